@@ -1,0 +1,1 @@
+"""Sparse integer linear programs and their solvers."""

@@ -1,1 +1,21 @@
 """Sparse integer linear programs and their solvers."""
+
+from ilp.choice import choose_solver
+from ilp.errors import RangeError, SolverError
+from ilp.program import Objective, Program
+from ilp.scaling import RESOLUTION
+from ilp.solving import SOLVERS, Result, load, relax, solve
+
+__all__ = [
+    "RESOLUTION",
+    "SOLVERS",
+    "Objective",
+    "Program",
+    "RangeError",
+    "Result",
+    "SolverError",
+    "choose_solver",
+    "load",
+    "relax",
+    "solve",
+]

@@ -1,0 +1,51 @@
+"""What the driver and a solver's module agree on."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from ilp.program import Floats, Program
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """Minimise `cost @ x` over the rows and columns of `program`, whose own objectives play no part."""
+
+    program: Program
+    cost: Floats
+    start: Floats | None
+    seed: int
+    threads: int | None
+    verbose: bool
+    deadline: float  # on time.monotonic(); infinite for no limit
+    halted: Callable[[], bool]  # whether the driver wants an answer now
+    report: Callable[[Floats, float], None]  # takes an improving solution and the bound at that time
+    watched: bool  # whether anyone waits for those reports
+
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+
+class Outcome(NamedTuple):
+    """If `proven`, `values` is optimal, or None because the program is infeasible."""
+
+    proven: bool = False
+    values: Floats | None = None
+    bound: float = -math.inf
+
+
+class Session(Protocol):
+    """A solver that has been given a task. Constructing one loads the model."""
+
+    def run(self) -> Outcome:
+        """Solve."""
+
+    def interrupt(self) -> None:
+        """From another thread, ask `run` to return what it has. Called repeatedly until it does."""
+
+    def close(self) -> None:
+        """Remove any process and file. Called from any thread, perhaps twice, perhaps during `run`."""

@@ -1,0 +1,79 @@
+"""HiGHS, through the compiled layer of highspy.
+
+HiGHS keeps one task scheduler per calling thread. The driver calls it from a thread of its own, so neither other
+solves nor the user's own use of HiGHS can clash with the number of threads set here.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from highspy import _core as highs
+
+from ilp.backend import Outcome, Task
+from ilp.errors import SolverError
+
+_Status = highs.HighsModelStatus
+_Callback = highs.cb.HighsCallbackType
+_STOPPED = (_Status.kTimeLimit, _Status.kInterrupt)
+_INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)  # columns are bounded
+
+
+class Session:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._highs = highs._Highs()
+        self._set(
+            output_flag=task.verbose,
+            threads=task.threads or 1,
+            random_seed=task.seed,
+            mip_rel_gap=0.0,
+            mip_abs_gap=0.0,
+        )
+        program = task.program
+        status = self._highs.passModel(
+            *(program.n_columns, program.n_rows, len(program.data)),
+            *(int(highs.MatrixFormat.kRowwise), int(highs.ObjSense.kMinimize), 0.0),
+            *(task.cost, program.lower, program.upper, program.row_lower, program.row_upper),
+            *(program.indptr.astype(np.int32), program.indices.astype(np.int32), program.data),
+            program.integer.astype(np.int32),
+        )
+        if status == highs.HighsStatus.kError:
+            raise SolverError("HiGHS rejected the program; verbose=True shows why")
+        if task.start is not None:
+            known = np.flatnonzero(~np.isnan(task.start))
+            self._highs.setSolution(len(known), known.astype(np.int32), task.start[known])
+
+    def run(self) -> Outcome:
+        task, solver = self._task, self._highs
+
+        def report(_kind: int, _message: str, found: Any, _reply: Any, _user: object) -> None:
+            task.report(np.array(found.mip_solution), found.mip_dual_bound)
+
+        solver.setCallback(report, None)
+        solver.startCallback(_Callback.kCallbackMipImprovingSolution)
+        self._set(time_limit=task.seconds_left())
+        solver.run()
+        status, info = solver.getModelStatus(), solver.getInfo()
+        if status in _INFEASIBLE:
+            return Outcome(proven=True)
+        if status != _Status.kOptimal and status not in _STOPPED:
+            raise SolverError(f"HiGHS failed: {solver.modelStatusToString(status)}")
+        found = info.primal_solution_status == highs.kSolutionStatusFeasible or status == _Status.kOptimal
+        values = np.array(solver.getSolution().col_value) if found else None
+        bound = info.mip_dual_bound if task.program.integer.any() else -math.inf
+        return Outcome(status == _Status.kOptimal, values, bound)
+
+    def interrupt(self) -> None:
+        # HiGHS looks at its time limit in more places than it calls an interrupt callback, presolve among them.
+        self._set(time_limit=0.0)
+
+    def close(self) -> None:
+        pass
+
+    def _set(self, **options: bool | int | float | str) -> None:
+        for name, value in options.items():
+            if self._highs.setOptionValue(name, value) == highs.HighsStatus.kError:
+                raise SolverError(f"HiGHS rejected the option {name}={value!r}")

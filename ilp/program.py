@@ -1,0 +1,157 @@
+"""A sparse integer linear program."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ilp import display, lp, mps, pulp_export
+from ilp.files import atomic_write
+from ilp.names import safe_names
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# Rows that touch a continuous column hold to this share of the size of their terms. All others hold exactly.
+CONTINUOUS_TOLERANCE = 1e-8
+
+_FORMATS = {".lp": lp.lines, ".mps": mps.lines}
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """`cost @ x + offset`."""
+
+    cost: Floats
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cost", np.ascontiguousarray(self.cost, np.float64))
+        object.__setattr__(self, "offset", float(self.offset))
+
+    def value(self, values: Floats) -> float:
+        return float((self.cost * values).sum()) + self.offset
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Program:
+    """Optimise `objectives`, first first, over `lower <= x <= upper` and `row_lower <= A x <= row_upper`.
+
+    Column bounds are finite. `A` is in CSR form without duplicate or zero entries. A row's coefficients and bounds
+    are whole numbers unless it touches a continuous column. `names` makes the column names when they are needed.
+    """
+
+    lower: Floats
+    upper: Floats
+    integer: Mask
+    indptr: NDArray[np.integer]
+    indices: NDArray[np.integer]
+    data: Floats
+    row_lower: Floats
+    row_upper: Floats
+    objectives: tuple[Objective, ...]
+    maximize: bool = False
+    names: Callable[[], Sequence[str]] | None = None
+
+    def __post_init__(self) -> None:
+        for field in ("lower", "upper", "data", "row_lower", "row_upper"):
+            object.__setattr__(self, field, np.ascontiguousarray(getattr(self, field), np.float64))
+        for field, dtype in (("integer", np.bool_), ("indptr", np.intp), ("indices", np.intp)):
+            object.__setattr__(self, field, np.ascontiguousarray(getattr(self, field), dtype))
+        if not self.objectives:
+            raise ValueError("a program needs at least one objective")
+        if any(len(a) != self.n_columns for a in (self.upper, self.integer, *(o.cost for o in self.objectives))):
+            raise ValueError("lower, upper, integer and every cost must have one entry per column")
+        if not len(self.indptr) - 1 == len(self.row_upper) == self.n_rows:
+            raise ValueError("row_lower and row_upper must have one entry per row, and indptr one more")
+        if not self.indptr[-1] == len(self.indices) == len(self.data):
+            raise ValueError("indices and data must have indptr[-1] entries each")
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.lower)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.row_lower)
+
+    @cached_property
+    def row_lengths(self) -> NDArray[np.intp]:
+        return (self.indptr[1:] - self.indptr[:-1]).astype(np.intp, copy=False)
+
+    @cached_property
+    def entry_rows(self) -> NDArray[np.intp]:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.n_rows), self.row_lengths)
+
+    @cached_property
+    def magnitude(self) -> Floats:
+        """The largest absolute value of each column."""
+        return np.maximum(np.abs(self.lower), np.abs(self.upper))
+
+    @cached_property
+    def binary(self) -> Mask:
+        """Which columns take no value but 0 and 1."""
+        return self.integer & (self.lower >= 0) & (self.upper <= 1)
+
+    def row_sums(self, entries: NDArray[Any]) -> Floats:
+        """Add up one number per entry within each row."""
+        return np.bincount(self.entry_rows, entries, self.n_rows).astype(np.float64, copy=False)
+
+    def is_feasible(self, values: Floats) -> bool:
+        """Whether `values` meets every bound, integrality and row."""
+        if not ((self.lower <= values) & (values <= self.upper) & (~self.integer | (values == np.rint(values)))).all():
+            return False
+        terms = self.data * values[self.indices]
+        activity = self.row_sums(terms)
+        excess = np.maximum(self.row_lower - activity, activity - self.row_upper)
+        if self.integer.all():
+            return bool((excess <= 0).all())
+        size = self.row_sums(np.where(self.integer[self.indices], 0, np.abs(self.data) + np.abs(terms)))
+        return bool((excess <= CONTINUOUS_TOLERANCE * size).all())
+
+    def with_row(self, coefficients: Floats, lower: float, upper: float) -> Program:
+        """A copy with the further row `lower <= coefficients @ x <= upper`."""
+        columns = np.flatnonzero(coefficients)
+        return replace(
+            self,
+            indptr=np.append(self.indptr, self.indptr[-1] + len(columns)),
+            indices=np.append(self.indices, columns),
+            data=np.append(self.data, coefficients[columns]),
+            row_lower=np.append(self.row_lower, lower),
+            row_upper=np.append(self.row_upper, upper),
+        )
+
+    def column_names(self) -> Sequence[str]:
+        return self.names() if self.names else [f"x{column}" for column in range(self.n_columns)]
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write an .mps or .lp file."""
+        lines = _FORMATS.get(Path(path).suffix.lower())
+        if lines is None:
+            raise ValueError(f"a program is written as .mps or .lp, got {os.fspath(path)!r}")
+        self._require_one_objective("an MPS or LP file")
+        with atomic_write(path) as file:
+            file.writelines(text.encode("ascii") for text in lines(self, safe_names(self.column_names())))
+
+    def to_pulp(self) -> Any:
+        """The same program as a `pulp.LpProblem`."""
+        self._require_one_objective("a PuLP problem")
+        return pulp_export.problem(self, safe_names(self.column_names()))
+
+    def _require_one_objective(self, target: str) -> None:
+        if len(self.objectives) > 1:
+            raise ValueError(f"{target} holds one objective, but there are {len(self.objectives)} (one per priority)")
+
+    def __repr__(self) -> str:
+        return f"<Program: {self.n_columns:,} columns, {self.n_rows:,} rows, {len(self.data):,} entries>"
+
+    def __str__(self) -> str:
+        return display.describe(self)

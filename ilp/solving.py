@@ -1,0 +1,99 @@
+"""The entry points: solve a program, load it, or solve its relaxation."""
+
+from __future__ import annotations
+
+import math
+import operator
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ilp.choice import require_range
+from ilp.program import Floats, Program
+from ilp.search import Result, Search
+from ilp.supervision import supervise
+
+SOLVERS = ("cbc", "cpsat", "highs")
+
+
+def solve(
+    program: Program,
+    solver: str,
+    *,
+    time_limit: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    start: Floats | None = None,
+    verbose: bool = False,
+    on_solution: Callable[[Floats, float], object] | None = None,
+    stop: threading.Event | None = None,
+) -> Result:
+    """Solve `program` with "cbc", "cpsat" or "highs".
+
+    `time_limit` is in seconds and covers the whole call. `start` is a hint, with NaN where a value is unknown.
+    `on_solution(values, bound)` is called from another thread for each improving solution, with the bound of the
+    objective then being optimised; CBC gives only its last solution. Setting `stop` ends the solve as a time limit
+    does. So does Ctrl-C, which also sets the result's `interrupted`.
+    """
+    return supervise(_search(program, solver, time_limit, seed, threads, start, verbose, on_solution), stop)
+
+
+def load(program: Program, solver: str, *, stop: threading.Event | None = None, **options: Any) -> None:
+    """Do all that `solve` does until the solver has the model (for CBC, its file), and no more."""
+    _search(program, solver, **options).load()
+
+
+def relax(program: Program, *, time_limit: float | None = None) -> tuple[Floats | None, float]:
+    """The optimum of the first objective's linear relaxation, and the bound that it gives.
+
+    Without an optimum in time the values are None, and the bound is the infinity that says nothing. If the
+    relaxation is infeasible it is the other infinity. Ctrl-C raises KeyboardInterrupt.
+    """
+    relaxed = replace(program, integer=np.zeros_like(program.integer), objectives=program.objectives[:1])
+    result = solve(relaxed, "highs", time_limit=time_limit)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    if result.status == "infeasible":
+        return None, -result.bounds[0]
+    return result.values if result.status == "optimal" else None, result.bounds[0]
+
+
+def _search(
+    program: Program,
+    solver: str,
+    time_limit: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    start: Floats | None = None,
+    verbose: bool = False,
+    on_solution: Callable[[Floats, float], object] | None = None,
+) -> Search:
+    if solver not in SOLVERS:
+        raise ValueError(f"solver must be one of {', '.join(map(repr, SOLVERS))}, got {solver!r}")
+    if time_limit is not None and not time_limit >= 0:
+        raise ValueError(f"time_limit must be a number of seconds that is not negative, got {time_limit!r}")
+    deadline = math.inf if time_limit is None else time.monotonic() + float(time_limit)
+    if threads is not None and operator.index(threads) < 1:
+        raise ValueError(f"threads must be at least 1, got {threads!r}")
+    if start is not None:
+        start = np.asarray(start, np.float64)
+        if start.shape != (program.n_columns,):
+            raise ValueError(f"start must have shape ({program.n_columns},), got {start.shape}")
+    for objective in program.objectives:
+        if not (np.isfinite(objective.cost).all() and math.isfinite(objective.offset)):
+            raise ValueError("an objective has a cost or an offset that is infinite or NaN")
+    require_range(program, solver)
+    return Search(
+        program,
+        solver,
+        deadline=deadline,
+        seed=operator.index(seed) % 2**31,
+        threads=None if threads is None else int(threads),
+        start=None if start is None or np.isnan(start).all() else start,
+        verbose=bool(verbose),
+        on_solution=on_solution,
+    )

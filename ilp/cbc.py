@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import weakref
 from dataclasses import replace
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -63,43 +65,55 @@ class Session:
             (self._folder / "start.txt").write_text("".join(known), encoding="ascii")
 
     def run(self) -> Outcome:
+        arguments = _arguments(self._task)
+        exit_code, log = self._execute(*arguments, "-saveSolution", "solution.bin", "-solution", "status.txt")
+        if exit_code and not self._cut_short(exit_code, log):
+            # CBC 2.10 crashes when asked for the solution of a program that bound tightening showed infeasible.
+            second_exit_code, log = self._execute(*arguments)
+            if "Problem is infeasible" in log or self._cut_short(second_exit_code, log):
+                return Outcome(proven=not self._cut_short(second_exit_code, log))
+        with self._lock:
+            return self._outcome(exit_code, log)
+
+    def _execute(self, *arguments: str) -> tuple[int, str]:
         with self._lock:
             if self._task.halted():
-                return Outcome()
+                return -signal.SIGINT, ""
             self._process = process = subprocess.Popen(
-                [self._executable, "program.mps", *_arguments(self._task)],
+                [self._executable, "program.mps", *arguments],
                 cwd=self._folder,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # starting its threads outlasts a small solve
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
                 errors="replace",
             )
+        weakref.finalize(self, process.kill)  # in case Python exits while this thread is still here
         lines = []
         with process:
             for line in process.stdout or ():
                 lines.append(line)
                 if self._task.verbose:
                     sys.stdout.write(line)
-        with self._lock:
-            return self._outcome(process.returncode, "".join(lines))
+        return process.returncode, "".join(lines)
+
+    def _cut_short(self, exit_code: int, log: str) -> bool:
+        """Whether CBC may have been stopped. It then makes false claims, such as "infeasible"."""
+        return self._task.halted() or exit_code == -signal.SIGINT or "ctrl-c" in log
 
     def _outcome(self, exit_code: int, log: str) -> Outcome:
-        cut_short = self._interrupted or self._task.seconds_left() == 0 or exit_code == -signal.SIGINT
+        cut_short = self._cut_short(exit_code, log)
         if exit_code or not (self._folder / "status.txt").exists():
             if cut_short:
                 return Outcome()
-            raise SolverError(f"CBC failed with exit code {exit_code}. Its last words:\n{log[-500:]}")
+            raise SolverError(f"CBC failed with exit code {exit_code}. Its log ends:\n{log[-500:]}")
         with (self._folder / "status.txt").open(encoding="ascii") as file:
             status = file.readline()
-        # CBC says "infeasible" when it is stopped during preprocessing.
         if "infeasible" in status.lower():
             return Outcome(proven=not cut_short)
         values = None if "no integer solution" in status else self._values()
-        bound = re.search(r"^Lower bound:\s+(-?[\d.]+(?:e[+-]?\d+)?)$", log, re.MULTILINE)
-        return Outcome(
-            status.startswith("Optimal") and not cut_short, values, float(bound[1]) - 1e-3 if bound else -math.inf
-        )
+        return Outcome(status.startswith("Optimal") and not cut_short, values, _bound(log))
 
     def _values(self) -> Floats:
         """The binary solution, as the text one has 8 digits: two counts, the objective, two doubles a row, values."""
@@ -120,15 +134,30 @@ class Session:
             self._directory.cleanup()
 
 
+def _bound(log: str) -> float:
+    """The bound in the closing summary, lowered by a unit of its last printed digit."""
+    found = re.search(r"^Lower bound:\s+(-?\d[\d.]*(?:e[+-]?\d+)?)$", log, re.MULTILINE)
+    if not found:
+        return -math.inf
+    printed = Decimal(found[1])
+    return float(printed - Decimal(1).scaleb(int(printed.as_tuple().exponent)))
+
+
 def _arguments(task: Task) -> list[str]:
     seed = task.seed % (2**31 - 2) + 1  # 0 would mean the time of day
-    options: dict[str, object] = {"ratioGap": 0, "allowableGap": 0, "integerTolerance": 1e-9}
-    options |= {"randomSeed": seed, "randomCbcSeed": seed}
+    options: dict[str, object] = {
+        "ratioGap": 0,
+        "allowableGap": 0,
+        "increment": 1e-6,
+        "integerTolerance": 1e-9,
+        "preprocess": "off",  # it loses the optimum of some programs, even of ten columns
+        "randomSeed": seed,
+        "randomCbcSeed": seed,
+    }
     if math.isfinite(task.deadline):
         options |= {"timeMode": "elapsed", "seconds": task.seconds_left()}
     if task.threads and task.threads > 1:
         options["threads"] = task.threads
     if task.start is not None:
         options["mipStart"] = "start.txt"
-    settings = [word for name, value in options.items() for word in (f"-{name}", str(value))]
-    return [*settings, "-solve", "-saveSolution", "solution.bin", "-solution", "status.txt"]
+    return [*(word for name, value in options.items() for word in (f"-{name}", str(value))), "-solve"]

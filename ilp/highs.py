@@ -14,6 +14,7 @@ from highspy import _core as highs
 
 from ilp.backend import Outcome, Task
 from ilp.errors import SolverError
+from ilp.program import Program
 
 _Status = highs.HighsModelStatus
 _Callback = highs.cb.HighsCallbackType
@@ -31,6 +32,9 @@ class Session:
             random_seed=task.seed,
             mip_rel_gap=0.0,
             mip_abs_gap=0.0,
+            mip_feasibility_tolerance=_integrality_tolerance(task.program),
+            small_matrix_value=1e-12,
+            mip_heuristic_run_feasibility_jump=False,
         )
         program = task.program
         status = self._highs.passModel(
@@ -77,3 +81,10 @@ class Session:
         for name, value in options.items():
             if self._highs.setOptionValue(name, value) == highs.HighsStatus.kError:
                 raise SolverError(f"HiGHS rejected the option {name}={value!r}")
+
+
+def _integrality_tolerance(program: Program) -> float:
+    """Small enough that rounding the integers cannot break a row."""
+    if not program.integer.all():
+        return 1e-9
+    return min(max(0.01 / program.row_sums(np.abs(program.data)).max(initial=1.0), 1e-9), 1e-6)

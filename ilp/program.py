@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 # Rows that touch a continuous column hold to this share of the size of their terms. All others hold exactly.
-CONTINUOUS_TOLERANCE = 1e-8
+CONTINUOUS_TOLERANCE = 1e-6
 
 _FORMATS = {".lp": lp.lines, ".mps": mps.lines}
 
@@ -116,18 +116,6 @@ class Program:
             return bool((excess <= 0).all())
         size = self.row_sums(np.where(self.integer[self.indices], 0, np.abs(self.data) + np.abs(terms)))
         return bool((excess <= CONTINUOUS_TOLERANCE * size).all())
-
-    def with_row(self, coefficients: Floats, lower: float, upper: float) -> Program:
-        """A copy with the further row `lower <= coefficients @ x <= upper`."""
-        columns = np.flatnonzero(coefficients)
-        return replace(
-            self,
-            indptr=np.append(self.indptr, self.indptr[-1] + len(columns)),
-            indices=np.append(self.indices, columns),
-            data=np.append(self.data, coefficients[columns]),
-            row_lower=np.append(self.row_lower, lower),
-            row_upper=np.append(self.row_upper, upper),
-        )
 
     def column_names(self) -> Sequence[str]:
         return self.names() if self.names else [f"x{column}" for column in range(self.n_columns)]

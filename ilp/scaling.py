@@ -1,8 +1,9 @@
-"""Costs rescaled to the range in which a solver tells them apart."""
+"""Costs as whole numbers in the range where a solver tells them apart."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,52 +11,86 @@ import numpy as np
 from ilp.program import Floats, Program
 
 RESOLUTION = 1e-12
-"""Two solutions count as tied if their objectives differ by less than this share of the largest cost, for each unit
-by which their columns differ."""
+"""Two solutions may count as tied if their objectives differ by less than this share of the largest cost, for each
+unit by which their columns differ."""
 
-_LARGEST_BITS = 30
-_CPSAT_BITS = 44
-_NOISE = 2.0**-48  # the relative error that a few float operations leave in a cost
+COST_BITS = 44  # a rounded cost is off by at most 2**-44 of the largest, well within RESOLUTION
+_SUM_BITS = 61  # CP-SAT needs the objective below 2**62
+_FLOAT_NOISE = 2.0**-48  # the relative error that a few float operations leave in a cost
+_WHOLE_DIGITS = 12.3  # with more, that noise could pass for a whole number
+_DENOMINATORS = 2520  # a multiple of 1 to 10
 
 
 class ScaledCost(NamedTuple):
-    """`cost` is `factor` times the original, each entry give or take `error`. Fixed columns cost nothing."""
+    """`cost` holds whole numbers: `factor` times the original costs, give or take `error`. Fixed columns cost 0."""
 
     cost: Floats
     factor: float
-    error: float
+    error: Floats | None = None
 
 
-def scale_cost(program: Program, cost: Floats, solver: str) -> ScaledCost:
-    """Small whole numbers where the costs allow it, since solvers prune far better with those."""
+def scale_cost(program: Program, cost: Floats) -> ScaledCost:
+    """Coprime whole numbers where the costs allow it, as solvers prune far better with those. Else rounded ones."""
     cost = np.where(program.lower < program.upper, cost, 0.0)
     largest = float(np.abs(cost).max(initial=0.0))
     if largest == 0:
-        return ScaledCost(cost, 1.0, 0.0)
-    bits = _LARGEST_BITS
-    if solver == "cpsat":
-        reach = float(np.abs(cost / largest) @ program.magnitude)
-        bits = min(_CPSAT_BITS, 52 - math.ceil(math.log2(reach)))
-    whole = _whole(cost)
-    if whole is not None and largest * whole.factor <= 2.0**bits:
-        return whole
-    factor = math.ldexp(1.0, min(bits - math.frexp(largest)[1], 1023))
-    if solver == "cpsat":
-        return ScaledCost(np.rint(cost * factor), factor, 0.5)
-    return ScaledCost(cost * factor, factor, largest * factor * _NOISE)
-
-
-def _whole(cost: Floats) -> ScaledCost | None:
-    """The costs as coprime whole numbers, if they are short decimals."""
-    sizes = np.abs(cost[cost != 0])
-    smallest, largest = float(sizes.min()), float(sizes.max())
-    if smallest < 1e-290 or largest > smallest * 2.0**_CPSAT_BITS:
-        return None
-    # As many digits as a float holds with room to tell a whole number from its neighbours.
-    factor = 10.0 ** math.floor(13.3 - math.log10(largest))
+        return ScaledCost(cost, 1.0)
+    bits = available_bits(program, cost)
+    exact = exact_cost(cost)
+    if exact is not None and largest * exact.factor <= 2.0**bits:
+        return exact
+    factor = math.ldexp(1.0, min(min(bits, COST_BITS) - math.frexp(largest)[1], 1023))
     scaled = cost * factor
     whole = np.rint(scaled)
-    if (np.abs(scaled - whole) > _NOISE * np.abs(scaled)).any():
+    return ScaledCost(whole, factor, np.abs(whole - scaled))
+
+
+def available_bits(program: Program, cost: Floats) -> int:
+    """How many bits the largest cost may take before the objective could overflow."""
+    sizes = np.abs(cost)
+    reach = (sizes / sizes.max() * program.magnitude).sum()
+    return _SUM_BITS - math.ceil(math.log2(max(reach, 1.0)))
+
+
+def exact_cost(cost: Floats) -> ScaledCost | None:
+    """The costs as coprime whole numbers, if they are whole, short decimals, or simple multiples of the smallest."""
+    used = cost[cost != 0]
+    sizes = np.abs(used)
+    smallest, largest = float(sizes.min()), float(sizes.max())
+    if smallest < 1e-290:
         return None
-    divisor = int(np.gcd.reduce(whole.astype(np.int64)))
-    return ScaledCost(whole / divisor, factor / divisor, 0.0)
+    factors = [10.0 ** math.floor(_WHOLE_DIGITS - math.log10(largest))]
+    if largest < smallest * 1e6:
+        factors.append(_DENOMINATORS / smallest)
+    trials = [(1.0, 0.0)] if largest <= 2.0**53 else []
+    for factor, noise in trials + [(factor, _FLOAT_NOISE) for factor in factors]:
+        whole = np.rint(used * factor)
+        if whole.all() and (np.abs(used * factor - whole) <= noise * factor * sizes).all():
+            divisor = int(np.gcd.reduce(whole.astype(np.int64)))
+            return ScaledCost(np.rint(cost * factor) / divisor, factor / divisor)
+    return None
+
+
+def simplex_factor(cost: Floats) -> float:
+    """What to multiply whole costs by for CBC and HiGHS, which work in floats with absolute tolerances near 1e-6."""
+    sizes = np.abs(cost[cost != 0])
+    if not len(sizes):
+        return 1.0
+    bits = 30 if sizes.max() > 1e6 * sizes.min() else 24
+    return math.ldexp(1.0, min(bits - math.frexp(sizes.max())[1], 0))
+
+
+def without_dominant_costs(program: Program, cost: Floats, values: Floats) -> Program | None:
+    """`program` with the columns fixed that cost more to move than all that `values` pays; None if that gains little.
+
+    A score of -1e30 would otherwise leave no digits for the scores that decide the optimum.
+    """
+    cheapest = np.where(cost > 0, program.lower, program.upper)
+    paid = (cost * (values - cheapest)).sum()
+    sizes = np.where(program.lower < program.upper, np.abs(cost), 0.0)
+    fixed = program.integer & (sizes > 2 * paid)
+    if paid == 0 or sizes[~fixed].max(initial=0.0) * 1024 >= sizes.max():
+        return None
+    return replace(
+        program, lower=np.where(fixed, cheapest, program.lower), upper=np.where(fixed, cheapest, program.upper)
+    )

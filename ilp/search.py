@@ -14,8 +14,10 @@ import numpy as np
 
 from ilp.backend import Outcome, Session, Task
 from ilp.errors import SolverError
+from ilp.holding import hold_optimum
 from ilp.program import Floats, Program
-from ilp.scaling import ScaledCost, scale_cost
+from ilp.ranges import require_range
+from ilp.scaling import scale_cost, simplex_factor, without_dominant_costs
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
@@ -31,6 +33,26 @@ class Result:
     values: Floats | None
     bounds: tuple[float, ...]
     interrupted: bool = False
+
+
+class _Stage:
+    """One objective to minimise, over a program that holds the earlier ones at their optima."""
+
+    def __init__(self, program: Program, rank: int, solver: str) -> None:
+        self.program, self.rank = program, rank
+        sign = -1.0 if program.maximize else 1.0
+        self.cost, self._offset = sign * program.objectives[rank].cost, sign * program.objectives[rank].offset
+        self.scaled = scale_cost(program, self.cost)
+        self._shrink = 1.0 if solver == "cpsat" else simplex_factor(self.scaled.cost)
+        self.solver_cost = self.scaled.cost * self._shrink
+        self.is_exact = self.scaled.error is None and self._shrink == 1
+
+    def true_bound(self, solver_bound: float) -> float:
+        """A bound on `solver_cost` as one on the objective."""
+        program, scaled = self.program, self.scaled
+        error = 0.0 if scaled.error is None else (scaled.error * program.magnitude).sum()
+        fixed = (self.cost * program.lower)[program.lower == program.upper].sum()
+        return float((solver_bound / self._shrink - error) / scaled.factor + fixed + self._offset)
 
 
 class Search:
@@ -51,11 +73,11 @@ class Search:
         self.deadline = deadline
         self._program, self._solver = program, solver
         self._seed, self._threads, self._verbose, self._on_solution = seed, threads, verbose, on_solution
-        self._start = None if start is None else self._rounded(start)
+        self._start = None if start is None else _rounded(program, start)
         self._sign = -1.0 if program.maximize else 1.0  # everything here is minimised
+        self._stage = _Stage(program, 0, solver)
         self._best: Floats | None = None
         self._bounds = [-math.inf] * len(program.objectives)
-        self._costs: list[ScaledCost] = []  # of the stages begun so far
         self._proven = False
         self._halted = False
         self._closed = False
@@ -65,29 +87,33 @@ class Search:
 
     def load(self) -> None:
         """Give the solver the first stage, without solving it."""
-        self._costs.append(self._scaled(0))
         if self._program.n_columns:
-            self._open(self._program).close()
+            self._open().close()
 
     def run(self) -> None:
-        program = self._program
-        if _plainly_infeasible(program):
+        if _plainly_infeasible(self._program):
             self._proven = True
             return
-        for stage, objective in enumerate(program.objectives):
-            self._costs.append(self._scaled(stage))
-            if stage == 0 and (self._start is not None or not program.n_columns):
-                self._offer(program.lower if self._start is None else self._start)
-            if self._best is None or self._costs[-1].cost.any():
-                outcome = self._solve(program)
-                if not self._accept(outcome):
-                    return
-            if self._best is None:
-                break
-            self._bounds[stage] = self._sign * objective.value(self._best)
-            if stage + 1 < len(program.objectives):
-                program = self._holding_optimum(program)
-        self._proven = True
+        if self._start is not None:
+            self._offer(self._start)
+        while self._settle():
+            stage = self._stage
+            if self._best is not None and (following := self._next_stage(stage, self._best)):
+                self._stage = following
+            else:
+                self._proven = True
+                return
+
+    def _next_stage(self, stage: _Stage, best: Floats) -> _Stage | None:
+        """The same objective with more digits if that is worthwhile, or else the next objective."""
+        if not stage.is_exact and (narrowed := without_dominant_costs(stage.program, stage.cost, best)):
+            return _Stage(narrowed, stage.rank, self._solver)
+        self._bounds[stage.rank] = self._sign * stage.program.objectives[stage.rank].value(best)
+        if stage.rank + 1 == len(self._bounds):
+            return None
+        program, self._best = hold_optimum(stage.program, stage.scaled, best)
+        require_range(program, self._solver)
+        return _Stage(program, stage.rank + 1, self._solver)
 
     def halted(self) -> bool:
         return self._halted or time.monotonic() >= self.deadline
@@ -105,8 +131,8 @@ class Search:
             session.close()
 
     def result(self, interrupted: bool) -> Result:
-        proven, best = self._proven, self._best
-        bounds = self._bounds
+        proven, bounds = self._proven, self._bounds
+        best = None if self._best is None else self._best[: self._program.n_columns]
         status: Status
         if best is None:
             status = "infeasible" if proven else "unknown"
@@ -116,13 +142,10 @@ class Search:
             bounds = [value if proven else min(bound, value) for bound, value in zip(bounds, reached, strict=True)]
         return Result(status, best, tuple(self._sign * bound for bound in bounds), interrupted)
 
-    def _scaled(self, stage: int) -> ScaledCost:
-        return scale_cost(self._program, self._sign * self._program.objectives[stage].cost, self._solver)
-
-    def _open(self, program: Program) -> Session:
+    def _open(self) -> Session:
         task = Task(
-            program=program,
-            cost=self._costs[-1].cost,
+            program=self._stage.program,
+            cost=self._stage.solver_cost,
             start=self._start if self._best is None else self._best,
             seed=self._seed,
             threads=self._threads,
@@ -135,74 +158,67 @@ class Search:
         session: Session = importlib.import_module(f"ilp.{self._solver}").Session(task)
         return session
 
-    def _solve(self, program: Program) -> Outcome:
+    def _settle(self) -> bool:
+        """Solve the current stage, and say whether that ended in a proof."""
+        outcome = self._solve()
+        valid = self._best is None if outcome.values is None else self._offer(outcome.values, outcome.bound)
+        if outcome.values is None:
+            self._raise_bound(outcome.bound)
+        if outcome.proven and not valid:
+            other = "highs" if self._solver == "cpsat" else "cpsat"
+            raise SolverError(f"the answer of {self._solver} does not check out. Try solver={other!r}.")
+        return outcome.proven
+
+    def _solve(self) -> Outcome:
+        program, cost = self._stage.program, self._stage.cost
+        if self._best is not None and not self._stage.scaled.cost.any():
+            return Outcome(True, self._best)
+        if not program.row_lengths[np.isfinite(program.row_lower) | np.isfinite(program.row_upper)].any():
+            # No row binds a column. CBC crashes on such a program, and HiGHS calls it empty.
+            return Outcome(True, np.where(cost < 0, program.upper, program.lower))
         if self.halted():
             return Outcome()
-        self._session = session = self._open(program)
+        self._session = session = self._open()
         try:
             return Outcome() if self.halted() else session.run()
         finally:
             session.close()
             self._session = None
 
-    def _accept(self, outcome: Outcome) -> bool:
-        """Take in a stage's outcome, and say whether it settles the stage."""
-        self._raise_bound(outcome.bound)
-        valid = self._best is None if outcome.values is None else self._offer(outcome.values)
-        if outcome.proven and not valid:
-            raise SolverError(f"the answer of {self._solver} does not check out. Try solver='cpsat'.")
-        return outcome.proven
-
     def _report(self, values: Floats, bound: float) -> None:
         """Called from inside the solver, which no exception may pass through."""
         try:
-            self._raise_bound(bound)
-            self._offer(values)
+            self._offer(values, bound)
         except BaseException as error:
             self.error = error
             self.interrupt()
 
-    def _raise_bound(self, scaled_bound: float) -> None:
-        if math.isfinite(scaled_bound):
-            program, stage, scaled = self._program, len(self._costs) - 1, self._costs[-1]
-            objective = program.objectives[stage]
-            free = (program.lower < program.upper) & (objective.cost != 0)
-            constant = self._sign * objective.value(np.where(free, 0.0, program.lower))
-            bound = (scaled_bound - scaled.error * float(program.magnitude[free].sum())) / scaled.factor + constant
-            self._bounds[stage] = max(self._bounds[stage], bound)
+    def _raise_bound(self, solver_bound: float) -> None:
+        stage = self._stage
+        if math.isfinite(solver_bound):
+            self._bounds[stage.rank] = max(self._bounds[stage.rank], stage.true_bound(solver_bound))
 
-    def _offer(self, raw: Floats) -> bool:
+    def _offer(self, raw: Floats, solver_bound: float = -math.inf) -> bool:
         """Keep `raw` if it is the best solution so far. Say whether it is a solution at all."""
-        values = self._rounded(raw)
-        if not self._program.is_feasible(values):
+        stage = self._stage
+        self._raise_bound(solver_bound)
+        values = _rounded(stage.program, raw)
+        if not stage.program.is_feasible(values):
             return False
         with self._lock:
-            if self._best is not None:
-                step = values - self._best
-                if any(_worsens(earlier, step) for earlier in self._costs[:-1]):
-                    return False
-                if (self._costs[-1].cost * step).sum() >= 0:
-                    return True
-            if not self._closed:
+            if not self._closed and (self._best is None or (stage.cost * (values - self._best)).sum() < 0):
                 self._best = values
                 if self._on_solution and not self.error:
-                    self._on_solution(values.copy(), self._sign * self._bounds[len(self._costs) - 1])
+                    bound = min(
+                        self._bounds[stage.rank], self._sign * stage.program.objectives[stage.rank].value(values)
+                    )
+                    self._on_solution(values[: self._program.n_columns].copy(), self._sign * bound)
         return True
 
-    def _rounded(self, values: Floats) -> Floats:
-        program = self._program
-        return np.clip(np.where(program.integer, np.rint(values), values), program.lower, program.upper) + 0.0
 
-    def _holding_optimum(self, program: Program) -> Program:
-        """`program` with a row that keeps the current objective at its optimum."""
-        assert self._best is not None
-        scaled = self._costs[-1]
-        slack = scaled.error * 2 * np.count_nonzero(scaled.cost)
-        return program.with_row(scaled.cost, -math.inf, float((scaled.cost * self._best).sum()) + slack)
-
-
-def _worsens(scaled: ScaledCost, step: Floats) -> bool:
-    return bool((scaled.cost * step).sum() > scaled.error * 4 * np.count_nonzero(scaled.cost))
+def _rounded(program: Program, values: Floats) -> Floats:
+    whole = np.where(program.integer, np.rint(values), values)
+    return np.minimum(np.maximum(whole, program.lower), program.upper) + 0.0  # the sum turns -0.0 into 0.0
 
 
 def _plainly_infeasible(program: Program) -> bool:

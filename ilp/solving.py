@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ilp.choice import require_range
+from ilp.ranges import require_range
 from ilp.program import Floats, Program
 from ilp.search import Result, Search
 from ilp.supervision import supervise

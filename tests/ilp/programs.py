@@ -60,7 +60,7 @@ COSTS = {
     "tiny": lambda rng, n: rng.normal(size=n) * 1e-9,
     "huge": lambda rng, n: rng.normal(size=n) * 1e9,
     "mixed": lambda rng, n: rng.integers(-3, 4, n) * rng.choice([1e9 / 3, 1e-3], n),
-    "close": lambda rng, n: rng.integers(-1, 2, n) + rng.integers(-3, 4, n) * rng.choice([1e-7, 1e-8, 1e-9]),
+    "close": lambda rng, n: rng.integers(-1, 2, n) + rng.integers(-3, 4, n) * rng.choice([1e-7, 1e-9, 1e-11 / 3]),
 }
 
 

@@ -23,6 +23,7 @@ from ilp import mps
 from ilp.backend import Outcome, Task
 from ilp.errors import SolverError
 from ilp.program import Floats, Objective
+from ilp.text import interleave, numbered, numbers
 
 
 @cache
@@ -55,14 +56,16 @@ class Session:
     def _write(self) -> None:
         task = self._task
         program = replace(task.program, objectives=(Objective(task.cost),), maximize=False)
-        with (self._folder / "program.mps").open("w", encoding="ascii") as file:
-            for text in mps.lines(program, [f"x{column}" for column in range(program.n_columns)]):
+        names = numbered("x", program.n_columns)
+        with (self._folder / "program.mps").open("wb") as file:
+            for piece in mps.pieces(program, names):
                 if task.halted():
                     return
-                file.write(text)
+                file.write(piece)
         if task.start is not None:
-            known = (f"{j} x{j} {value!r}\n" for j, value in enumerate(task.start.tolist()) if not math.isnan(value))
-            (self._folder / "start.txt").write_text("".join(known), encoding="ascii")
+            known = ~np.isnan(task.start)
+            lines = interleave(b"0 ", names[known], b" ", numbers(task.start[known]), b"\n")
+            (self._folder / "start.txt").write_bytes(lines)
 
     def run(self) -> Outcome:
         arguments = _arguments(self._task)

@@ -2,40 +2,56 @@
 
 from __future__ import annotations
 
-import math
-import os
 from typing import Any
 
 import numpy as np
 from ortools.sat.python import cp_model_helper as sat
 
 from ilp.backend import Outcome, Task
-from ilp.cpsat_model import build_model
+from ilp.cpsat_model import build_model, set_hint
+from ilp.cpsat_settings import Settings, attempts
 from ilp.errors import SolverError
+from ilp.program import Floats
+
+_Status = sat.CpSolverStatus
 
 
 class Session:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._model = build_model(task)
-        self._solver = sat.SolveWrapper()
+        self._solver: Any = None
 
     def run(self) -> Outcome:
+        for settings in attempts(self._task):
+            outcome = self._attempt(settings)
+            if outcome.proven or self._task.halted():
+                break
+            if outcome.values is not None:
+                self._task.report(outcome.values, outcome.bound)
+                set_hint(self._model, outcome.values)
+        return outcome
+
+    def _attempt(self, settings: Settings) -> Outcome:
         task = self._task
-        self._solver.set_parameters(_parameters(task))
+        self._solver = solver = sat.SolveWrapper()
+        solver.set_parameters(_parameters(task, settings))
         reporter = _Reporter(task)
-        self._solver.add_solution_callback(reporter)
-        response = self._solver.solve(self._model)
+        # A portfolio can be too slow to stop to hand over its best solution, so its solutions are taken as they come.
+        if task.watched or settings["num_workers"] > 1:
+            solver.add_solution_callback(reporter)
+        response = solver.solve(self._model)
         status = response.status
-        if status == sat.CpSolverStatus.MODEL_INVALID:
+        if status == _Status.MODEL_INVALID:
             raise SolverError(f"CP-SAT rejected the program: {response.solution_info[:200]}")
-        if status in (sat.CpSolverStatus.OPTIMAL, sat.CpSolverStatus.FEASIBLE):
-            return Outcome(status == sat.CpSolverStatus.OPTIMAL, _values(response), response.best_objective_bound)
+        if status in (_Status.OPTIMAL, _Status.FEASIBLE):
+            return Outcome(status == _Status.OPTIMAL, _values(response), response.best_objective_bound)
         # Without a solution, the response's bound may be an unset zero.
-        return Outcome(status == sat.CpSolverStatus.INFEASIBLE)
+        return Outcome(status == _Status.INFEASIBLE)
 
     def interrupt(self) -> None:
-        self._solver.stop_search()
+        if self._solver:
+            self._solver.stop_search()
 
     def close(self) -> None:
         pass
@@ -50,19 +66,20 @@ class _Reporter(sat.SolutionCallback):
         self._task.report(_values(self.Response()), self.BestObjectiveBound())
 
 
-def _values(response: Any) -> np.ndarray:
+def _values(response: Any) -> Floats:
     solution = response.solution
     return np.fromiter(solution, np.float64, len(solution))
 
 
-def _parameters(task: Task) -> Any:
+def _parameters(task: Task, settings: Settings) -> Any:
     parameters = sat.SatParameters()
     parameters.catch_sigint_signal = False
     parameters.absolute_gap_limit = 0.0
     parameters.random_seed = task.seed
     parameters.log_search_progress = task.verbose
-    if math.isfinite(task.deadline):
-        parameters.max_time_in_seconds = task.seconds_left()
-    parameters.num_workers = task.threads or (1 if len(task.program.data) < 50000 else max(8, os.cpu_count() or 1))
-    parameters.linearization_level = 2
+    for name, value in settings.items():
+        if isinstance(value, list):
+            getattr(parameters, name).extend(value)
+        else:
+            setattr(parameters, name, value)
     return parameters

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from ortools.sat.python import cp_model_helper as sat
 
 from ilp.backend import Task
-from ilp.program import Mask, Program
+from ilp.errors import SolverError
+from ilp.program import Floats, Mask, Program
 
 _BLOCK = 1 << 14  # rows converted between two looks at whether to stop
+_SHORT = 6  # literals
 _INT64 = 2**63 - 1  # CP-SAT's infinity
 
 
@@ -28,10 +31,15 @@ def build_model(task: Task) -> Any:
         model.objective.vars.extend(used.tolist())
         model.objective.coeffs.extend(task.cost[used].astype(np.int64).tolist())
     if task.start is not None:
-        known = np.flatnonzero(~np.isnan(task.start))
-        model.solution_hint.vars.extend(known.tolist())
-        model.solution_hint.values.extend(task.start[known].astype(np.int64).tolist())
+        set_hint(model, task.start)
     return model
+
+
+def set_hint(model: Any, values: Floats) -> None:
+    known = np.flatnonzero(~np.isnan(values))
+    model.clear_solution_hint()
+    model.solution_hint.vars.extend(known.tolist())
+    model.solution_hint.values.extend(values[known].astype(np.int64).tolist())
 
 
 def _add_columns(model: Any, program: Program) -> None:
@@ -68,16 +76,14 @@ def _add_rows(model: Any, program: Program) -> Iterator[None]:
             at_least, at_most = (lengths - most, lengths - fewest) if negate else (fewest, most)
             rows = remaining & of_literals & (at_least == low) & (at_most == high)
             remaining &= ~rows
-            for _, entries, ends in _blocks(program, rows):
-                flat, start = (~literals[entries] if negate else literals[entries]).tolist(), 0
-                for end in ends:
-                    getattr(add(), kind).literals.extend(flat[start:end])
-                    start = end
+            for block, entries in _blocks(program, rows):
+                flat = (~literals[entries] if negate else literals[entries]).tolist()
+                _add_literal_rows(model, kind, flat, lengths[block].tolist())
                 yield
-    for block, entries, ends in _blocks(program, remaining):
+    for block, entries in _blocks(program, remaining):
         columns, coefficients, start = indices[entries].tolist(), data[entries].astype(np.int64).tolist(), 0
         lower, upper = _whole_bounds(program.row_lower[block]), _whole_bounds(program.row_upper[block])
-        for end, domain in zip(ends, zip(lower, upper, strict=True), strict=True):
+        for end, domain in zip(np.cumsum(lengths[block]).tolist(), zip(lower, upper, strict=True), strict=True):
             linear = add().linear
             linear.vars.extend(columns[start:end])
             linear.coeffs.extend(coefficients[start:end])
@@ -86,16 +92,28 @@ def _add_rows(model: Any, program: Program) -> Iterator[None]:
         yield
 
 
+def _add_literal_rows(model: Any, kind: str, literals: list[int], lengths: list[int]) -> None:
+    """The bindings take no arrays of rows. Parsing text costs least for short rows, and a call each for long ones."""
+    if len(literals) <= _SHORT * len(lengths):
+        templates = {n: f"constraints{{{kind}{{literals:[{','.join(['%d'] * n)}]}}}}" for n in set(lengths)}
+        if not model.merge_text_format("".join(map(templates.__getitem__, lengths)) % tuple(literals)):
+            raise SolverError("CP-SAT could not read the program's rows")
+        return
+    add = model.constraints.add
+    for start, end in pairwise(accumulate(lengths, initial=0)):
+        getattr(add(), kind).literals.extend(literals[start:end])
+
+
 def _whole_bounds(bounds: np.ndarray) -> list[int]:
     whole = np.clip(bounds, -(2.0**60), 2.0**60).astype(np.int64)
     return np.where(bounds == np.inf, _INT64, np.where(bounds == -np.inf, -_INT64 - 1, whole)).tolist()
 
 
-def _blocks(program: Program, chosen: Mask) -> Iterator[tuple[np.ndarray, np.ndarray, list[int]]]:
-    """The chosen rows in blocks: their numbers, their entries, and where each row ends among those."""
+def _blocks(program: Program, chosen: Mask) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The chosen rows in blocks: their numbers and their entries."""
     rows = np.flatnonzero(chosen)
     for first in range(0, len(rows), _BLOCK):
         block = rows[first : first + _BLOCK]
         lengths = program.row_lengths[block]
         ends = np.cumsum(lengths)
-        yield block, np.arange(ends[-1]) + np.repeat(program.indptr[block + 1] - ends, lengths), ends.tolist()
+        yield block, np.arange(ends[-1]) + np.repeat(program.indptr[block + 1] - ends, lengths)

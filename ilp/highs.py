@@ -14,10 +14,12 @@ from highspy import _core as highs
 
 from ilp.backend import Outcome, Task
 from ilp.errors import SolverError
-from ilp.program import Program
+from ilp.program import Floats, Program
+from ilp.structure import has_unit_rows, is_flow
 
 _Status = highs.HighsModelStatus
 _Callback = highs.cb.HighsCallbackType
+_SMALL = 15_000  # entries
 _STOPPED = (_Status.kTimeLimit, _Status.kInterrupt)
 _INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)  # columns are bounded
 
@@ -34,7 +36,7 @@ class Session:
             mip_abs_gap=0.0,
             mip_feasibility_tolerance=_integrality_tolerance(task.program),
             small_matrix_value=1e-12,
-            mip_heuristic_run_feasibility_jump=False,
+            mip_heuristic_run_feasibility_jump=len(task.program.data) > _SMALL,  # a fixed cost of milliseconds
         )
         program = task.program
         status = self._highs.passModel(
@@ -46,20 +48,26 @@ class Session:
         )
         if status == highs.HighsStatus.kError:
             raise SolverError("HiGHS rejected the program; verbose=True shows why")
-        if task.start is not None:
-            known = np.flatnonzero(~np.isnan(task.start))
-            self._highs.setSolution(len(known), known.astype(np.int32), task.start[known])
 
     def run(self) -> Outcome:
         task, solver = self._task, self._highs
+        program = task.program
+        small = len(program.data) <= _SMALL
+        # Presolve costs more than it saves on flows, and on small programs of plain counts and clauses.
+        if is_flow(program) or (small and has_unit_rows(program)):
+            self._set(presolve="off")
+            if small and program.integer.any() and (values := self._whole_relaxation()) is not None:
+                return Outcome(True, values)
 
-        def report(_kind: int, _message: str, found: Any, _reply: Any, _user: object) -> None:
+        def report(_kind: object, _message: str, found: Any, _reply: Any, _user: object) -> None:
             task.report(np.array(found.mip_solution), found.mip_dual_bound)
 
         solver.setCallback(report, None)
         solver.startCallback(_Callback.kCallbackMipImprovingSolution)
-        self._set(time_limit=task.seconds_left())
-        solver.run()
+        if task.start is not None and program.integer.any():
+            known = np.flatnonzero(~np.isnan(task.start))
+            solver.setSolution(len(known), known.astype(np.int32), task.start[known])
+        self._run()
         status, info = solver.getModelStatus(), solver.getInfo()
         if status in _INFEASIBLE:
             return Outcome(proven=True)
@@ -69,6 +77,23 @@ class Session:
         values = np.array(solver.getSolution().col_value) if found else None
         bound = info.mip_dual_bound if task.program.integer.any() else -math.inf
         return Outcome(status == _Status.kOptimal, values, bound)
+
+    def _whole_relaxation(self) -> Floats | None:
+        """The optimum of the relaxation if it is a solution. Setting up the search takes longer than finding it."""
+        self._set(solve_relaxation=True)
+        self._run()
+        self._set(solve_relaxation=False)
+        if self._highs.getModelStatus() == _Status.kOptimal:
+            values = np.array(self._highs.getSolution().col_value)
+            if np.abs(values - np.rint(values))[self._task.program.integer].max() < 1e-12:
+                return values
+        self._highs.clearSolver()
+        return None
+
+    def _run(self) -> None:
+        # The limit applies to a clock that adds up over runs.
+        self._set(time_limit=0.0 if self._task.halted() else self._task.seconds_left() + self._highs.getRunTime())
+        self._highs.run()
 
     def interrupt(self) -> None:
         # HiGHS looks at its time limit in more places than it calls an interrupt callback, presolve among them.

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ilp import display, lp, mps, pulp_export
 from ilp.files import atomic_write
 from ilp.names import safe_names
+from ilp.text import texts
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -22,7 +23,7 @@ Mask = NDArray[np.bool_]
 # Rows that touch a continuous column hold to this share of the size of their terms. All others hold exactly.
 CONTINUOUS_TOLERANCE = 1e-6
 
-_FORMATS = {".lp": lp.lines, ".mps": mps.lines}
+_FORMATS = {".lp": lp.pieces, ".mps": mps.pieces}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,12 +123,12 @@ class Program:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write an .mps or .lp file."""
-        lines = _FORMATS.get(Path(path).suffix.lower())
-        if lines is None:
+        pieces = _FORMATS.get(Path(path).suffix.lower())
+        if pieces is None:
             raise ValueError(f"a program is written as .mps or .lp, got {os.fspath(path)!r}")
         self._require_one_objective("an MPS or LP file")
         with atomic_write(path) as file:
-            file.writelines(text.encode("ascii") for text in lines(self, safe_names(self.column_names())))
+            file.writelines(pieces(self, texts(safe_names(self.column_names()))))
 
     def to_pulp(self) -> Any:
         """The same program as a `pulp.LpProblem`."""

@@ -14,6 +14,7 @@ from ilp.scaling import RESOLUTION, available_bits, exact_cost
 
 # The largest coefficient, and the largest value of a column or sum of absolute terms in a row.
 _LIMITS = {"cbc": (2.0**21, 1e8), "cpsat": (2.0**53 - 1, 2.0**53 - 1), "highs": (2.0**21, 1e8)}
+_LARGE = 2.0**17  # for CBC and HiGHS, only one coefficient in a row, its big-M, may be larger
 _MAX_TOTAL_WIDTH = 2.0**62  # CP-SAT adds up the sizes of all domains
 _MIN_CONTINUOUS_WIDTH = 1e-4
 _MIN_COST_BITS = 28
@@ -32,6 +33,8 @@ def obstacle(program: Program, solver: str) -> str | None:
     coefficient, value = sizes.max(initial=0.0), program.magnitude.max(initial=0.0)
     if not coefficient <= max_coefficient:
         return f"a row has a coefficient of {coefficient:.3g}, and the limit is {max_coefficient:.3g}"
+    if solver != "cpsat" and coefficient > _LARGE and program.row_sums(sizes > _LARGE).max() > 1:
+        return f"a row has several coefficients above {_LARGE:.3g}"
     if not value <= max_value:
         return f"a variable reaches {value:.3g}, and the limit is {max_value:.3g}"
     if coefficient * value * len(sizes) > max_value:

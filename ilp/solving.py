@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ilp.ranges import require_range
 from ilp.program import Floats, Program
+from ilp.ranges import require_range
 from ilp.search import Result, Search
 from ilp.supervision import supervise
 

@@ -80,3 +80,22 @@ def random_program(rng, costs="whole", objectives=1, largest=3, columns=8):
     vectors = [COSTS[costs](rng, n) for _ in range(objectives)]
     offset = rng.integers(-2, 3) * np.abs(vectors[0]).max()
     return make(lower, upper, rows, *vectors, offset=offset, maximize=bool(rng.integers(2)))
+
+
+def max_sat(variables, clauses, seed=0):
+    """Weighted max-3-SAT. With 300 variables and 3,000 clauses, solutions are easy to find and none can be proven."""
+    rng = np.random.default_rng(seed)
+    picked = rng.integers(variables, size=(clauses, 1)) + np.cumsum(rng.integers(1, variables // 3, (clauses, 3)), 1)
+    signs = rng.choice([-1.0, 1.0], (clauses, 3))
+    n = variables + clauses
+    return ilp.Program(
+        lower=np.zeros(n),
+        upper=np.ones(n),
+        integer=np.ones(n, bool),
+        indptr=np.arange(clauses + 1) * 4,
+        indices=np.column_stack([picked % variables, np.arange(variables, n)]).ravel(),
+        data=np.column_stack([signs, np.ones(clauses)]).ravel(),
+        row_lower=1.0 - (signs < 0).sum(axis=1),
+        row_upper=np.full(clauses, INF),
+        objectives=(ilp.Objective(np.append(np.zeros(variables), rng.integers(1, 10, clauses)), 5.0),),
+    )

@@ -1,0 +1,65 @@
+"""CP-SAT's parameters: short, cheap attempts first, and then a portfolio that runs to the end.
+
+Most soft-constraint programs fall at once to the right single worker, long before presolve and a portfolio would have
+started. Attempts are limited in CP-SAT's deterministic time, so a solve without a time limit repeats exactly.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ilp.backend import Task
+from ilp.structure import is_flow, is_scored
+
+Settings = dict[str, Any]
+
+_NO_PRESOLVE: Settings = {
+    "cp_model_presolve": False,
+    "cp_model_probing_level": 0,
+    "symmetry_level": 0,
+    "use_sat_inprocessing": False,
+}
+_FULL_LP: Settings = {"linearization_level": 2, "add_lp_constraints_lazily": False}
+_CORES: Settings = {"optimize_with_core": True, "linearization_level": 0}
+_MEDIUM, _LARGE = 20_000, 200_000  # entries
+_OWN_PORTFOLIO = 8  # with fewer workers, CP-SAT's own portfolio leaves out the full LP
+
+
+def attempts(task: Task) -> Iterator[Settings]:
+    """The settings to try in turn until one ends in a proof."""
+    size = len(task.program.data)
+    flow = is_flow(task.program)
+    timed = math.isfinite(task.deadline)
+    if flow:
+        yield _alone(task, 1 + size * 5e-5) | _NO_PRESOLVE | _FULL_LP
+    elif size <= _LARGE and is_scored(task.program):
+        yield _alone(task, 0.03 + size * 5e-6) | _NO_PRESOLVE | _FULL_LP
+    else:
+        yield _alone(task, 0.005 + size * 1e-6) | _NO_PRESOLVE | _CORES
+
+    repeatable = not timed or task.threads == 1
+    if not flow and size <= (_LARGE if repeatable else _MEDIUM):
+        yield _alone(task, 5.0 if repeatable else 2.0) | {"linearization_level": 2}
+
+    workers = task.threads or max(_usable_cores(), 3)
+    portfolio: Settings = {"num_workers": workers, "interleave_search": repeatable}
+    if workers < _OWN_PORTFOLIO:
+        portfolio["subsolvers"] = ["max_lp", "core", "default_lp", "quick_restart"][: max((workers + 1) // 2, 2)]
+        portfolio["num_full_subsolvers"] = max((workers + 1) // 2, 2 * repeatable)
+    if flow:
+        portfolio |= _NO_PRESOLVE
+    elif size > _LARGE:
+        portfolio |= {"max_presolve_iterations": 1, "cp_model_probing_level": 0, "symmetry_level": 0}
+    yield portfolio | {"max_time_in_seconds": task.seconds_left()}
+
+
+def _alone(task: Task, work: float) -> Settings:
+    """One worker, which leaves most of a time limit to the portfolio."""
+    return {"num_workers": 1, "max_deterministic_time": work, "max_time_in_seconds": task.seconds_left() / 4}
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

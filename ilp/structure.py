@@ -1,0 +1,32 @@
+"""Traits of a program that predict which solver and which settings are fast on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ilp.program import Program
+
+
+def is_flow(program: Program) -> bool:
+    """Whether most entries lie in rows that balance one sum of columns against another, as transitions do."""
+    balances = (program.row_lower == 0) & (program.row_upper == 0) & (program.row_lengths > 2)
+    return has_unit_rows(program) and bool(2 * program.row_lengths[balances].sum() > len(program.data))
+
+
+def has_unit_rows(program: Program) -> bool:
+    """Whether nearly all coefficients are 1 or -1."""
+    return bool(20 * np.count_nonzero(np.abs(program.data) != 1) <= len(program.data))
+
+
+def is_scored(program: Program) -> bool:
+    """Whether the decisions have costs of their own, which tends to make the relaxation whole.
+
+    A decision is a column that rows limit in both directions. An indicator of a broken rule is limited in one.
+    """
+    rising = program.data > 0
+    capped, floored = (np.isfinite(bound)[program.entry_rows] for bound in (program.row_upper, program.row_lower))
+    limited = np.zeros((2, program.n_columns), np.bool_)
+    limited[0, program.indices[np.where(rising, capped, floored)]] = True
+    limited[1, program.indices[np.where(rising, floored, capped)]] = True
+    costs = program.objectives[0].cost[limited[0] & limited[1]]
+    return bool(3 * np.count_nonzero(costs) >= len(costs))

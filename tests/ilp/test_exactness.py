@@ -1,0 +1,143 @@
+"""Every solver against brute force, and at the edges of its range."""
+
+import numpy as np
+import pytest
+from ilp_programs import COSTS, INF, make, optimum, random_program, solutions
+
+import ilp
+from ilp.backend import Outcome
+
+every_solver = pytest.mark.parametrize("solver", ilp.SOLVERS)
+
+
+def assert_matches_brute_force(program, solver, **options):
+    result, best = ilp.solve(program, solver, **options), optimum(program)
+    if best is None:
+        assert (result.status, result.values) == ("infeasible", None)
+        return
+    assert result.status == "optimal"
+    assert (solutions(program) == result.values).all(axis=1).any()
+    for objective, value, bound in zip(program.objectives, best, result.bounds, strict=True):
+        tie = ilp.RESOLUTION * np.abs(objective.cost).max(initial=0)
+        assert objective.value(result.values) == pytest.approx(value, rel=0, abs=tie)
+        assert bound == pytest.approx(value, rel=0, abs=tie)
+
+
+@every_solver
+@pytest.mark.parametrize("costs", COSTS)
+def test_random_programs(solver, costs):
+    rng = np.random.default_rng(list(COSTS).index(costs))
+    for trial in range(18):
+        program = random_program(rng, costs, objectives=1 + trial % 3, largest=[3, 20_000][trial % 2], columns=10)
+        assert_matches_brute_force(program, solver)
+
+
+@every_solver
+def test_any_start_leaves_the_optimum_alone(solver):
+    rng = np.random.default_rng(1)
+    for _ in range(30):
+        program = random_program(rng, "real", objectives=2)
+        start = rng.choice([0, 1, 1, 0.5, 7, np.nan], program.n_columns)
+        assert_matches_brute_force(program, solver, start=start)
+
+
+@pytest.mark.parametrize("seed", [47, 76, 111, 380, 842, 1056, 1424, 1569])
+def test_programs_that_crash_or_mislead_cbc_under_its_defaults(seed):
+    costs, largest = ["whole", "real", "close"][seed % 3], [3, 10, 1000][seed // 3 % 3]
+    assert_matches_brute_force(random_program(np.random.default_rng(seed), costs, 1, largest, 12), "cbc")
+
+
+@every_solver
+@pytest.mark.parametrize(
+    "program",
+    [
+        make([], [], [], [], offset=2.5),
+        make([], [], [(1, [], INF)], []),
+        make([0, -2], [1, 5], [], [1, -1], [-1, 1]),
+        make([0], [1], [(0, [0], 0), (-INF, [1], INF)], [-1]),
+        make([0], [1], [(1, [1], 0)], [1]),
+        make([0, 0], [3, 3], [(1, [2, -2], 1)], [0, 0]),
+        make([123456789 // 10], [123456789 // 10 + 2], [(0, [1], INF)], [1]),
+    ],
+)
+def test_degenerate_programs(program, solver):
+    assert_matches_brute_force(program, solver)
+
+
+@every_solver
+@pytest.mark.parametrize("mask", [1e9, 1e18, 1e30, 1e300])
+def test_a_huge_cost_that_is_avoided_does_not_blur_the_others(solver, mask):
+    costs = np.array([mask, 0.5 + 2e-9, 0.5 + 3e-9, 0.5, 0.5 + 1e-9]) * np.pi / 3
+    result = ilp.solve(make([0] * 5, [1] * 5, [(1, [1] * 5, 1)], costs), solver)
+    assert (result.status, result.values.argmax()) == ("optimal", 3)
+
+
+@every_solver
+def test_rounding_does_not_break_a_tie_for_later_objectives(solver):
+    a, b = np.sqrt(2), np.pi
+    for preferred in (0, 2):
+        rows = [(0, [1, -1, 0], 0), (1, [1, 0, 1], 1)]
+        program = make([0] * 3, [1] * 3, rows, [a, b, a + b], -np.eye(3)[preferred])
+        assert ilp.solve(program, solver).values[preferred] == 1
+
+
+def big_m(size):
+    """x > 0 costs 5, and x < 3 costs 9."""
+    return make([0, 0, 0], [size, 1, 1], [(-INF, [1, -size, 0], 0), (3, [1, 0, 3], INF)], [0, 5, 9])
+
+
+@every_solver
+def test_a_big_m_of_a_million_is_exact(solver):
+    assert ilp.solve(big_m(1e6), solver).bounds == (5,)
+
+
+@pytest.mark.parametrize("solver", ["cbc", "highs"])
+@pytest.mark.parametrize(
+    ("program", "cause", "best"),
+    [
+        (big_m(1e9), "coefficient", 5),
+        (make([0, 0], [1, 1], [(1, [1e6, 1 - 1e6], 1)], [1, 1]), "coefficients", 2),
+        (make([0, 0], [1e12, 1e12], [(1e12 + 1, [1, 1], INF)], [2, 3]), "variable", 2e12 + 3),
+        (make([0, 0], [1e6, 1e6], [(1, [1000, -999], 1)], [1, 1]), "terms of a row", 2),
+        (make([0, 0], [1, 1], [(1, [1, 1], 1)], [1e15 + 1, 1e15]), "unit of the costs", 1e15),
+    ],
+)
+def test_what_floats_cannot_hold_is_left_to_cpsat(solver, program, cause, best):
+    with pytest.raises(ilp.RangeError, match=f"{cause}.*'cpsat'"):
+        ilp.solve(program, solver)
+    assert ilp.choose_solver(program) == "cpsat"
+    assert ilp.solve(program, "cpsat").bounds == (best,)
+
+
+def test_what_no_solver_holds_is_refused():
+    with pytest.raises(ilp.RangeError, match="No solver can"):
+        ilp.choose_solver(make([0], [1e10], [(1, [1e10], INF)], [1]))
+
+
+@pytest.mark.parametrize("solver", ["cbc", "highs"])
+def test_continuous_columns(solver):
+    rows = [(0.25, [0.5, 0, 1], INF), (1.1, [0, 0.3, 1], INF)]
+    program = make([0, 0, 0], [1, 3, 9], rows, [0, 0, 1], [1, 1, 0], integer=[True, True, False])
+    assert ilp.solve(program, solver).values == pytest.approx([1, 3, 0.2])
+    assert ilp.choose_solver(program) == "highs"
+    with pytest.raises(ilp.RangeError, match=r"continuous.*'highs'"):
+        ilp.solve(program, "cpsat")
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+def test_the_relaxation(maximize):
+    sign = -1 if maximize else 1
+    triangle = [(1, row, INF) for row in 1 - np.eye(3)]
+    values, bound = ilp.relax(make([0] * 3, [1] * 3, triangle, [sign * 0.2] * 3, offset=1, maximize=maximize))
+    assert values == pytest.approx([0.5] * 3)
+    assert bound == pytest.approx(1 + sign * 0.3)
+    assert ilp.relax(make([0], [1], [(2, [1], INF)], [1], maximize=maximize)) == (None, sign * INF)
+
+
+def test_a_broken_answer_is_never_returned(monkeypatch):
+    program = make([0, 0], [1, 1], [(1, [1, 1], 1)], [1, 2])
+    monkeypatch.setattr("ilp.highs.Session.run", lambda _: Outcome(False, np.array([0.4, 0.4])))
+    assert ilp.solve(program, "highs").status == "unknown"
+    monkeypatch.setattr("ilp.highs.Session.run", lambda _: Outcome(True, np.array([0.4, 0.4])))
+    with pytest.raises(ilp.SolverError, match="does not check out"):
+        ilp.solve(program, "highs")

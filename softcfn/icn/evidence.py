@@ -1,0 +1,115 @@
+"""The rows that a search looks at, the steps that it may try, and their outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn.errors import ModelError
+from softcfn.icn.library import ALL, Operations
+from softcfn.icn.operation import Layer, Step, Value
+from softcfn.icn.setting import Setting
+from softcfn.icn.spaces import Space
+
+_MAX_CONSTANTS = 6
+_ESTIMATE_WEIGHT = 0.3  # of a space whose labels are upper bounds, against an exact one
+
+
+def notable_values(space: Space) -> list[int]:
+    """The values that a function may name: all of a small domain, else those that solutions treat most unusually."""
+    codes = space.instance.domain.codes
+    if len(codes) <= _MAX_CONSTANTS:
+        return list(codes)
+    used, counts = np.unique(space.rows[space.costs == 0], return_counts=True)
+    unused = np.setdiff1d(space.rows, used)
+    odd = used[np.argsort(-np.abs(counts - np.median(counts)), kind="stable")]
+    ends = used[[0, -1]].tolist() if space.instance.domain.labels is None else []
+    return list(dict.fromkeys([*ends, *unused[:1].tolist(), *odd.tolist()]))[:_MAX_CONSTANTS]
+
+
+def usable_steps(operations: Operations, layer: Layer, training: Space) -> list[Step]:
+    """The steps of one layer that make sense for the training space's domain and parameter."""
+    instance = training.instance
+    setting, labelled = instance.setting, instance.domain.labels is not None
+    names_label = instance.domain.is_label(instance.parameter)
+    is_number = setting.parameter is not None and not names_label
+    is_value = names_label or (is_number and not labelled)
+    values: list[int | str] = [*["p"] * is_value, *notable_values(training)]
+
+    def fits(step: Step) -> bool:
+        as_number = any(kind.uses_parameter(a) and not isinstance(kind, Value) for kind, a in step.typed())
+        lacks_parameter = (as_number and not is_number) or (step.operation.uses_parameter and setting.parameter is None)
+        return not lacks_parameter and not (labelled and step.ordered)
+
+    solutions = training.rows[training.costs == 0]
+    members = [operation for operation in operations if operation.layer == layer]
+    return [step for operation in members for step in operation.steps(values, solutions, setting) if fits(step)]
+
+
+def outputs_of(step: Step, array: NDArray[Any], setting: Setting) -> NDArray[Any]:
+    """Apply a step. One of a user's own is checked for the shape and type of its result."""
+    operation = step.operation
+    if operation.name in ALL:
+        return step(array, setting)
+    result = np.asarray(step(array, setting))
+    shape = array.shape[:-1] if operation.layer == "aggregation" else array.shape
+    if result.shape != shape or result.dtype.kind not in "biu":
+        raise ModelError(
+            f"{operation.layer} {operation.name!r} must turn an array of shape {array.shape} into integers of shape "
+            f"{shape}, working along the last axis; got {result.dtype} of shape {result.shape}"
+        )
+    return result
+
+
+def fingerprints(outputs: NDArray[Any]) -> NDArray[np.int64]:
+    """A 64-bit hash of each row of integers, by which equal outputs are found."""
+    odd = np.random.default_rng(0).integers(-(2**62), 2**62, outputs.shape[1]) * 2 + 1
+    return np.einsum("ij,j->i", outputs, odd)
+
+
+def first_of_each(keys: NDArray[Any], efforts: Any) -> NDArray[np.intp]:
+    """For each distinct key, the index with the least effort; in order of effort."""
+    order = np.argsort(efforts, kind="stable")
+    return order[np.sort(np.unique(keys[order], return_index=True)[1])]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of one space, solutions first, and their columns among the rows of all spaces."""
+
+    rows: NDArray[Any]
+    costs: NDArray[np.int64]
+    solved: int
+    setting: Setting
+    columns: slice
+
+
+class Evidence:
+    """Rows of the training space, then of the others, with every distinct transformation of them."""
+
+    def __init__(self, spaces: Sequence[Space], steps: Sequence[Step]) -> None:
+        self.blocks: list[Block] = []
+        end = 0
+        for space in spaces:
+            space = space.select(np.argsort(space.costs > 0, kind="stable"))
+            rows, solved = np.asfortranarray(space.rows), int((space.costs == 0).sum())
+            self.blocks.append(Block(rows, space.costs, solved, space.instance.setting, slice(end, end + len(space))))
+            end += len(space)
+        self.costs = np.concatenate([block.costs for block in self.blocks]).astype(np.float32)
+        shares = [(1 if space.exact else _ESTIMATE_WEIGHT) / len(space) for space in spaces]
+        weights = np.repeat(shares, [len(space) for space in spaces])
+        self.weights = (weights / weights.sum()).astype(np.float32)
+
+        # Held as (position, step, row), since NumPy reduces a short axis fastest when it is outermost.
+        tensors = [np.zeros((block.setting.n, len(steps), len(block.rows)), dtype=np.int64) for block in self.blocks]
+        for block, tensor in zip(self.blocks, tensors, strict=True):
+            for index, step in enumerate(steps):
+                tensor[:, index] = outputs_of(step, block.rows, block.setting).T
+        keys = np.stack([fingerprints(plane) for tensor in tensors for plane in tensor], axis=1)
+        kept = first_of_each(fingerprints(keys), [step.effort for step in steps])
+        self.steps = [steps[index] for index in kept]
+        largest = max(int(np.abs(tensor).max(initial=0)) * len(tensor) for tensor in tensors)
+        self.dtype = np.int32 if largest < 2**15 else np.int64
+        self.tensors = [np.take(tensor, kept, axis=1).astype(self.dtype) for tensor in tensors]

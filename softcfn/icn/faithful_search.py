@@ -1,0 +1,182 @@
+"""The search that puts faithfulness first.
+
+A sound term is zero on every solution. Sums and maxima of sound terms are sound, and are faithful once every other
+row makes one of their terms positive. So the search pools sound terms, then joins them.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from random import Random
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn.errors import ModelError
+from softcfn.icn.evidence import Evidence, outputs_of, usable_steps
+from softcfn.icn.genetic import evolve
+from softcfn.icn.library import ALL, Operations
+from softcfn.icn.network import COMBINATIONS, Network
+from softcfn.icn.operation import Step
+from softcfn.icn.pool import MAX_TERMS, Pool, Source
+from softcfn.icn.progress import tracked
+from softcfn.icn.setting import BASES
+from softcfn.icn.spaces import Space
+
+_PAIR_AGGREGATIONS = ("count", "sum", "max", "min", "distinct")
+_MAX_PAIRS = 300  # for each combination and aggregation
+_CELLS_AT_ONCE = 500_000
+_GENERATIONS = 40
+_FINALISTS = 8
+
+
+class _Search:
+    def __init__(self, spaces: Sequence[Space], operations: Operations, training: Space) -> None:
+        self.transformations = usable_steps(operations, "transformation", training)
+        self.evidence = Evidence(spaces, self.transformations)
+        aggregations = usable_steps(operations, "aggregation", training)
+        self.reducers = [step for step in aggregations if not step.operation.whole_row]
+        self.measures = [step for step in aggregations if step.operation.whole_row]
+        instance = training.instance
+        has_number = instance.setting.parameter is not None and not instance.domain.is_label(instance.parameter)
+        fitted = {name: operations[name] for name in ("above", "below", "away") if name in operations}
+        comparisons = usable_steps(operations, "comparison", training)
+        if not comparisons and not fitted:
+            raise ModelError("the operations hold no comparison that applies to this domain and parameter")
+        self.pool = Pool(self.evidence, comparisons, fitted, [base for base in BASES if has_number or "p" not in base])
+        self.complete = True
+
+    def _values(self, block: int, members: NDArray[Any], combination: str, step: Step, rows: Any = None) -> Any:
+        """A source's value on some rows of a block, for each list of transformations in ``members``."""
+        tensor = self.evidence.tensors[block]
+        tensor = tensor if rows is None else np.take(tensor, rows, axis=2)
+        size = max(1, _CELLS_AT_ONCE // (tensor.shape[0] * tensor.shape[2]))
+        parts = []
+        for start in range(0, max(len(members), 1), size):
+            vectors = (np.take(tensor, column, axis=1) for column in members[start : start + size].T)
+            combined = reduce(COMBINATIONS[combination], vectors).transpose(1, 2, 0)
+            parts.append(outputs_of(step, combined, self.evidence.blocks[block].setting))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _informative(self, values: NDArray[Any], solved: int) -> NDArray[np.bool_]:
+        """Whether some comparison could tell a non-solution from all solutions."""
+        good, bad = values[:, :solved], values[:, solved:]
+        low, high = bad.min(axis=1), bad.max(axis=1)
+        if any(step.operation.name not in ALL for step in self.pool.comparisons):
+            return values.min(axis=1) < values.max(axis=1)
+        return (low < good.min(axis=1)) | (high > good.max(axis=1)) | (good != low[:, None]).all(axis=1)
+
+    def _offer(self, groups: Sequence[tuple[NDArray[Any], str, Step]], measures: Sequence[Step] = ()) -> None:
+        evidence = self.evidence
+        first, sources, tables = evidence.blocks[0], [], []
+        for members, combination, step in tracked(groups, "scoring terms"):
+            on_training = self._values(0, members, combination, step)
+            kept = self._informative(on_training, first.solved)
+            others = [self._values(b, members[kept], combination, step) for b in range(1, len(evidence.blocks))]
+            tables.append(np.concatenate([on_training[kept], *others], axis=1, dtype=evidence.dtype))
+            sources += [
+                Source(tuple(evidence.steps[i] for i in row), combination, step) for row in members[kept].tolist()
+            ]
+        for step in measures:
+            try:
+                on_training = outputs_of(step, first.rows, first.setting)[None]
+                if self._informative(on_training, first.solved)[0]:
+                    others = [step(block.rows, block.setting)[None] for block in evidence.blocks[1:]]
+                    tables.append(np.concatenate([on_training, *others], axis=1, dtype=evidence.dtype))
+                    sources.append(Source((), "add", step))
+            except ModelError:
+                if step.operation.name not in ALL:
+                    raise
+        if sources:
+            self.pool.add(sources, np.concatenate(tables))
+
+    def offer_singles(self) -> None:
+        each = np.arange(len(self.evidence.steps))[:, None]
+        cheap = [step for step in self.measures if step.operation.effort < 6 or self.evidence.blocks[0].setting.d <= 40]
+        self._offer([(each, "add", step) for step in self.reducers], cheap)
+
+    def offer_pairs(self, wanted: NDArray[np.bool_]) -> None:
+        """Offer the pairs of transformations whose value, on every wanted row, lies outside that of the solutions."""
+        stages = []
+        for limit in (8, 40):
+            for index, block in enumerate(self.evidence.blocks):
+                rows = np.flatnonzero(wanted[block.columns])
+                if rows.size:
+                    closest = rows[np.argsort(block.costs[rows], kind="stable")][: max(limit, len(rows) // 2)]
+                    stages.append((index, _spread(np.arange(block.solved), limit), _spread(closest, limit)))
+        pairs = np.stack(np.triu_indices(len(self.evidence.steps), 1), axis=1)
+        groups = []
+        reducers = [s for s in self.reducers if s.operation.name in _PAIR_AGGREGATIONS or s.operation.name not in ALL]
+        for step in tracked(reducers, "sifting pairs"):
+            for combination in COMBINATIONS:
+                alive = pairs
+                for index, good, bad in stages:
+                    values = self._values(index, alive, combination, step, np.concatenate([good, bad]))
+                    values = np.ascontiguousarray(values.T)
+                    inside, outside = values[: len(good)], values[len(good) :]
+                    alive = alive[((outside < inside.min(axis=0)) | (outside > inside.max(axis=0))).all(axis=0)]
+                self.complete &= len(alive) <= _MAX_PAIRS
+                groups.append((alive[np.argsort(alive.sum(axis=1), kind="stable")[:_MAX_PAIRS]], combination, step))
+        self._offer(groups)
+
+    def offer_evolved(self, rng: Random) -> int:
+        """Offer the best sources that the genetic algorithm finds on the training rows. Returns how many it tried."""
+        block, names = self.evidence.blocks[0], list(COMBINATIONS)
+
+        def loss(bits: NDArray[Any], picks: NDArray[Any]) -> float:
+            members = np.flatnonzero(bits)
+            if not 0 < len(members) <= 4:
+                return np.inf
+            v = self._values(0, members[None], names[picks[0]], self.reducers[picks[1]])[0] * 1
+            gap = np.maximum(np.maximum(v[: block.solved].min() - v, v - v[: block.solved].max()), 0)
+            error = min(np.abs(outputs - block.costs).mean() for outputs in (gap, gap > 0))
+            return float(error + 2 * (gap[block.solved :] == 0).mean() + 0.01 * len(members))
+
+        count, layers = len(self.evidence.steps), (len(names), len(self.reducers))
+        best, tried = evolve(
+            count, layers, lambda *genomes: list(map(loss, *genomes)), rng, generations=_GENERATIONS, density=2 / count
+        )
+        valid = [choice for choice in best if best[choice] < np.inf]
+        self._offer([(np.array([members]), names[c], self.reducers[r]) for members, (c, r) in valid])
+        return tried
+
+
+def _spread(rows: NDArray[Any], count: int) -> NDArray[Any]:
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+
+
+def faithful_search(
+    spaces: Sequence[Space], training: Space, operations: Operations, method: str, seed: int
+) -> tuple[list[Network], str]:
+    """The best networks for these rows, and a statement of what was searched. The first space samples ``training``."""
+    search = _Search(spaces, operations, training)
+    evidence, pool = search.evidence, search.pool
+    search.offer_singles()
+    found = pool.best(_FINALISTS)
+    covered = (
+        f"every term with one transformation ({len(evidence.steps)} distinct of {len(search.transformations)}, "
+        f"each under {len(search.reducers)} aggregations) or a whole-row aggregation ({len(search.measures)})"
+    )
+    if found and np.array_equal(found[0].outputs, evidence.costs):
+        covered += "; it stopped there, having a function with no error"
+    elif method == "genetic" and evidence.steps and search.reducers:
+        covered += (
+            f"; {search.offer_evolved(Random(seed)):,} terms of up to 4 transformations bred by the genetic algorithm"
+        )
+        found = pool.best(_FINALISTS)
+    elif len(evidence.steps) > 1:
+        search.offer_pairs(evidence.costs > 0)
+        found = pool.best(_FINALISTS)
+        if found and found[0].missed:
+            search.offer_pairs((evidence.costs > 0) & (found[0].outputs == 0))
+            found = pool.best(_FINALISTS)
+        share = "every pair" if search.complete else "the simplest pairs"
+        covered += f"; {share} of transformations that a bound makes faithful under {', '.join(_PAIR_AGGREGATIONS)}"
+    statement = (
+        f"Scored on {len(evidence.costs):,} rows of {len(spaces)} spaces: {covered}. "
+        f"{len(pool.parts):,} distinct terms were zero on all solutions; "
+        f"sums and maxima of up to {MAX_TERMS} of them came from a beam search, which is not exhaustive."
+    )
+    faithful = [candidate for candidate in found if not candidate.missed]
+    lightest = sorted(faithful, key=lambda candidate: candidate.network.effort)[:3]
+    return list(dict.fromkeys(candidate.network for candidate in found[:_FINALISTS] + lightest)), statement

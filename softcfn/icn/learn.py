@@ -1,0 +1,178 @@
+"""From a predicate to a cost function: label a space, search, and check the finalists on other spaces."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from softcfn.errors import ModelError
+from softcfn.icn.faithful_search import faithful_search
+from softcfn.icn.function import CostFunction
+from softcfn.icn.library import PAPER, Operations
+from softcfn.icn.network import Network
+from softcfn.icn.paper_search import PaperProblem, exact_search, genetic_search
+from softcfn.icn.pool import EFFORT_PENALTY, TERM_PENALTY
+from softcfn.icn.progress import showing
+from softcfn.icn.report import Check, wrong_rows
+from softcfn.icn.sampling import descended, sampled_space
+from softcfn.icn.spaces import Concept, Instance, Rows, RowsPredicate, Space, enumerated
+from softcfn.icn.validation import validation_spaces
+
+METHODS = ("auto", "genetic", "exact")
+MAX_AUTO_COMPLETE = 100_000  # rows; a larger space is sampled
+DEFAULT_SAMPLES = 100
+_MAX_AUTO_EXACT = 40_000  # cells; past this the paper's space is searched genetically
+_TRAINING_ROWS, _VALIDATION_ROWS = 700, 130  # that the search scores; finalists are checked on every row
+_ROUNDS = 3
+
+
+def learn_cost(
+    predicate: Callable[..., Any] | RowsPredicate | None = None,
+    n: int | None = None,
+    domain: Any = None,
+    parameter: Any = None,
+    *,
+    operations: str | Operations = "all",
+    method: str = "auto",
+    seed: int = 0,
+    samples: int | None = None,
+    space: Space | None = None,
+    validate: bool | Sequence[Space] = True,
+    ordered: bool | None = None,
+    progress: bool | None = None,
+) -> CostFunction:
+    """Learn a readable function that estimates how many values must change for ``predicate`` to hold.
+
+    The predicate gets a list of ``n`` values from ``domain``, and ``parameter`` if there is one.
+
+    - ``operations``: ``"all"``, which puts faithfulness first; ``"paper"``, the paper's space and loss; or your own set.
+    - ``method``: ``"exact"``, ``"genetic"``, or ``"auto"`` to pick.
+    - ``samples``: learn from this many solutions and non-solutions. By default only large spaces are sampled.
+    - ``space``: labelled rows to learn from, in place of ``n`` and ``domain``. The predicate is then optional.
+    - ``validate``: whether to call the predicate at other sizes, domains and parameter values; or the spaces to use.
+    - ``ordered``: False treats whole numbers as unordered labels.
+    - ``progress``: True or False; by default a stage shows a bar once it has run for two seconds.
+    """
+    operations = Operations.of(operations)
+    if method not in METHODS:
+        raise ModelError(f"method must be one of {METHODS}; got {method!r}")
+    if not (callable(predicate) or isinstance(predicate, RowsPredicate) or (predicate is None and space is not None)):
+        raise ModelError(f"the predicate must be a function of a list of values; got {predicate!r}")
+    if space is not None and any(given is not None for given in (n, domain, parameter, samples, ordered)):
+        raise ModelError("a space has its own n, domain, parameter and rows; pass either it or them")
+    instance = Instance.of(n, domain, parameter, ordered=ordered) if space is None else space.instance
+    sampling, validating, selecting = np.random.default_rng(seed).spawn(3)
+    concept = None if predicate is None else Concept(predicate, instance)
+
+    with showing(progress):
+        if concept and space is None and samples is None and instance.size <= MAX_AUTO_COMPLETE:
+            space = enumerated(concept)
+        if isinstance(validate, Sequence):
+            others = [_matching(other, instance) for other in validate]
+        else:
+            others = validation_spaces(concept, validating) if validate and concept else []
+
+        def guided() -> Rows:
+            """Rows that a function learned on the validation spaces takes for solutions."""
+            if not others:
+                return np.zeros((0, instance.n), dtype=np.int64)
+            network = _faithful_first(others, Operations.of("all"), "exact", seed, selecting)[0].network
+            return descended(instance, lambda rows: network.on_rows(rows, instance.setting), sampling)
+
+        if space is None:
+            assert concept is not None
+            count = DEFAULT_SAMPLES if samples is None else samples
+            space = sampled_space(concept, count, sampling, refine=not operations.paper_loss, last_resort=guided)
+        if operations.paper_loss:
+            ranked = _least_loss([space, *others], operations, method, seed)
+        else:
+            ranked = _faithful_first([space, *others], operations, method, seed, selecting)
+    return replace(ranked[0], runners_up=tuple(ranked[1:]))
+
+
+def _matching(space: Space, training: Instance) -> Space:
+    if (space.instance.domain.labels, space.instance.parameter is None) != (
+        training.domain.labels,
+        training.parameter is None,
+    ):
+        raise ModelError(f"a validation space ({space.instance}) needs the labels and kind of parameter of {training}")
+    return space
+
+
+def _checked(network: Network, spaces: Sequence[Space], statement: str) -> CostFunction:
+    checks = tuple(Check.of(space, network.on_rows(space.rows, space.instance.setting)) for space in spaces)
+    return CostFunction(network, spaces[0].instance.domain, spaces[0].instance.parameter, checks, statement)
+
+
+def _least_loss(spaces: Sequence[Space], operations: Operations, method: str, seed: int) -> list[CostFunction]:
+    problem = PaperProblem(spaces[0], operations)
+    exact = method == "exact" or (method == "auto" and spaces[0].rows.size <= _MAX_AUTO_EXACT)
+    networks, statement = exact_search(problem) if exact else genetic_search(problem, seed)
+    return [_checked(network, spaces, statement) for network in networks]
+
+
+def _subsample(space: Space, count: int, rng: Generator) -> Any:
+    """Indices of some solutions, some rows one change from a solution, and some of any kind."""
+    order = rng.permutation(len(space))
+    costs = space.costs[order]
+    quota = np.concatenate([order[costs == 0][: count // 3], order[costs == 1][: count // 5]])
+    return np.concatenate([quota, order[~np.isin(order, quota)]])[:count]
+
+
+def _rank(cost: CostFunction) -> tuple[bool, bool, float]:
+    weights = [1 if check.exact_labels else 0.3 for check in cost.checks]
+    loss = np.average([check.error + check.disagreements / check.rows for check in cost.checks], weights=weights)
+    penalty = TERM_PENALTY * len(cost.network.terms) + EFFORT_PENALTY * cost.network.effort
+    return not cost.faithful, cost.checks[0].disagreements > 0, float(loss) + penalty
+
+
+def _faithful_first(
+    spaces: Sequence[Space], operations: Operations, method: str, seed: int, rng: Generator
+) -> list[CostFunction]:
+    """Search on some rows of each space. Rows that refute the winner join them, and the search runs again.
+
+    If no function is faithful everywhere, the search narrows to spaces like the training one, then to it alone.
+    """
+    training = spaces[0].instance
+    chosen = [_subsample(space, _VALIDATION_ROWS if i else _TRAINING_ROWS, rng) for i, space in enumerate(spaces)]
+    alike = [
+        i
+        for i, space in enumerate(spaces)
+        if space.instance.setting.parameter == training.setting.parameter
+        and not training.domain.outsiders(space.rows).size
+    ]
+    found: dict[Network, CostFunction] = {}
+    for scope in dict.fromkeys([tuple(range(len(spaces))), tuple(alike), (0,)]):
+        for _ in range(_ROUNDS):
+            samples = [spaces[i].select(chosen[i]) for i in scope]
+            networks, statement = faithful_search(samples, spaces[0], operations, method, seed)
+            found.update({net: _checked(net, spaces, statement) for net in networks if net not in found})
+            passing = [net for net in networks if not any(found[net].checks[i].disagreements for i in scope)]
+            if not networks or networks[0] in passing:
+                break
+            wrong = {
+                i: wrong_rows(spaces[i], networks[0].on_rows(spaces[i].rows, spaces[i].instance.setting)) for i in scope
+            }
+            if any(np.isin(wrong[i], chosen[i]).any() for i in scope):
+                break  # the search knew, and had nothing better
+            for i in scope:
+                chosen[i] = np.concatenate([chosen[i], rng.permutation(wrong[i])[:30]])
+        if passing:
+            break
+    if not any(cost.faithful for cost in found.values()):
+        found.update({cost.network: cost for cost in _least_error(spaces, chosen[0], operations)})
+    if not found:
+        raise ModelError("none of these operations tells any non-solution from the solutions")
+    return sorted(found.values(), key=_rank)
+
+
+def _least_error(spaces: Sequence[Space], rows: Any, operations: Operations) -> list[CostFunction]:
+    """Functions of one transformation with the least training error, zero on solutions or not."""
+    basic = operations.without(*(op.name for op in operations if op.layer != "transformation" and op.name not in PAPER))
+    try:
+        networks, statement = exact_search(PaperProblem(spaces[0].select(rows), basic), most=1)
+    except ModelError:
+        return []
+    return [_checked(network, spaces, f"No faithful function was found. {statement}") for network in networks[:3]]

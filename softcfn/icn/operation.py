@@ -1,0 +1,176 @@
+"""An operation of the network, and a step: an operation with its arguments."""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from softcfn.errors import ModelError
+from softcfn.icn.setting import Setting, is_quantity
+
+Array: TypeAlias = Any  # a NumPy array or an expression array
+Layer = Literal["transformation", "aggregation", "comparison"]
+
+_ORDERED_WORDS = frozenset({"<", "<=", ">", ">=", "max(x)", "min(x)", "i", "i+1"})
+
+
+class Kind:
+    """What one argument of an operation may be. ``tried`` lists what the search tries."""
+
+    def __init__(self, *tried: int | str) -> None:
+        self.tried = tried
+
+    def accepts(self, argument: Any) -> bool:
+        return is_quantity(argument)
+
+    def resolve(self, argument: Any, setting: Setting) -> Any:
+        return setting.resolve(argument)
+
+    def show(self, argument: Any, labels: Sequence[Hashable] | None) -> str:
+        return str(argument)
+
+    def uses_parameter(self, argument: Any) -> bool:
+        return isinstance(argument, str) and "p" in argument
+
+
+class Number(Kind):
+    """A count, a length or a difference: a constant, or a quantity such as ``"p+1"``."""
+
+
+class Value(Kind):
+    """A value of the domain: a constant, or the parameter."""
+
+    def show(self, argument: Any, labels: Sequence[Hashable] | None) -> str:
+        known = labels is not None and argument in range(len(labels))
+        return repr(labels[argument]) if labels and known else str(argument)
+
+
+class Word(Kind):
+    """One of a few fixed words."""
+
+    def accepts(self, argument: Any) -> bool:
+        return argument in self.tried
+
+    def resolve(self, argument: Any, setting: Setting) -> Any:
+        return argument
+
+    def uses_parameter(self, argument: Any) -> bool:
+        return False
+
+
+class Patterns(Value):
+    """A tuple of short sequences of values."""
+
+    def accepts(self, argument: Any) -> bool:
+        return isinstance(argument, tuple) and all(
+            isinstance(pattern, tuple) and len(pattern) in (1, 2) and all(type(code) is int for code in pattern)
+            for pattern in argument
+        )
+
+    def resolve(self, argument: Any, setting: Setting) -> Any:
+        return argument
+
+    def show(self, argument: Any, labels: Sequence[Hashable] | None) -> str:
+        return "{" + ", ".join(" ".join(Value().show(code, labels) for code in p) for p in argument) + "}"
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """One neuron. ``function(array, setting, *arguments)`` is plain NumPy over the last axis, and never branches
+    on the array's values, so that it runs on expression arrays too."""
+
+    name: str
+    layer: Layer
+    function: Callable[..., Array] = field(repr=False)
+    text: str  # how it prints: {0}, {1}, ... are its arguments, and {v} its input
+    kinds: tuple[Kind, ...] = field(default=(), repr=False)
+    uses_parameter: bool = False
+    ordered: bool = True  # whether it depends on the order of values, which bars it for labels
+    effort: int = 1  # how dear it is in a solver, from 0 to about 5; breaks ties between equal functions
+    whole_row: bool = False  # an aggregation of the values themselves, with no transformation before it
+    # Equal, cheaper forms of "this transformation alone, then the named aggregation".
+    shortcuts: Mapping[str, Callable[..., Array]] = field(default_factory=dict, repr=False)
+    # Reads the arguments to try off (solutions, setting), in place of the kinds' own lists.
+    fit: Callable[[Array, Setting], Iterable[tuple[Any, ...]]] | None = field(default=None, repr=False)
+
+    def __call__(self, *arguments: Any) -> "Step":
+        arguments = tuple(map(_frozen, arguments))
+        if len(arguments) != len(self.kinds):
+            raise ModelError(f"operation {self.name!r} takes {len(self.kinds)} arguments; got {len(arguments)}")
+        for kind, argument in zip(self.kinds, arguments, strict=True):
+            if not kind.accepts(argument):
+                wanted = f"one of {kind.tried}" if isinstance(kind, Word) else "a whole number or such as 'p+1'"
+                raise ModelError(f"an argument of operation {self.name!r} must be {wanted}; got {argument!r}")
+        return Step(self, arguments)
+
+    def steps(self, values: Sequence[int | str], solutions: Array, setting: Setting) -> Iterator["Step"]:
+        """The steps to try, given the domain values worth naming."""
+        lists = [values if isinstance(kind, Value) else kind.tried for kind in self.kinds]
+        for arguments in self.fit(solutions, setting) if self.fit else itertools.product(*lists):
+            yield Step(self, arguments)
+
+
+def _frozen(argument: Any, depth: int = 2) -> Any:
+    nested = depth and isinstance(argument, list | tuple)
+    return tuple(_frozen(part, depth - 1) for part in argument) if nested else argument
+
+
+@dataclass(frozen=True)
+class Step:
+    operation: Operation
+    arguments: tuple[Any, ...] = ()
+
+    def __call__(self, array: Array, setting: Setting) -> Array:
+        return self.operation.function(array, setting, *(kind.resolve(a, setting) for kind, a in self.typed()))
+
+    def typed(self) -> Iterator[tuple[Kind, Any]]:
+        return zip(self.operation.kinds, self.arguments, strict=True)
+
+    @property
+    def uses_parameter(self) -> bool:
+        return self.operation.uses_parameter or any(kind.uses_parameter(a) for kind, a in self.typed())
+
+    @property
+    def ordered(self) -> bool:
+        return self.operation.ordered or not _ORDERED_WORDS.isdisjoint(self.arguments)
+
+    @property
+    def names_values(self) -> bool:
+        return any(isinstance(kind, Value) for kind in self.operation.kinds)
+
+    @property
+    def effort(self) -> float:
+        """The operation's effort, and a little for each argument, most for one that is tied to the training space."""
+        tied = sum(not isinstance(a, str) and a != 0 for a in self.arguments)
+        return self.operation.effort + 0.1 * len(self.arguments) + 0.3 * tied
+
+    def text(self, operand: str = "x", labels: Sequence[Hashable] | None = None) -> str:
+        return self.operation.text.format(*(kind.show(a, labels) for kind, a in self.typed()), v=operand)
+
+
+def _decorator(layer: Layer, name: str | None, text: str | None, kinds: tuple[Kind, ...], **options: Any) -> Any:
+    def declare(function: Callable[..., Array]) -> Operation:
+        called = name or function.__name__
+        operands = ", ".join(["{v}", *(f"{{{place}}}" for place in range(len(kinds)))])
+        default = called.replace("{", "{{").replace("}", "}}") + f"({operands})"
+        return Operation(called, layer, function, text or default, kinds, **options)
+
+    return declare
+
+
+Declare = Callable[[Callable[..., Array]], Operation]
+
+
+def transformation(text: str | None = None, *kinds: Kind, name: str | None = None, **options: Any) -> Declare:
+    """Declare ``function(x, setting, *arguments)``, which gives one integer per position."""
+    return _decorator("transformation", name, text, kinds, **options)
+
+
+def aggregation(text: str | None = None, *kinds: Kind, name: str | None = None, **options: Any) -> Declare:
+    """Declare ``function(y, setting, *arguments)``, which reduces the last axis to one integer."""
+    return _decorator("aggregation", name, text, kinds, **{"ordered": options.get("whole_row", False), **options})
+
+
+def comparison(text: str | None = None, *kinds: Kind, name: str | None = None, **options: Any) -> Declare:
+    """Declare ``function(v, setting, *arguments)``, which turns that integer into a cost."""
+    return _decorator("comparison", name, text, kinds, **{"ordered": False, **options})

@@ -1,0 +1,142 @@
+"""Building blocks of the operations. All work along the last axis, on NumPy arrays and on expression arrays."""
+
+import numpy as np
+
+from softcfn.expressions import distinct_count
+from softcfn.icn.operation import Array
+from softcfn.icn.setting import Setting
+
+
+def relate(a: Array, relation: str, b: Array) -> Array:
+    if relation in ("==", "!="):
+        return a == b if relation == "==" else a != b
+    if relation in ("<", "<="):
+        return a < b if relation == "<" else a <= b
+    return a > b if relation == ">" else a >= b
+
+
+def zeros(x: Array) -> Array:
+    """A zero for each row, of the same kind as ``x``."""
+    return x[..., 0] * 0
+
+
+def places(n: int, where: str) -> Array:
+    """A mask whose row i marks the positions that lie ``where`` from position i."""
+    offset = np.arange(n) - np.arange(n)[:, None]
+    return relate(offset, {"after": ">", "before": "<", "elsewhere": "!="}[where], 0)
+
+
+def count_others(x: Array, relation: str, where: str, shift: int = 0) -> Array:
+    """At each position i, how many positions j that lie ``where`` have ``x[j] relation x[i] + shift``."""
+    own = x + shift if shift else x
+    return (relate(x[..., None, :], relation, own[..., :, None]) & places(x.shape[-1], where)).sum(axis=-1)
+
+
+def shifted(x: Array, by: int) -> tuple[Array, Array]:
+    """``x[i + by]`` at each position i, and whether there is such a position. Where not, ``x[i]`` stands in."""
+    own = np.arange(x.shape[-1])
+    exists = (own + by >= 0) & (own + by < len(own))
+    return x[..., np.where(exists, own + by, own)], exists
+
+
+def window_sums(y: Array, width: int) -> Array:
+    """The sum of each full window of a width between 1 and n."""
+    starts = y.shape[-1] - width + 1
+    total = y[..., :starts] * 1
+    for offset in range(1, width):
+        total = total + y[..., offset : offset + starts]
+    return total
+
+
+def pierce(flagged: Array, width: int) -> Array:
+    """The fewest positions that touch every flagged window, where windows of this width start one apart."""
+    picks: list[Array] = []
+    total = zeros(flagged)
+    for i in range(flagged.shape[-1]):
+        pick = flagged[..., i]
+        for earlier in picks[max(0, i - width + 1) :]:
+            pick = pick & ~earlier
+        picks.append(pick)
+        total = total + pick
+    return total
+
+
+def chain_lengths(linked: Array, usable: Array = None) -> Array:
+    """The length of the longest chain that ends at each position, where ``linked[..., j, i]`` lets j follow i < j."""
+    lengths: list[Array] = []
+    for j in range(linked.shape[-1]):
+        if j:
+            length = np.where(linked[..., j, :j], np.stack(lengths, axis=-1), 0).max(axis=-1) + 1
+        else:
+            length = zeros(linked[..., 0]) + 1
+        lengths.append(length if usable is None else np.where(usable[..., j], length, 0))
+    return np.stack(lengths, axis=-1)
+
+
+def ascending(y: Array) -> Array:
+    """Sorted entries. Expressions go through an odd-even transposition network."""
+    if isinstance(y, np.ndarray):
+        return np.sort(y, axis=-1)
+    entries = [y[..., i] for i in range(y.shape[-1])]
+    for sweep in range(len(entries)):
+        for i in range(sweep % 2, len(entries) - 1, 2):
+            entries[i : i + 2] = np.minimum(entries[i], entries[i + 1]), np.maximum(entries[i], entries[i + 1])
+    return np.stack(entries, axis=-1)
+
+
+def top_sums(y: Array, sizes: Array, ceiling: int) -> Array:
+    """For each k in ``sizes``, the sum of the k largest entries, which all lie in 0..ceiling."""
+    if isinstance(y, np.ndarray) or not 0 < ceiling <= max(64, 4 * y.shape[-1]):
+        totals = ascending(y)[..., ::-1].cumsum(axis=-1)
+        return totals[..., np.clip(sizes, 1, y.shape[-1]) - 1] * (sizes > 0)
+    reaching = (y[..., None, :] >= np.arange(1, ceiling + 1)[:, None]).sum(axis=-1)  # level by level, with no sorting
+    return np.minimum(reaching[..., None, :], np.maximum(sizes, 0)[:, None]).sum(axis=-1)
+
+
+def occurrences(x: Array, s: Setting) -> Array:
+    """One row per value, marking the positions that hold it. Some rows may be empty."""
+    if s.narrow:
+        return x[..., None, :] == s.values[:, None]
+    return (x[..., None, :] == x[..., :, None]) & (count_others(x, "==", "before") == 0)[..., None]
+
+
+def gathering_changes(marked: Array) -> Array:
+    """The fewest marks to add or remove so that those left are consecutive."""
+    before = inside = done = zeros(marked)
+    for i in range(marked.shape[-1]):
+        mark = marked[..., i]
+        done = np.minimum(done, inside) + mark
+        inside = np.minimum(inside, before) + ~mark
+        before = before + mark
+    return np.minimum(done, inside)
+
+
+def path_changes(x: Array, values: Array, starts: Array, links: list[Array], ends: Array) -> Array:
+    """The fewest changes that make ``x`` a walk over ``values``. Step i must be allowed by the matrix ``links[i]``,
+    the list being repeated as needed. If there is no walk, every position counts."""
+    n = x.shape[-1]
+    live = np.flatnonzero(starts)
+    cost = (x[..., :1] != values[live]) * 1
+    for i in range(1, n):
+        allowed = links[(i - 1) % len(links)][live].T
+        live = np.flatnonzero(allowed.any(axis=1))
+        if not live.size:
+            return zeros(x) + n
+        allowed = allowed[live]
+        sources = np.where(allowed, np.arange(allowed.shape[1]), allowed.argmax(axis=1)[:, None])
+        cost = cost[..., sources].min(axis=-1) + (x[..., i : i + 1] != values[live])
+    return cost[..., np.flatnonzero(ends[live])].min(axis=-1) if ends[live].any() else zeros(x) + n
+
+
+def pointed_at(x: Array, pointers: Array, origin: int) -> Array:
+    """``x[pointer - origin]`` for each pointer, or ``origin - 1`` where it points outside."""
+    hit = pointers[..., :, None] == np.arange(x.shape[-1]) + origin
+    return np.where(hit, x[..., None, :] - (origin - 1), 0).sum(axis=-1) + (origin - 1)
+
+
+def distinct(y: Array) -> Array:
+    """The number of distinct entries."""
+    if isinstance(y, np.ndarray):
+        ordered = np.sort(y, axis=-1)
+        return (ordered[..., 1:] != ordered[..., :-1]).sum(axis=-1) + 1
+    return distinct_count(y, axis=-1)

@@ -1,0 +1,28 @@
+"""Progress bars, which appear on standard error once a stage has run for a while."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Item = TypeVar("Item")
+_PATIENCE = 2.0  # seconds
+_wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def showing(progress: bool | None) -> Iterator[None]:
+    """True shows every stage, False none, and None the long ones."""
+    token = _wanted.set(progress)
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
+
+
+def tracked(items: Iterable[Item], stage: str) -> Iterable[Item]:
+    if _wanted.get() is False:
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, desc=stage, delay=0 if _wanted.get() else _PATIENCE, leave=False)

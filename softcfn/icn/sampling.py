@@ -1,0 +1,210 @@
+"""Incomplete spaces: Latin hypercube samples, a search for rare solutions, and labels refined by search."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from softcfn.errors import ModelError
+from softcfn.icn.progress import tracked
+from softcfn.icn.spaces import Concept, Instance, Rows, Space, require_both
+
+_DRAWS_PER_SAMPLE = 300
+_MAX_SAMPLES = 20_000
+
+
+def latin_hypercube(instance: Instance, count: int, rng: Generator) -> Rows:
+    """Rows in which every variable takes each part of the domain equally often."""
+    strata = rng.permuted(np.tile(np.arange(count), (instance.n, 1)), axis=1).T
+    return _from_unit(instance, (strata + rng.random(strata.shape)) / count)
+
+
+def _from_unit(instance: Instance, points: Any) -> Rows:
+    d = len(instance.domain)
+    return instance.domain.at(np.clip((points * d).astype(np.int64), 0, d - 1))
+
+
+def patterned(instance: Instance, count: int, rng: Generator) -> Rows:
+    """Rows of kinds that uniform sampling seldom gives: skewed, even, few-valued, periodic, sorted and mirrored."""
+    n, each = instance.n, -(-count // 5)
+    uniform, i = rng.random((each, n)), np.arange(n)
+    few = 1 + (rng.random((each, 1)) ** 2 * n).astype(int)
+    points = np.concatenate(
+        [
+            uniform,
+            rng.random((each, 1)) + (uniform - 0.5) * rng.random((each, 1)),
+            rng.permuted((i + rng.random((each, 1))) / n, axis=1),
+            np.take_along_axis(uniform, rng.integers(0, few, (each, n)), axis=1),
+            np.take_along_axis(uniform, i % few, axis=1),
+        ]
+    )
+    shape = rng.integers(0, 7, (len(points), 1))
+    rising = np.sort(points, axis=1)
+    shaped = [rising, rising[:, ::-1], points[:, np.minimum(i, n - 1 - i)]]
+    return _from_unit(instance, np.select([shape == k for k in range(3)], shaped, points))
+
+
+def _random_values(instance: Instance, count: int, rng: Generator) -> Rows:
+    return _from_unit(instance, rng.random(count))
+
+
+def _disturbed(rows: Rows, instance: Instance, rng: Generator, first: Rows, value: Rows, second: Rows) -> Rows:
+    """Put ``value`` at ``first``; then often make up for it at ``second``, by a swap, a transfer or a copy."""
+    moved, each = rows.copy(), np.arange(len(rows))
+    old, move = rows[each, first], rng.integers(0, 6, len(rows))
+    holder = (rows == value[:, None]).argmax(axis=1)
+    second = np.where((move == 1) & (rows[each, holder] == value), holder, second)
+    transferred = rows[each, second] + old - value
+    transferred = np.where(np.isin(transferred, instance.domain.outsiders(transferred)), old, transferred)
+    options = [_random_values(instance, len(rows), rng), old, transferred, value]
+    moved[each, second] = np.select([move == k for k in range(4)], options, rows[each, second])
+    moved[each, first] = value
+    return moved
+
+
+def _walked(concept: Concept, solutions: Rows, count: int, steps: int, rng: Generator) -> Rows:
+    """More varied solutions, by random walks from known ones."""
+    instance = concept.instance
+    walkers = solutions[rng.permutation(max(count, len(solutions)))[:count] % len(solutions)]
+    for _ in range(steps):
+        first, second = rng.integers(0, instance.n, (2, count))
+        moved = _disturbed(walkers, instance, rng, first, _random_values(instance, count, rng), second)
+        walkers = np.where(concept.holds(moved)[:, None], moved, walkers)
+    return np.unique(walkers, axis=0)
+
+
+def _grown(concept: Concept, rng: Generator, tries: int) -> Rows:
+    """Solutions built by inserting values into shorter ones. A predicate may refuse short rows."""
+    n, rows = concept.instance.n, np.zeros((0, 0), dtype=np.int64)
+    for size in range(min(2, n), n + 1):
+        shorter = concept.at(n=size)
+        tried = patterned(shorter.instance, tries, rng)
+        if len(rows):
+            parents = rows[rng.integers(0, len(rows), len(tried))]
+            i, at = np.arange(size), rng.integers(0, size, (len(tried), 1))
+            inserted = np.take_along_axis(parents, np.clip(i - (i > at), 0, size - 2), axis=1)
+            tried = np.where(i == at, tried, inserted)
+        rows = tried[:0]
+        with suppress(Exception):
+            rows = tried[shorter.holds(tried)]
+    return rows
+
+
+def descended(instance: Instance, cost: Callable[[Rows], Rows], rng: Generator, steps: int = 1_500) -> Rows:
+    """Rows brought down to a low cost by local search."""
+    rows = patterned(instance, 40, rng)
+    costs = cost(rows)
+    for _ in tracked(range(steps), "searching for solutions"):
+        if (costs == 0).sum() >= 10:
+            break
+        first, second = rng.integers(0, instance.n, (2, len(rows)))
+        moved = _disturbed(rows, instance, rng, first, _random_values(instance, len(rows), rng), second)
+        new = cost(moved)
+        rows, costs = np.where((new <= costs)[:, None], moved, rows), np.minimum(new, costs)
+    return rows
+
+
+def _rare_solutions(concept: Concept, rng: Generator, tries: int) -> Rows:
+    tried = patterned(concept.instance, tries, rng)
+    found = tried[concept.holds(tried)]
+    return found if len(found) else _grown(concept, rng, tries // 10)
+
+
+def _near(instance: Instance, solutions: Rows, count: int, changes: int, rng: Generator) -> Rows:
+    rows = solutions[rng.integers(0, len(solutions), count)]
+    for _ in range(changes):
+        rows[np.arange(count), rng.integers(0, instance.n, count)] = _random_values(instance, count, rng)
+    return rows
+
+
+def _labelled(instance: Instance, solutions: Rows, others: Rows, costs: Rows, exact: bool) -> Space:
+    labels = np.concatenate([np.zeros(len(solutions), dtype=np.int64), costs])
+    return Space(instance, np.concatenate([solutions, others]), labels, exact)
+
+
+def boundary_space(concept: Concept, rng: Generator, count: int = 60) -> Space:
+    """Solutions, and non-solutions one change away from them. These labels are exact at any size."""
+    instance = concept.instance
+    solutions = _rare_solutions(concept, rng, 500)
+    if len(solutions):
+        solutions = _walked(concept, solutions, count, 12, rng)
+    near = np.unique(_near(instance, solutions, 10 * count, 1, rng), axis=0) if len(solutions) else solutions
+    holds = concept.holds(near)
+    require_both(np.append(holds, len(solutions) > 0), instance, "in the sample")
+    others = near[~holds]
+    solutions = np.unique(np.concatenate([solutions, near[holds]]), axis=0)
+    return _labelled(instance, solutions, others, np.ones(len(others), dtype=np.int64), exact=True)
+
+
+def nearest(rows: Rows, solutions: Rows) -> Rows:
+    """For each row, the given solution that differs from it in the fewest places."""
+    return solutions[[(solutions != row).sum(axis=1).argmin() for row in rows]].reshape(rows.shape)
+
+
+def refined_costs(concept: Concept, rows: Rows, solutions: Rows, rng: Generator) -> Rows:
+    """Upper bounds on the Hamming costs of non-solutions: each row's solution walks towards it, through solutions."""
+    instance, solutions = concept.instance, solutions.copy()
+    best = (rows != solutions).sum(axis=1)
+    for _ in tracked(range(min(80 * instance.n, 800)), "refining labels"):
+        active = np.flatnonzero(best > 1)
+        if not active.size:
+            break
+        goal, at, each = rows[active], solutions[active], np.arange(len(active))
+        differs = goal != at
+        first = (rng.random(goal.shape) + differs).argmax(axis=1)
+        second = (rng.random(goal.shape) + differs * (rng.random((len(goal), 1)) < 0.7)).argmax(axis=1)
+        value = np.where(rng.random(len(goal)) < 0.6, goal[each, first], _random_values(instance, len(goal), rng))
+        moved = _disturbed(at, instance, rng, first, value, second)
+        distance = (moved != goal).sum(axis=1)
+        allowed = np.maximum(differs.sum(axis=1), best[active] + (rng.random(len(goal)) < 0.1))
+        worth = np.flatnonzero((distance <= allowed) & (moved != at).any(axis=1))
+        taken = worth[concept.holds(moved[worth])]
+        solutions[active[taken]] = moved[taken]
+        best[active[taken]] = np.minimum(best[active[taken]], distance[taken])
+    return best
+
+
+def sampled_space(
+    concept: Concept, count: int, rng: Generator, *, refine: bool, last_resort: Callable[[], Rows] | None = None
+) -> Space:
+    """Up to ``count`` solutions and as many non-solutions, each labelled by its nearest sampled solution.
+
+    ``refine`` adds rows close to solutions and improves every label by search. ``last_resort`` gives rows that may
+    be solutions, should no other means find one.
+    """
+    if not 1 <= count <= _MAX_SAMPLES:
+        raise ModelError(f"samples must be between 1 and {_MAX_SAMPLES:,}; got {count}")
+    instance = concept.instance
+    solutions = others = np.zeros((0, instance.n), dtype=np.int64)
+    batch = max(1_000, count)
+    for turn in tracked(range(max(10, _DRAWS_PER_SAMPLE * count // batch)), "sampling"):
+        rows = (patterned if len(solutions) >= count else latin_hypercube)(instance, batch, rng)
+        holds = concept.holds(rows)
+        solutions, others = (
+            _distinct(old, new)[:count] for old, new in ((solutions, rows[holds]), (others, rows[~holds]))
+        )
+        if min(len(solutions), len(others)) >= count or (turn >= 9 and not len(solutions)):
+            break
+    if len(solutions) < count:
+        seeds = _distinct(solutions, _rare_solutions(concept, rng, 5_000))
+        if not len(seeds) and last_resort is not None:
+            rows = last_resort()
+            seeds = rows[concept.holds(rows)]
+        if len(seeds):
+            solutions = _distinct(solutions, _walked(concept, seeds, count, min(10 * instance.n, 300), rng))[:count]
+    kinds = np.arange(len(solutions) + len(others)) < len(solutions)
+    require_both(kinds, instance, "among the rows that sampling and search reached")
+    if not refine:
+        return _labelled(instance, solutions, others, (others != nearest(others, solutions)).sum(axis=1), exact=False)
+    near = np.concatenate([_near(instance, solutions, count, changes, rng) for changes in (1, 2, 3)])
+    others = _distinct(others, near[~concept.holds(near)])
+    costs = refined_costs(concept, others, nearest(others, solutions), rng)
+    return _labelled(instance, solutions, others, costs, exact=False)
+
+
+def _distinct(*parts: Rows) -> Rows:
+    """The rows of all the parts, in order, each once."""
+    rows = np.concatenate(parts)
+    return rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]

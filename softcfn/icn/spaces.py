@@ -1,0 +1,150 @@
+"""A concept, which tells solutions from the rest, and a space of rows labelled with Hamming costs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn.errors import ModelError
+from softcfn.hamming_grid import hamming_grid
+from softcfn.icn.domain import Domain, whole_number
+from softcfn.icn.progress import tracked
+from softcfn.icn.setting import Setting
+
+Rows = NDArray[np.int64]
+MAX_COMPLETE_ROWS = 2_000_000
+MAX_VARIABLES = 300
+MAX_VALUE = 10**7  # keeps the search's own sums and products within 64 bits
+_BATCH = 4_096
+
+
+@dataclass(frozen=True)
+class RowsPredicate:
+    """A predicate that judges a whole 2-D array of codes at once: ``function(rows, domain, parameter)``."""
+
+    function: Callable[[Rows, Domain, Any], NDArray[np.bool_]]
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A number of variables, their domain and the parameter."""
+
+    n: int
+    domain: Domain
+    parameter: Any = None
+
+    @classmethod
+    def of(cls, n: Any, domain: Any, parameter: Any = None, *, ordered: bool | None = None) -> "Instance":
+        """Check what a user passes."""
+        size = whole_number(n)
+        if size is None or not 1 <= size <= MAX_VARIABLES:
+            raise ModelError(
+                f"n must be a whole number from 1 to {MAX_VARIABLES}; got {n!r}. "
+                "A function learned on a few variables applies to any number of them"
+            )
+        instance = cls(size, Domain.of(domain, ordered=ordered), parameter)
+        setting = instance.setting
+        if max(-setting.low, setting.high, abs(setting.parameter or 0)) > MAX_VALUE:
+            raise ModelError(f"values and parameters past {MAX_VALUE:,} are too large to learn on; use smaller ones")
+        return instance
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.n, self.domain.codes, self.domain.parameter_code(self.parameter))
+
+    @property
+    def size(self) -> int:
+        return int(len(self.domain) ** self.n)
+
+    def __str__(self) -> str:
+        return f"n={self.n}, domain {self.domain}" + ("" if self.parameter is None else f", p={self.parameter!r}")
+
+
+@dataclass(frozen=True)
+class Concept:
+    """A predicate on one instance. It is called with a list of values, and the parameter if there is one."""
+
+    predicate: Callable[..., Any] | RowsPredicate
+    instance: Instance
+
+    def at(self, **changes: Any) -> "Concept":
+        return Concept(self.predicate, replace(self.instance, **changes))
+
+    def holds(self, rows: Rows) -> NDArray[np.bool_]:
+        domain, parameter = self.instance.domain, self.instance.parameter
+        if isinstance(self.predicate, RowsPredicate):
+            return self.predicate.function(rows, domain, parameter) if len(rows) else np.zeros(0, dtype=bool)
+        extra = () if parameter is None else (parameter,)
+        lists = rows.tolist() if domain.labels is None else map(domain.decode, rows.tolist())
+        answers = [self.predicate(values, *extra) for values in lists]
+        return np.fromiter(map(bool, answers), dtype=bool, count=len(answers))
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Rows of codes and their Hamming costs. Where ``exact`` is false, the positive costs are upper bounds."""
+
+    instance: Instance
+    rows: Rows
+    costs: Rows
+    exact: bool = True
+
+    @classmethod
+    def from_rows(
+        cls, rows: Any, costs: Any, domain: Any, parameter: Any = None, *, ordered: bool | None = None
+    ) -> "Space":
+        """A user's own labelled rows: cost 0 for a solution, else a positive whole number."""
+        domain = Domain.of(domain, ordered=ordered)
+        codes, labels = domain.encode(rows), np.asarray(costs)
+        if codes.ndim != 2 or labels.shape != codes.shape[:1]:
+            raise ModelError(f"need a 2-D array of rows and one cost per row; got shapes {codes.shape}, {labels.shape}")
+        if (
+            labels.dtype.kind not in "iuf"
+            or not ((labels >= 0) & (labels <= MAX_VALUE) & (labels == labels // 1)).all()
+        ):
+            raise ModelError("costs must be whole numbers: 0 for a solution, and positive for any other row")
+        if (outside := domain.outsiders(codes)).size:
+            raise ModelError(f"the rows hold {outside[0]}, which is outside the domain {domain}")
+        instance = Instance.of(codes.shape[1], domain, parameter)
+        require_both(labels == 0, instance, "among the given rows")
+        return cls(instance, codes, labels.astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def complete(self) -> bool:
+        return len(self) == self.instance.size and len(np.unique(self.rows, axis=0)) == len(self)
+
+    def select(self, indices: NDArray[Any]) -> "Space":
+        return replace(self, rows=self.rows[indices], costs=self.costs[indices])
+
+
+def require_both(solutions: NDArray[np.bool_], instance: Instance, where: str) -> None:
+    if not solutions.any():
+        raise ModelError(f"there is no solution {where} ({instance}), so no distance to learn")
+    if solutions.all():
+        raise ModelError(f"there is no non-solution {where} ({instance}): the predicate always holds")
+
+
+def enumerated(concept: Concept) -> Space:
+    """Every row of the instance, with its exact Hamming cost."""
+    instance = concept.instance
+    n, d = instance.n, len(instance.domain)
+    if instance.size > MAX_COMPLETE_ROWS or n > 32:
+        raise ModelError(
+            f"the space of {d}**{n} rows is too large to enumerate; the limit is {MAX_COMPLETE_ROWS:,}. "
+            "Learn on fewer variables, or pass samples="
+        )
+    rows = instance.domain.at(np.indices((d,) * n).reshape(n, -1).T)
+    batches = tracked(range(0, len(rows), _BATCH), "labelling rows")
+    solutions = np.concatenate([concept.holds(rows[start : start + _BATCH]) for start in batches])
+    require_both(solutions, instance, "in the whole space")
+    return Space(instance, rows, hamming_grid(solutions.reshape((d,) * n)).ravel())
+
+
+def complete_space(predicate: Callable[..., Any], n: int, domain: Any, parameter: Any = None) -> Space:
+    """Every row of ``n`` values, with its exact Hamming cost."""
+    return enumerated(Concept(predicate, Instance.of(n, domain, parameter)))

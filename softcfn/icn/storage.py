@@ -1,0 +1,117 @@
+"""Cost functions as versioned JSON. Operations are stored by name, so loading runs no code."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from softcfn.errors import ModelError
+from softcfn.icn.domain import Domain
+from softcfn.icn.library import Operations
+from softcfn.icn.network import JOINS, MAX_PARTS, Network, Term
+from softcfn.icn.report import Check, Counterexample
+
+FORMAT = "softcfn cost function"
+VERSION = 1
+MAX_BYTES = 20_000_000
+
+
+def _stored(value: Any) -> Any:
+    """A parameter or a label as JSON can hold it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_stored(part) for part in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ModelError(f"JSON cannot hold {value!r}; labels and parameters must be text, numbers or sequences of them")
+
+
+def _restored(value: Any) -> Any:
+    return tuple(map(_restored, value)) if isinstance(value, list) else value
+
+
+def _values_to_json(values: Any) -> Any:
+    return {"range": [values.start, values.stop, values.step]} if isinstance(values, range) else _stored(values)
+
+
+def _values_from_json(data: Any) -> Any:
+    return range(*data["range"]) if isinstance(data, dict) else list(_restored(data))
+
+
+def _check_to_json(check: Check) -> dict[str, Any]:
+    example = check.counterexample and {
+        key: _values_to_json(value) for key, value in vars(check.counterexample).items()
+    }
+    return {**vars(check), "table": _stored(check.table), "counterexample": example}
+
+
+def _check_from_json(data: dict[str, Any]) -> Check:
+    example = data["counterexample"]
+    if example is not None:
+        example = Counterexample(
+            **{**example, **{key: _values_from_json(example[key]) for key in ("values", "domain")}}
+        )
+    table = tuple((int(true), int(predicted), int(count)) for true, predicted, count in data["table"])
+    if min(count for _, _, count in table) < 1:
+        raise ValueError("a count of rows is not positive")
+    return Check(str(data["space"]), int(data["n"]), bool(data["exact_labels"]), table, example)
+
+
+def to_dict(
+    network: Network, domain: Domain | None, parameter: Any, checks: tuple[Check, ...], search: str
+) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": network.formula(domain.labels if domain else None),  # for readers; not read back
+        "terms": [{key: _stored(part) for key, part in term.to_dict().items()} for term in network.terms],
+        "join": network.join,
+        "domain": domain and _values_to_json(domain.labels or domain.codes),
+        "ordered": domain is None or domain.labels is None,
+        "parameter": _stored(parameter),
+        "search": search,
+        "checks": [_check_to_json(check) for check in checks],
+    }
+
+
+def from_dict(data: Any, operations: Operations) -> tuple[Network, Domain | None, Any, tuple[Check, ...], str]:
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise ModelError(f'this is not a saved cost function: it lacks "format": "{FORMAT}"')
+    if data.get("version") != VERSION:
+        raise ModelError(f"this cost function has format version {data.get('version')!r}; only {VERSION} can be read")
+    try:
+        if not 1 <= len(data["terms"]) <= MAX_PARTS or data["join"] not in JOINS:
+            raise ValueError(f"it needs 1 to {MAX_PARTS} terms, joined by 'add' or 'max'")
+        network = Network(tuple(Term.read(parts, operations) for parts in data["terms"]), data["join"])
+        values = data["domain"]
+        domain = None if values is None else Domain.of(_values_from_json(values), ordered=bool(data["ordered"]))
+        checks = tuple(map(_check_from_json, data.get("checks", ())))
+        return network, domain, _restored(data["parameter"]), checks, str(data.get("search", ""))
+    except ModelError:
+        raise
+    except KeyError as error:
+        raise ModelError(f"the saved cost function lacks the entry {error}") from error
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise ModelError(f"the saved cost function is damaged: {error}") from error
+
+
+def write(data: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    from ilp.files import atomic_write
+
+    entries = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items())
+    with atomic_write(path) as file:
+        file.write(("{\n" + ",\n".join(entries) + "\n}\n").encode())
+
+
+def read(path: str | os.PathLike[str]) -> Any:
+    with Path(path).open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ModelError(f"{path} is too large for a saved cost function; the limit is {MAX_BYTES:,} bytes")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{path} is not valid JSON: {error}") from error

@@ -1,0 +1,245 @@
+"""Further transformations. Each is a family: the search tries it with every listed argument."""
+
+import numpy as np
+
+from softcfn.icn.operation import Array, Number, Value, Word, transformation
+from softcfn.icn.primitives import chain_lengths, count_others, places, pointed_at, relate, shifted
+from softcfn.icn.setting import Setting
+
+EQUALITY = Word("==", "!=")
+RELATION = Word("==", "!=", "<", ">", "<=", ">=")
+ORIGIN = Number(0, 1)
+PARTNERS = ("x[i+1]", "x[i-1]", "x[i+2]", "x[0]", "x[n-1]", "x[n-1-i]", "x[i+n//2]", "max(x)", "min(x)", "i", "i+1")
+WEIGHTS = ("1", "i+1", "(-1)**i", "first vs rest", "last vs rest", "half vs half")
+
+
+def partner(x: Array, which: str) -> tuple[Array, Array]:
+    """What each position is compared with, and whether it has such a partner."""
+    n = x.shape[-1]
+    i = np.arange(n)
+    if which in ("x[i+1]", "x[i-1]", "x[i+2]"):
+        return shifted(x, int(which[3:-1]))
+    if which in ("max(x)", "min(x)"):
+        return (x.max(axis=-1) if which == "max(x)" else x.min(axis=-1))[..., None], i >= 0
+    if which in ("i", "i+1"):
+        return i + (which == "i+1"), i >= 0
+    other, exists = {
+        "x[0]": (i * 0, i > 0),
+        "x[n-1]": (i * 0 + n - 1, i < n - 1),
+        "x[n-1-i]": (n - 1 - i, i < n // 2),
+        "x[i+n//2]": ((i + n // 2) % n, i < n // 2),
+    }[which]
+    return x[..., other], exists
+
+
+def weights(n: int, pattern: str) -> Array:
+    i = np.arange(n)
+    if pattern in ("1", "i+1"):
+        return i + 1 if pattern == "i+1" else i * 0 + 1
+    added = {"(-1)**i": i % 2 == 0, "first vs rest": i == 0, "last vs rest": i == n - 1, "half vs half": i < n // 2}
+    return np.where(added[pattern], 1, -1)
+
+
+# Comparisons with a value, here or somewhere else
+
+
+@transformation("[x[i] {0} {1}]", RELATION, Value(), ordered=False)
+def value_is(x: Array, s: Setting, relation: str, value: int) -> Array:
+    return relate(x, relation, value)
+
+
+@transformation("[{0} {1} {2}]", Word("x[i+1]", "x[i-1]"), EQUALITY, Value(), ordered=False, effort=2)
+def neighbour_is(x: Array, s: Setting, which: str, relation: str, value: int) -> Array:
+    other, exists = partner(x, which)
+    return relate((other == value) & exists, relation, True)
+
+
+@transformation(
+    "[{1} is {0} {2}]", Word("found", "missing"), Value(), Word("before", "after", "elsewhere"), ordered=False, effort=2
+)
+def value_seen(x: Array, s: Setting, state: str, value: int, where: str) -> Array:
+    marks = (x == value) * 1
+    so_far, in_all = marks.cumsum(axis=-1), marks.sum(axis=-1)[..., None]
+    seen = so_far - marks if where == "before" else in_all - (so_far if where == "after" else marks)
+    return seen > 0 if state == "found" else seen == 0
+
+
+@transformation("[x[i] % {1} {0} 0]", EQUALITY, Number("p", 2, 3), effort=2)
+def multiple_of(x: Array, s: Setting, relation: str, divisor: int) -> Array:
+    return relate(x % max(abs(divisor), 1), relation, 0)
+
+
+# Comparisons with another position
+
+
+@transformation("[x[i] {0} {1}]", RELATION, Word(*PARTNERS), ordered=False)
+def versus(x: Array, s: Setting, relation: str, which: str) -> Array:
+    other, exists = partner(x, which)
+    return relate(x, relation, other) & exists
+
+
+@transformation("(x[i] - {0})", Word("x[0]", "x[n-1]", "x[n-1-i]", "x[i+n//2]"))
+def difference(x: Array, s: Setting, which: str) -> Array:
+    other, exists = partner(x, which)
+    return (x - other) * exists
+
+
+@transformation("{0}", Word("(x[i+1] - x[i])", "abs(x[i+1] - x[i])", "(x[i+1] + x[i])"))
+def neighbour_pair(x: Array, s: Setting, form: str) -> Array:
+    """The last position repeats the last pair, so that it adds no new value."""
+    left = np.minimum(np.arange(s.n), max(s.n - 2, 0))
+    a, b = x[..., left], x[..., np.minimum(left + 1, s.n - 1)]
+    return b + a if " + " in form else np.abs(b - a) if form.startswith("abs") else b - a
+
+
+@transformation("[abs(x[i+1] - x[i]) {0} {1}]", Word("==", "!=", "<", ">"), Number("p", 1, 2), effort=2)
+def jump(x: Array, s: Setting, relation: str, size: int) -> Array:
+    other, exists = shifted(x, 1)
+    return relate(np.abs(other - x), relation, size) & exists
+
+
+@transformation("[x[i+1] - x[i] {0} {1}]", Word("!=", ">"), Number("p", 1), effort=2)
+def climb(x: Array, s: Setting, relation: str, size: int) -> Array:
+    other, exists = shifted(x, 1)
+    return relate(other - x, relation, size) & exists
+
+
+# Positions
+
+
+@transformation("[i is {0}]", Word("first", "last", "not first", "not last", "even", "odd", "early"), ordered=False)
+def position(x: Array, s: Setting, which: str) -> Array:
+    i = np.arange(s.n)
+    masks = {"first": i == 0, "last": i == s.n - 1, "even": i % 2 == 0, "odd": i % 2 == 1, "early": i < s.n // 2}
+    return x * 0 + (masks[which] if which in masks else ~masks[which[4:]])
+
+
+@transformation("weight({0})", Word(*WEIGHTS[1:]), ordered=False)
+def weight(x: Array, s: Setting, pattern: str) -> Array:
+    return x * 0 + weights(s.n, pattern)
+
+
+@transformation("(x[i] {0} i)", Word("+", "-"))
+def diagonal(x: Array, s: Setting, sign: str) -> Array:
+    return x + np.arange(s.n) * (1 if sign == "+" else -1)
+
+
+@transformation("sum(x[:i+1])")
+def running_sum(x: Array, s: Setting) -> Array:
+    return x.cumsum(axis=-1)
+
+
+# Pairs of positions and value frequencies
+
+
+@transformation("[#(j < i: x[j] == x[i]) >= {0}]", Number("p", 2, 3), ordered=False, effort=3)
+def surplus(x: Array, s: Setting, allowed: int) -> Array:
+    return count_others(x, "==", "before") >= allowed
+
+
+@transformation("[x[i] is new and occurs {0} {1} times]", Word("<", "!="), Number("p", 2, 3), ordered=False, effort=3)
+def frequency_is(x: Array, s: Setting, relation: str, times: int) -> Array:
+    return (count_others(x, "==", "before") == 0) & relate(count_others(x, "==", "after") + 1, relation, times)
+
+
+@transformation("[x[i] is new]", ordered=False, effort=2)
+def is_new(x: Array, s: Setting) -> Array:
+    return count_others(x, "==", "before") == 0
+
+
+@transformation("[x[i] + {0} is missing {1}]", Number(-1, 1), Word("before", "elsewhere"), effort=3)
+def lacks_adjacent_value(x: Array, s: Setting, shift: int, where: str) -> Array:
+    return count_others(x, "==", where, shift) == 0
+
+
+@transformation("[x[i] is among the {0} values before it]", Number("p", "p-1", 2, 3), ordered=False, effort=2)
+def recent_repeat(x: Array, s: Setting, reach: int) -> Array:
+    back = np.arange(s.n)[:, None] - np.arange(s.n)
+    return ((x[..., None, :] == x[..., :, None]) & ((back > 0) & (back <= reach))).any(axis=-1)
+
+
+@transformation("#(j: x[i] - {0} < x[j] <= x[i])", Number("p", 2, 3), effort=3)
+def load(x: Array, s: Setting, length: int) -> Array:
+    own, other = x[..., :, None], x[..., None, :]
+    return ((other <= own) & (other > own - length)).sum(axis=-1)
+
+
+@transformation("#(j > i: {0} == {1})", Word("x[i] + x[j]", "abs(x[i] - x[j])"), Number("p", 1), effort=3)
+def pairs_making(x: Array, s: Setting, form: str, target: int) -> Array:
+    own, other = x[..., :, None], x[..., None, :]
+    made = np.abs(own - other) if form.startswith("abs") else own + other
+    return ((made == target) & places(s.n, "after")).sum(axis=-1)
+
+
+@transformation("(x[i] - max(x[:i]))", effort=2)
+def over_record(x: Array, s: Setting) -> Array:
+    records = [x[..., 0]]
+    for i in range(s.n - 1):
+        records.append(np.maximum(records[-1], x[..., i]))
+    return x - np.stack(records, axis=-1)
+
+
+# Runs and chains
+
+
+@transformation("[x[i] starts a run]", ordered=False)
+def run_start(x: Array, s: Setting) -> Array:
+    other, exists = shifted(x, -1)
+    return (x != other) | ~exists
+
+
+@transformation("[x[i] starts a run and is not new]", ordered=False, effort=2)
+def comeback(x: Array, s: Setting) -> Array:
+    return (x != shifted(x, -1)[0]) & (count_others(x, "==", "before") > 0)
+
+
+def _repeated(x: Array, times: int) -> Array:
+    same = x == x
+    for ahead in range(1, min(times, x.shape[-1] + 1)):
+        other, exists = shifted(x, ahead)
+        same = same & (x == other) & exists
+    return same
+
+
+@transformation("[x[i] and the next {0} are equal]", Number("p", "p-1", 2, 3), ordered=False, effort=2)
+def long_run(x: Array, s: Setting, length: int) -> Array:
+    return _repeated(x, length + 1)
+
+
+@transformation("[x[i] starts a run shorter than {0}]", Number("p", 2, 3), ordered=False, effort=2)
+def short_run(x: Array, s: Setting, length: int) -> Array:
+    other, exists = shifted(x, -1)
+    return ((x != other) | ~exists) & ~_repeated(x, length)
+
+
+@transformation("longest_chain({0}, {1} i)", Word("<=", ">=", "<", ">"), Word("up to", "from"), effort=4)
+def chain(x: Array, s: Setting, relation: str, side: str) -> Array:
+    if side == "up to":
+        return chain_lengths(relate(x[..., None, :], relation, x[..., :, None]))
+    backwards = x[..., ::-1]
+    return chain_lengths(relate(backwards[..., :, None], relation, backwards[..., None, :]))[..., ::-1]
+
+
+# Values read as positions, counted from an origin
+
+
+@transformation("x[x[i] - {0}]", ORIGIN, effort=4)
+def pointee(x: Array, s: Setting, origin: int) -> Array:
+    return pointed_at(x, x, origin)
+
+
+@transformation("[x[x[i] - {0}] != i + {0}]", ORIGIN, effort=3)
+def unreturned(x: Array, s: Setting, origin: int) -> Array:
+    points = x[..., :, None] == np.arange(s.n) + origin
+    return ~(points & np.moveaxis(points, -1, -2)).any(axis=-1)
+
+
+@transformation("[i leads a cycle of i -> x[i] - {0} shorter than n]", ORIGIN, effort=5)
+def short_cycle(x: Array, s: Setting, origin: int) -> Array:
+    own = np.arange(s.n) + origin
+    reached, least, closed = x, x == x, x != x
+    for _ in range(s.n - 1):
+        least = least & (reached >= own)
+        closed = closed | (least & (reached == own))
+        reached = pointed_at(x, reached, origin)
+    return closed

@@ -13,7 +13,6 @@ import tempfile
 import threading
 import weakref
 from dataclasses import replace
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -138,29 +137,35 @@ class Session:
 
 
 def _bound(log: str) -> float:
-    """The bound in the closing summary, lowered by a unit of its last printed digit."""
-    found = re.search(r"^Lower bound:\s+(-?\d[\d.]*(?:e[+-]?\d+)?)$", log, re.MULTILINE)
-    if not found:
-        return -math.inf
-    printed = Decimal(found[1])
-    return float(printed - Decimal(1).scaleb(int(printed.as_tuple().exponent)))
+    """The bound in the last progress line but one, or else the relaxation's, less the digits that are not printed.
+
+    CBC takes an LP that was stopped for an infeasible one, so the last bounds in the log of a stopped run can be false.
+    """
+    relaxation = re.findall(r"^Continuous objective value is (\S+)", log, re.MULTILINE) if "Cbc0013I" in log else []
+    progress = re.findall(r"^Cbc0010I .* best possible (\S+)", log, re.MULTILINE)[:-1]
+    bound = float(["-inf", *relaxation, *progress][-1])
+    return bound - 1e-5 * abs(bound)
 
 
 def _arguments(task: Task) -> list[str]:
+    """CBC always gets one thread: with more, it sometimes hangs."""
     seed = task.seed % (2**31 - 2) + 1  # 0 would mean the time of day
     options: dict[str, object] = {
         "ratioGap": 0,
         "allowableGap": 0,
         "increment": 1e-6,
         "integerTolerance": 1e-9,
-        "preprocess": "off",  # it loses the optimum of some programs, even of ten columns
+        # Each of these two loses the optimum of some programs of a dozen columns.
+        "preprocess": "off",
+        "probing": "off",
+        # These cuts are too inexact for costs that differ in the ninth digit.
+        "gomoryCuts": "off",
+        "twoMirCuts": "off",
         "randomSeed": seed,
         "randomCbcSeed": seed,
     }
     if math.isfinite(task.deadline):
         options |= {"timeMode": "elapsed", "seconds": task.seconds_left()}
-    if task.threads and task.threads > 1:
-        options["threads"] = task.threads
     if task.start is not None:
         options["mipStart"] = "start.txt"
     return [*(word for name, value in options.items() for word in (f"-{name}", str(value))), "-solve"]

@@ -53,7 +53,7 @@ def _cost_obstacle(program: Program, cost: Floats, solver: str) -> str | None:
     if largest == 0:
         return None
     bits = available_bits(program, cost)
-    limit = 2.0**bits if solver == "cpsat" else min(2.0**bits, 4 / RESOLUTION)
+    limit = 2.0**bits if solver == "cpsat" else min(2.0**bits, 1 / RESOLUTION)
     if bits >= _MIN_COST_BITS and largest <= limit:
         return None
     exact = exact_cost(cost)

@@ -15,6 +15,7 @@ RESOLUTION = 1e-12
 unit by which their columns differ."""
 
 COST_BITS = 44  # a rounded cost is off by at most 2**-44 of the largest, well within RESOLUTION
+_SIMPLEX_BITS = 24  # fewer would lose RESOLUTION in the tolerances, and with 30 the simplex method fails at times
 _SUM_BITS = 61  # CP-SAT needs the objective below 2**62
 _FLOAT_NOISE = 2.0**-48  # the relative error that a few float operations leave in a cost
 _WHOLE_DIGITS = 12.3  # with more, that noise could pass for a whole number
@@ -73,11 +74,7 @@ def exact_cost(cost: Floats) -> ScaledCost | None:
 
 def simplex_factor(cost: Floats) -> float:
     """What to multiply whole costs by for CBC and HiGHS, which work in floats with absolute tolerances near 1e-6."""
-    sizes = np.abs(cost[cost != 0])
-    if not len(sizes):
-        return 1.0
-    bits = 30 if sizes.max() > 1e6 * sizes.min() else 24
-    return math.ldexp(1.0, min(bits - math.frexp(sizes.max())[1], 0))
+    return math.ldexp(1.0, min(_SIMPLEX_BITS - math.frexp(np.abs(cost).max(initial=0.0))[1], 0))
 
 
 def without_dominant_costs(program: Program, cost: Floats, values: Floats) -> Program | None:

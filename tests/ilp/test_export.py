@@ -61,7 +61,9 @@ def test_highs_and_cbc_read_a_file_back(suffix, tmp_path):
         assert sign * reader.getObjectiveValue() == pytest.approx(best[0])
         assert list(reader.getLp().col_cost_)[: program.n_columns] == (sign * program.objectives[0].cost).tolist()
         if dense(program)[np.isfinite(program.row_lower) | np.isfinite(program.row_upper)].any():
-            subprocess.run([executable(), path, "-solve", "-solution", answer], check=True, capture_output=True)
+            command = [executable(), path, "-preprocess", "off", "-solve", "-solution", answer]
+            answer.unlink(missing_ok=True)
+            subprocess.run(command, check=True, capture_output=True)
             assert sign * float(answer.read_text().split("\n")[0].split()[-1]) == pytest.approx(best[0], abs=1e-6)
 
 

@@ -11,3 +11,7 @@ class InexactError(ModelError):
 
 class EngineError(RuntimeError):
     """An engine failed, or gave an answer that the evaluator does not confirm."""
+
+
+class NoSolutionError(ValueError):
+    """Values were asked of a solve that found no assignment."""

@@ -1,19 +1,46 @@
 """The one way this package compiles a function with Numba."""
 
+import functools
+import hashlib
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+@functools.cache
+def _source_stamp(module: str) -> str:
+    """A digest of a module and of the kernels and numbers that it imports by name."""
+    namespace = vars(sys.modules[module])
+    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes())
+    for value in list(namespace.values()):
+        if is_jitted(value) and value.__module__ != module:
+            digest.update(_source_stamp(value.__module__).encode())
+        elif isinstance(value, int | float):
+            digest.update(repr(value).encode())
+    return digest.hexdigest()
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher: Any = numba.njit(**options)(function)
+    if not is_jitted(dispatcher):  # NUMBA_DISABLE_JIT
+        return function
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        dispatcher.enable_caching()
+        # Numba looks at a kernel's own file only, and would keep running old callees after an upgrade.
+        dispatcher._cache._cache_file._source_stamp = _source_stamp(function.__module__)
     except RuntimeError:  # neither the package folder nor the home folder can hold a cache
-        return cast(Function, numba.njit(**options)(function))
+        pass
+    # Numba would compile a callee anew for each integer constant passed to it.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(numba.types.unliteral, args)), kws)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:

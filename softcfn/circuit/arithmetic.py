@@ -1,0 +1,226 @@
+"""Arithmetic on views, folded where operands are constant. N-ary operations take ``terms[begin:end]``."""
+
+import numpy as np
+
+from softcfn.circuit.gates import DISTINCT, DIV, EXACT, INFINITE, MAX, MUL, SELECT, SUM
+from softcfn.circuit.intern import EDGES, STAMP, Workspace, draft, intern
+from softcfn.circuit.logic import conjunction
+from softcfn.circuit.views import (
+    View,
+    align,
+    gcd,
+    is_boolean,
+    load,
+    numerator,
+    restrict,
+    scaled,
+    span,
+    store,
+    view_of,
+)
+from softcfn.jit import inner_kernel
+
+
+@inner_kernel
+def drafted(work: Workspace, op: int, number: float, count: int, lower: float, upper: float, divisor: float) -> View:
+    """The gate over the drafted operands, divided by ``divisor``."""
+    exact = divisor > 0 and max(-lower, upper) < EXACT
+    if lower == upper:
+        return 0, 0.0, lower if exact else lower / max(divisor, 1.0), divisor if exact else 0.0
+    gate = intern(work, op, number, count, lower, upper, exact)
+    if exact and work.gates[gate].integer:
+        return gate, 1.0, 0.0, divisor
+    return gate, 1 / max(divisor, 1.0), 0.0, 0.0
+
+
+@inner_kernel
+def draft_numerators(work: Workspace, begin: int, end: int) -> tuple[float, float]:
+    """Draft the terms' numerators as operands. Returns bounds that hold for all of them."""
+    lower, upper = np.inf, -np.inf
+    for term in range(begin, end):
+        view = load(work.terms, term)
+        least, most = span(work.gates, view)
+        lower, upper = min(lower, least), max(upper, most)
+        work.terms[term].gate = numerator(work, view)  # may add a gate, so drafting has to wait
+    for term in range(begin, end):
+        draft(work, term - begin, work.terms[term].gate, 1.0)
+    return lower, upper
+
+
+@inner_kernel
+def draft_linear(work: Workspace, begin: int, end: int) -> tuple[int, float]:
+    """Draft each gate of the terms once, with its total weight. Returns their count and the total offset."""
+    work.counts[STAMP] += 1
+    top, count, total = work.counts[EDGES], 0, 0.0
+    for term in range(begin, end):
+        gate, scale, offset, _ = load(work.terms, term)
+        total += offset
+        note = work.notes[gate]
+        if note.stamp == work.counts[STAMP]:
+            work.edges[top + note.place].weight += scale
+        elif scale != 0:
+            note.stamp, note.place = work.counts[STAMP], count
+            draft(work, count, 2 * gate, scale)
+            count += 1
+    kept = 0
+    for edge in range(top, top + count):
+        if work.edges[edge].weight != 0:
+            work.edges[top + kept] = work.edges[edge]
+            kept += 1
+    return kept, total
+
+
+@inner_kernel
+def total(work: Workspace, begin: int, end: int) -> View:
+    """The sum. Its offset, sign and common factor stay in the view, so that more gates are shared."""
+    divisor = align(work, begin, end, True)
+    count, offset = draft_linear(work, begin, end)
+    top = work.counts[EDGES]
+    if count == 0:
+        return 0, 0.0, offset, divisor
+    factor = work.edges[top].weight
+    if count == 1:
+        return work.edges[top].literal >> 1, factor, offset, divisor
+    common = abs(factor) if divisor else 1.0
+    for edge in range(top + 1, top + count):
+        if common != 1:
+            common = gcd(common, work.edges[edge].weight)
+    factor = common if factor > 0 else -common
+    lower, upper = 0.0, 0.0
+    for edge in range(top, top + count):
+        work.edges[edge].weight /= factor
+        least, most = span(work.gates, (work.edges[edge].literal >> 1, work.edges[edge].weight, 0.0, 1.0))
+        lower, upper = lower + least, upper + most
+    gate = intern(work, SUM, 0.0, count, lower, upper, divisor > 0)
+    if divisor and not work.gates[gate].integer:
+        return gate, factor / divisor, offset / divisor, 0.0
+    return gate, factor, offset, divisor
+
+
+@inner_kernel
+def add(work: Workspace, first: View, second: View) -> View:
+    store(work.terms, 0, first)
+    store(work.terms, 1, second)
+    return total(work, 0, 2)
+
+
+@inner_kernel
+def greatest(work: Workspace, begin: int, end: int) -> View:
+    divisor = align(work, begin, end, False)
+    lower, upper, floor = -np.inf, -np.inf, -np.inf
+    best = begin
+    for term in range(begin, end):
+        least, most = span(work.gates, load(work.terms, term))
+        upper = max(upper, most)
+        if least > lower:
+            lower, best = least, term
+    kept = begin
+    for term in range(begin, end):
+        view = load(work.terms, term)
+        if term == best and view[1] == 0:
+            floor = lower
+        elif term == best or span(work.gates, view)[1] > lower:
+            store(work.terms, kept, view)
+            kept += 1
+    if kept == begin:
+        return 0, 0.0, lower, divisor
+    if kept == begin + 1:
+        gate, scale, offset, _ = view = load(work.terms, begin)
+        if span(work.gates, view)[0] >= floor:
+            return view
+        if is_boolean(work.gates, gate):
+            return gate, max(floor, scale + offset) - max(floor, offset), max(floor, offset), divisor
+    draft_numerators(work, begin, kept)
+    return drafted(work, MAX, floor, kept - begin, lower, upper, divisor)
+
+
+@inner_kernel
+def select(work: Workspace, index: View, begin: int, end: int) -> View:
+    """The term at position ``index``."""
+    if index[1] == 0:
+        return load(work.terms, begin + int(index[2] / index[3]))
+    first = load(work.terms, begin)
+    alike = True
+    for term in range(begin + 1, end):
+        alike = alike and load(work.terms, term) == first
+    if alike:
+        return first
+    restrict(work.gates, index, 0.0, end - begin - 1.0)
+    divisor = align(work, begin, end, False)
+    chooser = numerator(work, index)
+    if end - begin == 2 and work.terms[begin].scale == 0 and work.terms[begin + 1].scale == 0:
+        at_zero, at_one = work.terms[begin + (chooser & 1)].offset, work.terms[end - 1 - (chooser & 1)].offset
+        if abs(at_one - at_zero) < np.inf:
+            return chooser >> 1, at_one - at_zero, at_zero, divisor
+    restrict(work.gates, view_of(work.gates, chooser), 0.0, end - begin - 1.0)
+    lower, upper = draft_numerators(work, begin, end)
+    for term in range(begin, end):
+        draft(work, 1 + term - begin, work.terms[term].gate, 1.0)
+    draft(work, 0, chooser, 1.0)
+    return drafted(work, SELECT, 0.0, 1 + end - begin, lower, upper, divisor)
+
+
+@inner_kernel
+def _factored(work: Workspace, view: View) -> tuple[int, float]:
+    """A literal and a factor whose product is the view's numerator."""
+    gate, scale, offset, divisor = view
+    if offset == 0:
+        return 2 * gate, scale
+    if scale == -offset and is_boolean(work.gates, gate):
+        return 2 * gate + 1, offset
+    common = gcd(scale, offset) if divisor else 1.0
+    return numerator(work, (gate, scale / common, offset / common, divisor)), common
+
+
+@inner_kernel
+def product(work: Workspace, first: View, second: View) -> View:
+    if first[1] == 0:
+        first, second = second, first
+    if second[1] == 0 and (first[1] == 0 or abs(second[2]) < np.inf):
+        return scaled(work.gates, first, second[2], second[3])
+    left, left_factor = _factored(work, first)
+    if second[1] == 0:  # an infinite score, which forbids a truth value
+        if not is_boolean(work.gates, left >> 1):
+            return 0, 0.0, np.nan, 0.0
+        draft(work, 0, left, 1.0)
+        return intern(work, INFINITE, 0.0, 1, 0.0, np.inf, False), np.sign(left_factor * second[2]), 0.0, 0.0
+    right, right_factor = _factored(work, second)
+    if is_boolean(work.gates, right >> 1):
+        left, right = right, left
+    a, b = view_of(work.gates, left), view_of(work.gates, right)
+    store(work.terms, 0, a)
+    store(work.terms, 1, b)
+    if is_boolean(work.gates, right >> 1):
+        result = view_of(work.gates, conjunction(work, 0, 2))
+    elif is_boolean(work.gates, left >> 1):
+        store(work.terms, 0, (0, 0.0, 0.0, 1.0))
+        result = select(work, a, 0, 2)
+    else:
+        (a_low, a_high), (b_low, b_high) = span(work.gates, a), span(work.gates, b)
+        lower = min(a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high)
+        upper = max(a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high)
+        draft(work, 0, min(left, right), 1.0)
+        draft(work, 1, max(left, right), 1.0)
+        result = drafted(work, MUL, 0.0, 2, max(lower, 0.0) if left == right else lower, upper, a[3] * b[3])
+    return scaled(work.gates, scaled(work.gates, result, left_factor, first[3]), right_factor, second[3])
+
+
+@inner_kernel
+def quotient(work: Workspace, dividend: View, divisor: View) -> View:
+    """``dividend // divisor`` for whole numbers, the divisor being positive."""
+    if divisor[1] == 0 and divisor[2] == 1:
+        return dividend
+    restrict(work.gates, divisor, 1.0, np.inf)
+    (a_low, a_high), (b_low, b_high) = span(work.gates, dividend), span(work.gates, divisor)
+    store(work.terms, 0, dividend)
+    store(work.terms, 1, divisor)
+    draft_numerators(work, 0, 2)
+    lower, upper = min(a_low // b_low, a_low // b_high), max(a_high // b_low, a_high // b_high)
+    return drafted(work, DIV, 0.0, 2, lower, upper, dividend[3] * divisor[3])
+
+
+@inner_kernel
+def distinct(work: Workspace, begin: int, end: int) -> View:
+    align(work, begin, end, False)
+    lower, upper = draft_numerators(work, begin, end)
+    return drafted(work, DISTINCT, 0.0, end - begin, 1.0, min(end - begin, upper - lower + 1), 1.0)

@@ -1,0 +1,309 @@
+"""From a tape to the circuit of what some expressions need: constants folded, equal gates shared, bounds known."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn.circuit.arithmetic import (
+    add,
+    distinct,
+    draft_numerators,
+    drafted,
+    greatest,
+    product,
+    quotient,
+    select,
+    total,
+)
+from softcfn.circuit.gates import (
+    AND,
+    CALL,
+    CONST,
+    DISTINCT,
+    DIV,
+    EQ,
+    LE,
+    MATCH,
+    MAX,
+    MIN,
+    MOD,
+    MUL,
+    RATIO,
+    SAME,
+    SELECT,
+    STEP,
+    SUB,
+    SUM,
+    TABLE,
+    VAR,
+    VIEW,
+    Circuit,
+    Floats,
+    Ints,
+    Records,
+)
+from softcfn.circuit.intern import FULL, GATES, Workspace, new_workspace
+from softcfn.circuit.logic import conjunction, equal_gates, has_value, is_zero, not_positive, spread_over_maximum, truth
+from softcfn.circuit.lookup import SUMMARY_SIZE, lookup
+from softcfn.circuit.tape import Tape
+from softcfn.circuit.views import View, constant, load, negated, restrict, scaled, span, store, view_of
+from softcfn.jit import inner_kernel, lean_kernel
+
+_NEEDED, _ABSORBED = 1, 2
+_FEWEST_MATCHES, _WIDEST_PIVOT = 4, 64
+Marks = NDArray[np.int8]
+
+
+@lean_kernel
+def _mark(op: Marks, start: Ints, operands: Ints, roots: Ints, marks: Marks, found: Ints) -> tuple[int, int]:
+    """List the gates that the roots need. Returns how many there are, and how many operands they have.
+
+    A binary step used once, by a gate of its own kind, is absorbed: ``a | b | c`` becomes one gate.
+    """
+    count, done, edges = 0, 0, 0
+    for root in roots:
+        if not marks[root >> 1]:
+            marks[root >> 1], found[count] = _NEEDED, root >> 1
+            count += 1
+    while done < count:
+        gate = found[done]
+        done += 1
+        kind = SUM if op[gate] == SUB else op[gate]
+        associative = kind == SUM or kind == AND or kind == MAX or kind == MIN  # noqa: SIM109
+        edges += start[gate + 1] - start[gate]
+        for edge in range(start[gate], start[gate + 1]):
+            child = operands[edge] >> 1
+            if marks[child]:
+                marks[child] = _NEEDED
+                continue
+            alike = (SUM if op[child] == SUB else op[child]) == kind and start[child + 1] - start[child] == 2
+            marks[child] = _ABSORBED if associative and alike and not operands[edge] & 1 else _NEEDED
+            found[count] = child
+            count += 1
+    return count, edges
+
+
+@inner_kernel
+def _operand(views: Records, literal: int) -> View:
+    gate, scale, offset, divisor = load(views, literal >> 1)
+    return (gate, -scale, divisor - offset, divisor) if literal & 1 else (gate, scale, offset, divisor)
+
+
+@inner_kernel
+def _gather(op: Marks, start: Ints, operands: Ints, marks: Marks, views: Records, terms: Records, gate: int) -> int:
+    """Put a gate's arguments into ``terms`` in order, opening absorbed steps. The end of ``terms`` is the stack."""
+    count, top = 0, len(terms) - 1
+    literal, sign = 2 * gate, 1.0
+    while True:
+        child = literal >> 1
+        if child == gate or marks[child] == _ABSORBED:
+            for edge in range(start[child + 1] - 1, start[child] - 1, -1):
+                top -= 1
+                terms[top].gate = operands[edge]
+                terms[top].scale = -sign if op[child] == SUB and edge > start[child] else sign
+        else:
+            view = _operand(views, literal)
+            store(terms, count, view if sign > 0 else negated(view))
+            count += 1
+        if top == len(terms) - 1:
+            return count
+        literal, sign = terms[top].gate, terms[top].scale
+        top += 1
+
+
+@inner_kernel
+def _pivot(work: Workspace, count: int) -> int:
+    """A variable with few values that every term compares with another variable; 0 if there is none."""
+    first, second = 0, 0
+    for term in range(count):
+        gate = work.gates[work.terms[term].gate]
+        if gate.op != EQ or work.terms[term].scale != work.terms[0].scale:
+            return 0
+        left, right = work.edges[gate.start].literal >> 1, work.edges[gate.start + 1].literal >> 1
+        if work.gates[left].op != VAR or work.gates[right].op != VAR:
+            return 0
+        if term == 0:
+            first, second = left, right
+        first = first if first == left or first == right else 0  # noqa: SIM109
+        second = second if second == left or second == right else 0  # noqa: SIM109
+    pivot = max(first, second)
+    return pivot if 1 < work.gates[pivot].upper - work.gates[pivot].lower < _WIDEST_PIVOT else 0
+
+
+@inner_kernel
+def _fold(work: Workspace, op: int, begin: int, end: int) -> View:
+    return view_of(work.gates, conjunction(work, begin, end)) if op == AND else total(work, begin, end)
+
+
+@inner_kernel
+def _sum_or_conjunction(work: Workspace, op: int, count: int) -> View:
+    """Counting matches of one variable p is done per value: ``sum(x == p)`` is ``[sum(x == v) for v][p]``.
+
+    The counts no longer involve p, so rules that ask the same of many variables share them.
+    """
+    pivot = _pivot(work, count) if count >= _FEWEST_MATCHES and (op == SUM or work.terms[0].scale < 0) else 0
+    if not pivot:
+        return _fold(work, op, 0, count)
+    lower = work.gates[pivot].lower
+    end = count + int(work.gates[pivot].upper - lower) + 1
+    for option in range(count, end):
+        for term in range(count):
+            gate, scale, offset, divisor = load(work.terms, term)
+            edge = work.gates[gate].start
+            other = ((work.edges[edge].literal + work.edges[edge + 1].literal) >> 1) - pivot
+            match = view_of(work.gates, has_value(work, other, lower + option - count))
+            store(work.terms, end + term, (match[0], scale * match[1], scale * match[2] + offset, divisor))
+        store(work.terms, option, _fold(work, op, end, end + count))
+    return select(work, (pivot, 1.0, -lower, 1.0), count, end)
+
+
+@inner_kernel
+def _equal(work: Workspace, a: View, b: View) -> int:
+    if a[1] == 1 and b[1] == 0 and a[3] == 1 and b[3] == 1:
+        return has_value(work, a[0], b[2] - a[2])
+    if a[1] != 0 and a[3] != 0 and a[3] == b[3]:
+        if a[1] == b[1] and a[2] == b[2]:
+            return equal_gates(work, a[0], b[0])
+        if a[1] == -b[1] and a[2] + a[1] == b[2]:  # one of two truth values is negated
+            first, second = work.gates[a[0]], work.gates[b[0]]
+            if min(first.lower, second.lower) >= 0 and max(first.upper, second.upper) <= 1:
+                return equal_gates(work, a[0], b[0]) ^ 1
+    return is_zero(work, add(work, a, negated(b)))
+
+
+@inner_kernel
+def _divide(work: Workspace, op: int, a: View, b: View) -> View:
+    flip = span(work.gates, b)[0] + span(work.gates, b)[1] < 0
+    if flip:
+        a, b = negated(a), negated(b)
+    whole = quotient(work, a, b)
+    if op == DIV:
+        return whole
+    rest = add(work, a, negated(product(work, b, whole)))
+    restrict(work.gates, rest, 0.0, span(work.gates, b)[1] - 1)
+    return negated(rest) if flip else rest
+
+
+@inner_kernel
+def _apply(work: Workspace, op: int, number: float, count: int) -> View:
+    """One operation of the tape on the first ``count`` terms."""
+    a, b = load(work.terms, 0), load(work.terms, 1)
+    if op == AND or op == SUM or op == SUB:  # noqa: SIM109
+        return _sum_or_conjunction(work, AND if op == AND else SUM, count)
+    if op == EQ or op == MATCH:  # noqa: SIM109
+        return view_of(work.gates, _equal(work, a, b))
+    if op == LE:
+        return view_of(work.gates, spread_over_maximum(work, not_positive(work, add(work, a, negated(b)))))
+    if op == MUL:
+        return product(work, a, b)
+    if op == MAX or op == MIN:  # noqa: SIM109
+        for term in range(count if op == MIN else 0):
+            store(work.terms, term, negated(load(work.terms, term)))
+        result = greatest(work, 0, count)
+        return result if op == MAX else negated(result)
+    if op == SELECT:
+        return select(work, a, 1, count)
+    if op == DIV or op == MOD:  # noqa: SIM109
+        return _divide(work, op, a, b)
+    if op == RATIO:
+        return scaled(work.gates, a, b[3] * np.sign(b[2]) if b[3] else 1 / b[2], abs(b[2]) if b[3] else 0.0)
+    if op == DISTINCT:
+        return distinct(work, 0, count)
+    if op == CALL:
+        draft_numerators(work, 0, count)
+        return drafted(work, CALL, number, count, 0.0, 1.0, 1.0)
+    if op == STEP:
+        return 0, 0.0, 1.0, max(a[3], 1.0)
+    return 0, 0.0, 1.0 if op == SAME and truth(work, a) == truth(work, b) else 0.0, 1.0
+
+
+@lean_kernel
+def _build(
+    tape: tuple[Marks, Floats, Ints, Ints, Floats],
+    domains: tuple[Ints, Ints],
+    needed: tuple[Ints, Marks],
+    parts: tuple[Records, Records, Records, NDArray[np.int32], Records, Ints],
+    views: Records,
+    tables: Floats,
+    summaries: Floats,
+) -> None:
+    op, number, start, operands, source = tape
+    order, marks = needed
+    work = Workspace(*parts)
+    for gate in order:
+        if op[gate] == VAR:
+            index, variable = work.counts[GATES], work.gates[work.counts[GATES]]
+            variable.op, variable.number, variable.integer = VAR, number[gate], True
+            variable.lower, variable.upper = domains[0][int(number[gate])], domains[1][int(number[gate])]
+            store(views, gate, view_of(work.gates, 2 * index))
+            work.counts[GATES] += 1
+    for gate in order:
+        if op[gate] == CONST:
+            store(views, gate, constant(number[gate]))
+        elif op[gate] != VAR and marks[gate] != _ABSORBED:
+            count = _gather(op, start, operands, marks, views, work.terms, gate)
+            if op[gate] == TABLE:
+                store(views, gate, lookup(work, source, tables, summaries, int(number[gate]), count // 2))
+            else:
+                store(views, gate, _apply(work, np.int64(op[gate]), number[gate], count))  # type: ignore[arg-type]
+            if work.counts[FULL]:
+                return
+
+
+@lean_kernel
+def _compact(gates: Records, edges: Records, views: Records, roots: Ints, out: Records, moved: Ints) -> tuple[int, int]:
+    """Drop the gates that folding left unused, and write the roots' views. Returns the new gate and edge counts."""
+    for root in range(len(roots)):
+        gate, scale, offset, divisor = _operand(views, roots[root])
+        store(out, root, (gate if scale else 0, scale, offset, divisor))
+        moved[out[root].gate] = 1
+    for gate in range(len(gates) - 1, 0, -1):
+        if moved[gate]:
+            for edge in range(gates[gate].start, gates[gate].stop):
+                moved[edges[edge].literal >> 1] = 1
+    count, top, moved[0] = 1, 0, 0
+    for gate in range(1, len(gates)):
+        if moved[gate] or gates[gate].op == VAR:
+            start, stop = gates[gate].start, gates[gate].stop
+            gates[count], moved[gate] = gates[gate], count
+            gates[count].start, gates[count].stop = top, top + stop - start
+            for edge in range(start, stop):
+                literal = edges[edge].literal
+                edges[top].literal, edges[top].weight = 2 * moved[literal >> 1] + (literal & 1), edges[edge].weight
+                top += 1
+            count += 1
+    for root in range(len(roots)):
+        out[root].gate = moved[out[root].gate]
+    return count, top
+
+
+def _needed(tape: Tape, roots: Ints) -> tuple[Ints, Marks, int]:
+    size = tape.gate_count
+    marks, found = np.zeros(size, np.int8), np.empty(size, np.int64)
+    count, edges = _mark(tape.op, tape.start, tape.operands, roots, marks, found)
+    return marks.nonzero()[0] if 16 * count > size else np.sort(found[:count]), marks, edges
+
+
+def cone(tape: Tape, roots: Ints) -> Ints:
+    """The gates of the tape that some literals depend on, their own included, in order."""
+    return _needed(tape, np.ascontiguousarray(roots, np.int64))[0]
+
+
+def simplify(tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None) -> tuple[Circuit, Records]:
+    """The circuit that computes the literals ``roots``, and the view of each in it.
+
+    ``domains`` narrows the variables' bounds. Only the variables that the roots mention get a gate.
+    """
+    order, marks, edges = _needed(tape, roots)
+    arrays = tape.op, tape.number, tape.start, tape.operands, tape.tables
+    views = np.empty(len(marks), VIEW)
+    room = 1
+    while True:
+        work = new_workspace(room * (len(order) + edges // 2 + 64), room * (2 * edges + 64), edges + 2 * _WIDEST_PIVOT)
+        tables, summaries = np.zeros(tape.table_size), np.zeros((tape.table_size, SUMMARY_SIZE))
+        _build(arrays, domains or (tape.lower, tape.upper), (order, marks), tuple(work), views, tables, summaries)  # type: ignore[arg-type]
+        if not work.counts[FULL]:
+            break
+        room *= 4
+    size, out = work.counts[GATES], np.empty(len(roots), VIEW)
+    gate_count, edge_count = _compact(work.gates[:size], work.edges, views, roots, out, np.zeros(size, np.int64))
+    return Circuit(work.gates[:gate_count].copy(), work.edges[:edge_count].copy(), tables, tuple(tape.predicates)), out

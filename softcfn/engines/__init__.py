@@ -1,0 +1,1 @@
+"""Engines: each is a function ``solve(network, settings) -> Outcome`` that minimises a compiled network."""

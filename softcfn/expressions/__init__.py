@@ -1,0 +1,34 @@
+"""Immutable arrays of expressions that behave as NumPy's arrays do."""
+
+from softcfn.expressions import numpy_functions  # noqa: F401  (registers them)
+from softcfn.expressions.array import Expr, Kind
+from softcfn.expressions.functions import (
+    as_expression,
+    concatenate,
+    constant,
+    distinct_count,
+    element,
+    implies,
+    maximum,
+    minimum,
+    stack,
+    where,
+)
+from softcfn.expressions.labels import Labels, LabelSet
+
+__all__ = [
+    "Expr",
+    "Kind",
+    "LabelSet",
+    "Labels",
+    "as_expression",
+    "concatenate",
+    "constant",
+    "distinct_count",
+    "element",
+    "implies",
+    "maximum",
+    "minimum",
+    "stack",
+    "where",
+]

@@ -1,0 +1,333 @@
+"""Expressions: their logic, arithmetic, comparisons and reductions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn.circuit import gates
+from softcfn.circuit.gates import EXACT, Floats, Ints
+from softcfn.circuit.tape import Tape, Wires
+from softcfn.errors import ModelError
+from softcfn.expressions.data import BOOLEAN, DTYPES, INTEGER, REAL, HoldsExpressionsError, Kind, numbers, too_large
+from softcfn.expressions.shaped import Shaped
+
+Axis = int | tuple[int, ...] | None
+_ONE = np.int64(1)
+
+
+class Expr(Shaped):
+    """An immutable array of truth values or numbers that depend on a model's variables."""
+
+    __slots__ = ()
+
+    def rearranged(self, wires: Wires) -> Expr:
+        return Expr(self.tape, wires, self.kind)
+
+    def numeric(self) -> Expr:
+        """The expression as numbers."""
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{self.kind.name.lower()} expression of shape {self.shape}>"
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """Arrays that the values cannot go below and above. They are exact for plain variables."""
+        tape, flat = self.tape, self.wires.ravel()
+        if (variables := tape.variable_indices(flat)) is not None:
+            lower, upper = tape.lower[variables].astype(float), tape.upper[variables].astype(float)
+        else:
+            from softcfn.circuit.evaluate import view_bounds
+            from softcfn.circuit.simplify import simplify
+
+            circuit, views = simplify(tape, flat)
+            lower, upper = view_bounds(circuit.gates, views)
+        return lower.reshape(self.shape), upper.reshape(self.shape)
+
+    def value_under(self, assignment: Ints) -> NDArray[Any]:
+        """The values when the tape's variables are ``assignment``; rows of assignments add a first axis."""
+        from softcfn.circuit.evaluate import gate_values, view_values
+        from softcfn.circuit.simplify import simplify
+
+        plain = self.tape.variable_indices(self.wires)
+        if plain is not None and plain.max(initial=-1) < assignment.shape[-1]:
+            return assignment[..., plain].astype(DTYPES[self.kind])
+        circuit, views = simplify(self.tape, self.wires.flatten())
+        used = circuit.gates["number"][circuit.gates["op"] == gates.VAR]
+        if len(used) and used[-1] >= assignment.shape[-1]:
+            raise ModelError("this expression uses a variable that was declared after the solution was found")
+        values = view_values(gate_values(circuit, assignment), views)
+        if self.kind is INTEGER and (np.abs(values) >= EXACT).any():
+            raise too_large("the value of an integer expression")
+        return values.reshape((*assignment.shape[:-1], *self.shape)).astype(DTYPES[self.kind])
+
+    def _pair(self, other: Any) -> tuple[Expr, Expr]:
+        """Both operands as numbers on one tape."""
+        if type(other) is Expr and type(self) is Expr and other.tape is self.tape:
+            return self, other
+        if not self.tape.variable_count:
+            tape = common_tape([self, other])
+            return numeric_on(tape, self), numeric_on(tape, other)
+        return self.numeric(), numeric_on(self.tape, other)
+
+    def _arithmetic(self, op: int, other: Any, swap: bool = False) -> Expr:
+        a, b = self._pair(other)
+        wires = a.tape.binary(op, b.wires, a.wires) if swap else a.tape.binary(op, a.wires, b.wires)
+        return Expr(a.tape, wires, REAL if a.kind is REAL or b.kind is REAL else INTEGER)
+
+    def __add__(self, other: Any) -> Expr:
+        return self._arithmetic(gates.SUM, other)
+
+    def __sub__(self, other: Any) -> Expr:
+        return self._arithmetic(gates.SUB, other)
+
+    def __rsub__(self, other: Any) -> Expr:
+        return self._arithmetic(gates.SUB, other, swap=True)
+
+    def __mul__(self, other: Any) -> Expr:
+        return self._arithmetic(gates.MUL, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Expr:
+        return 0 - self
+
+    def __pos__(self) -> Expr:
+        return self + 0
+
+    def __abs__(self) -> Expr:
+        return self._arithmetic(gates.MAX, -self)
+
+    def __pow__(self, exponent: int) -> Expr:
+        if not isinstance(exponent, int | np.integer) or not 0 <= exponent <= 64:
+            raise ModelError(f"an exponent must be a whole number from 0 to 64, not {exponent!r}")
+        return functools.reduce(Expr.__mul__, [self] * exponent, self * 0 + 1)
+
+    def __truediv__(self, other: Any) -> Expr:
+        a, b = self._pair(other)
+        lower, upper = b.bounds()
+        if (lower != upper).any():
+            raise ModelError("/ needs a constant divisor; // divides whole numbers by a variable")
+        if (lower == 0).any():
+            raise ZeroDivisionError("division of an expression by zero")
+        return Expr(a.tape, a.tape.binary(gates.RATIO, a.wires, b.wires), REAL)
+
+    def _divide(self, op: int, other: Any, swap: bool = False) -> Expr:
+        a, b = self._pair(other)
+        if a.kind is REAL or b.kind is REAL:
+            raise ModelError("// and % need whole numbers on both sides")
+        lower, upper = (a if swap else b).bounds() if swap or type(other) is not int else (other, other)
+        if np.any((lower <= 0) & (upper >= 0)):
+            raise ModelError("the divisor of // or % may be zero; its bounds must be all positive or all negative")
+        return a._arithmetic(op, b, swap)
+
+    def __floordiv__(self, other: Any) -> Expr:
+        return self._divide(gates.DIV, other)
+
+    def __rfloordiv__(self, other: Any) -> Expr:
+        return self._divide(gates.DIV, other, swap=True)
+
+    def __mod__(self, other: Any) -> Expr:
+        return self._divide(gates.MOD, other)
+
+    def __rmod__(self, other: Any) -> Expr:
+        return self._divide(gates.MOD, other, swap=True)
+
+    def __matmul__(self, other: Any) -> Expr:
+        a, b = self._pair(other)
+        if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+            raise ModelError(f"@ cannot multiply the shapes {a.shape} and {b.shape}")
+        if b.ndim == 1:
+            return (a * b).sum(-1)
+        return ((a if a.ndim == 1 else a[..., None, :]) * b.swapaxes(-1, -2)[_rows_axis(a.ndim)]).sum(-1)
+
+    def __rmatmul__(self, other: Any) -> Expr:
+        a, b = self._pair(other)
+        return b @ a
+
+    def _compare(self, other: Any, swap: bool, negate: bool) -> Expr:
+        a, b = self._pair(other)
+        wires = a.tape.binary(gates.LE, b.wires, a.wires) if swap else a.tape.binary(gates.LE, a.wires, b.wires)
+        return Expr(a.tape, wires ^ _ONE if negate else wires, BOOLEAN)
+
+    def __le__(self, other: Any) -> Expr:
+        return self._compare(other, False, False)
+
+    def __ge__(self, other: Any) -> Expr:
+        return self._compare(other, True, False)
+
+    def __gt__(self, other: Any) -> Expr:
+        return self._compare(other, False, True)
+
+    def __lt__(self, other: Any) -> Expr:
+        return self._compare(other, True, True)
+
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+        a, b = self._pair(other)
+        if a.kind is BOOLEAN and not isinstance(other, Expr) and (b.wires <= 1).all() and b.shape in (a.shape, ()):
+            return Expr(a.tape, a.wires ^ (b.wires ^ _ONE), BOOLEAN)
+        return Expr(a.tape, a.tape.binary(gates.EQ, a.wires, b.wires), BOOLEAN)
+
+    def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
+        return ~(self == other)
+
+    __hash__ = object.__hash__
+
+    def isin(self, values: Iterable[Any]) -> Expr:
+        """Whether each element is one of ``values``."""
+        return (self[..., None] == list(values)).any(-1)
+
+    def _both(self, other: Any, negate_self: int, negate_other: int, negate_result: int) -> Expr:
+        a, b = self._pair(other)
+        left = a.wires if a.kind is BOOLEAN else truth_wires(a)
+        right = b.wires if b.kind is BOOLEAN else truth_wires(b)
+        both = a.tape.binary(gates.AND, left ^ _ONE if negate_self else left, right ^ _ONE if negate_other else right)
+        return Expr(a.tape, both ^ _ONE if negate_result else both, BOOLEAN)
+
+    def __and__(self, other: Any) -> Expr:
+        return self._both(other, 0, 0, 0)
+
+    def __or__(self, other: Any) -> Expr:
+        return self._both(other, 1, 1, 1)
+
+    def implies(self, other: Any) -> Expr:
+        """``other`` holds wherever this does."""
+        return self._both(other, 0, 1, 1)
+
+    def __xor__(self, other: Any) -> Expr:
+        a, b = self._pair(other)
+        return Expr(a.tape, a.tape.binary(gates.EQ, truth_wires(a), truth_wires(b)) ^ _ONE, BOOLEAN)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def __invert__(self) -> Expr:
+        return Expr(self.tape, (self.wires if self.kind is BOOLEAN else truth_wires(self)) ^ _ONE, BOOLEAN)
+
+    def astype(self, dtype: Any) -> Expr:
+        """Truth values as numbers, numbers as whether they are not zero, or integers as floats."""
+        kind, own = numbers(np.zeros(1, dtype), "the type")[1], self.numeric()
+        if kind is BOOLEAN:
+            return own if own.kind is BOOLEAN else own != 0
+        if kind < own.kind:
+            raise ModelError("a real expression cannot be rounded to an integer one")
+        return Expr(own.tape, own.wires, kind)
+
+    def _reduce(self, op: int, axis: Axis, keepdims: bool, kind: Kind) -> Expr:
+        rows = self.wires.ravel() if axis is None else self.rows(axis).wires
+        if not rows.shape[-1] and op in (gates.MAX, gates.MIN):
+            raise ModelError("an empty array has no minimum or maximum")
+        wires = self.tape.gates(op, rows)
+        if keepdims:
+            wires = np.expand_dims(wires, tuple(range(self.ndim)) if axis is None else axis)
+        return Expr(self.tape, wires, kind)
+
+    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        own = self.numeric()
+        return own._reduce(gates.SUM, axis, keepdims, own.kind or INTEGER)
+
+    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return self.sum(axis, keepdims=keepdims) / self.rows(axis).shape[-1]
+
+    def all(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return (self if self.kind is BOOLEAN else self != 0)._reduce(gates.AND, axis, keepdims, BOOLEAN)
+
+    def any(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return ~(~self if self.kind is BOOLEAN else self == 0)._reduce(gates.AND, axis, keepdims, BOOLEAN)
+
+    def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        own = self.numeric()
+        if own.kind is BOOLEAN and own.size:
+            return own.any(axis, keepdims=keepdims)
+        return own._reduce(gates.MAX, axis, keepdims, own.kind)
+
+    def min(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        own = self.numeric()
+        if own.kind is BOOLEAN and own.size:
+            return own.all(axis, keepdims=keepdims)
+        return own._reduce(gates.MIN, axis, keepdims, own.kind)
+
+    def prod(self, axis: Axis = None) -> Expr:
+        rows = self.numeric().rows(axis)
+        one = Expr(self.tape, np.ones(rows.shape[:-1], np.int64), INTEGER)
+        return functools.reduce(Expr.__mul__, (rows[..., column] for column in range(rows.shape[-1])), one)
+
+    def cumsum(self, axis: int | None = None) -> Expr:
+        own = self.numeric()
+        rows = own.rows(axis).wires
+        steps = np.zeros((*rows.shape, 2), np.int64)
+        steps[..., 1:, 0] = 2 * (self.tape.gate_count + np.arange(rows.size).reshape(rows.shape)[..., :-1])
+        steps[..., 1] = rows
+        totals = self.tape.gates(gates.SUM, steps)
+        return Expr(self.tape, totals if axis is None else np.moveaxis(totals, -1, axis), own.kind or INTEGER)
+
+
+def _rows_axis(left_dimensions: int) -> Any:
+    return ... if left_dimensions == 1 else (..., None, slice(None), slice(None))
+
+
+def truth_wires(rule: Expr) -> Wires:
+    """The wires of truth values. The constants 0 and 1 pass as false and true."""
+    if rule.kind is BOOLEAN or (rule.kind is INTEGER and (rule.wires <= 1).all()):
+        return rule.wires
+    raise TypeError(
+        f"a truth value is needed here, but this is of kind {rule.kind.name.lower()}. Compare it first, and put "
+        "comparisons in parentheses, as in (x == 1) | (x == 2). To negate a plain Python bool write 'not', not ~"
+    )
+
+
+def expressions_in(values: Any) -> Iterator[Expr]:
+    """The expressions in nested lists, tuples and object arrays."""
+    if isinstance(values, Expr):
+        yield values
+    elif isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.dtype == object):
+        for value in values.flat if isinstance(values, np.ndarray) else values:
+            if not isinstance(value, int | float | str):
+                yield from expressions_in(value)
+
+
+def common_tape(values: Any) -> Tape:
+    """The tape of the first variable among ``values``, or one without variables."""
+    tape = None
+    for expression in expressions_in(values):
+        tape = expression.tape
+        if tape.variable_count:
+            break
+    return tape or Tape()
+
+
+def foreign_values(expression: Expr) -> NDArray[Any]:
+    """The values of an expression from another tape, which must be a constant one."""
+    if expression.tape.variable_count:
+        raise ModelError("variables of two different models are mixed; build every rule from its own model's variables")
+    return expression.value_under(np.zeros(0, np.int64))
+
+
+def numeric_on(tape: Tape, value: Any) -> Expr:
+    """An expression, a constant, or nested lists of both, as a numeric expression on ``tape``."""
+    if type(value) is int and -EXACT < value < EXACT:
+        return Expr(tape, tape.constant(value), INTEGER)
+    if isinstance(value, float) and value == value:
+        return Expr(tape, tape.constant(value), REAL)
+    if isinstance(value, Expr):
+        value = value.numeric()
+        return value if value.tape is tape else numeric_on(tape, foreign_values(value))
+    try:
+        array, kind = numbers(value)
+    except HoldsExpressionsError:
+        parts = [numeric_on(tape, part) for part in (value.tolist() if isinstance(value, np.ndarray) else value)]
+        return Expr(tape, stacked_wires(parts), max(part.kind for part in parts))
+    if kind is BOOLEAN or (kind is INTEGER and not np.count_nonzero(array >> 1 if array.size else array)):
+        return Expr(tape, array.astype(np.int64)[()], kind)
+    return Expr(tape, tape.constants(array), kind)
+
+
+def stacked_wires(parts: Iterable[Expr]) -> Wires:
+    wires = [part.wires for part in parts]
+    try:
+        return np.array(wires)
+    except ValueError:
+        raise ModelError(f"arrays of the shapes {sorted({part.shape for part in wires})} cannot be stacked") from None

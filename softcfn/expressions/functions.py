@@ -1,0 +1,208 @@
+"""Functions that combine expressions. Constants and nested lists are accepted wherever an expression is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.gates import DISTINCT, MAX, MIN, SELECT
+from softcfn.circuit.tape import Tape, broadcast_shape, check_size
+from softcfn.errors import ModelError
+from softcfn.expressions.array import (
+    Axis,
+    Expr,
+    common_tape,
+    expressions_in,
+    foreign_values,
+    numeric_on,
+    stacked_wires,
+    truth_wires,
+)
+from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, numbers
+from softcfn.expressions.labels import Labels, joint_label_set, labels_on
+from softcfn.expressions.tables import looked_up
+
+_FEWEST_VALUES_COUNTED = 64
+
+
+def alike(values: Sequence[Any], tape: Tape | None = None) -> list[Expr]:
+    """Values as expressions of one kind on one tape."""
+    tape = tape or common_tape(values)
+    found = list(expressions_in(values))
+    labelled = [array for array in found if isinstance(array, Labels)]
+    if labelled and len(labelled) == len(found):
+        label_set = joint_label_set(labelled)
+        return [labels_on(tape, value, label_set) for value in values]
+    parts = [numeric_on(tape, value) for value in values]
+    kind = max(part.kind for part in [part for part in parts if part.size] or parts)
+    return [part if part.kind is kind else Expr(tape, part.wires, kind) for part in parts]
+
+
+def as_expression(value: Any) -> Expr:
+    """An expression, a constant, or a nested list or a generator of these, as one expression."""
+    if isinstance(value, Expr):
+        return value
+    return alike([list(value) if isinstance(value, Iterator) else value])[0]
+
+
+def constant(values: Any) -> Expr:
+    """Numbers or truth values as an expression, for instance to index by variables: ``constant(table)[x]``."""
+    return as_expression(values)
+
+
+def stack(arrays: Iterable[Any], axis: int = 0) -> Expr:
+    """Join arrays of one shape along a new axis."""
+    parts = _parts(arrays)
+    wires = stacked_wires(parts)
+    return parts[0].rearranged(np.moveaxis(wires, 0, axis) if axis else wires)
+
+
+def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Expr:
+    """Join arrays along an existing axis."""
+    parts = _parts(arrays)
+    try:
+        return parts[0].rearranged(np.concatenate([part.wires for part in parts], axis))
+    except ValueError:
+        shapes = [part.shape for part in parts[:5]]
+        raise ModelError(f"arrays of the shapes {shapes} cannot be joined along axis {axis}") from None
+
+
+def _parts(arrays: Iterable[Any]) -> list[Expr]:
+    values = list(arrays)
+    if not values:
+        raise ModelError("at least one array is needed to join")
+    return alike(values)
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Expr:
+    """``if_true`` where the condition holds, and ``if_false`` elsewhere."""
+    tape = common_tape([condition, if_true, if_false])
+    test = numeric_on(tape, condition).astype(bool)
+    yes, no = alike([if_true, if_false], tape)
+    shape = broadcast_shape(test.shape, yes.shape, no.shape)
+    if (test.wires <= 1).all():
+        return yes.rearranged(np.where(test.wires, yes.wires, no.wires)[()])
+    if yes.kind is REAL:
+        return test * yes + ~test * no
+    if yes.kind is BOOLEAN:
+        return (test & yes) | (~test & no)
+    operands = np.empty((*shape, 3), np.int64)
+    operands[..., 0], operands[..., 1], operands[..., 2] = test.wires, no.wires, yes.wires
+    return yes.rearranged(tape.gates(SELECT, operands))
+
+
+def implies(condition: Any, consequence: Any) -> Expr:
+    """``condition.implies(consequence)``, also for a condition that is plain data."""
+    return as_expression(condition).implies(consequence)
+
+
+def _extreme(op: int, first: Any, second: Any, axis: Axis) -> Expr:
+    if second is None:
+        array = as_expression(first)
+        return array.max(axis) if op == MAX else array.min(axis)
+    tape = common_tape([first, second])
+    a, b = alike([numeric_on(tape, first), numeric_on(tape, second)], tape)
+    if a.kind is BOOLEAN:
+        return a | b if op == MAX else a & b
+    return Expr(tape, tape.binary(op, a.wires, b.wires), a.kind)
+
+
+def maximum(first: Any, second: Any = None, *, axis: Axis = None) -> Expr:
+    """The greater of two arrays, element by element; or, given one array, its greatest value along ``axis``."""
+    return _extreme(MAX, first, second, axis)
+
+
+def minimum(first: Any, second: Any = None, *, axis: Axis = None) -> Expr:
+    """The lesser of two arrays, element by element; or, given one array, its least value along ``axis``."""
+    return _extreme(MIN, first, second, axis)
+
+
+def _position(tape: Tape, index: Any, length: int) -> Expr:
+    """An index as a whole number known to lie in ``range(length)``. Labels index by their codes."""
+    position = numeric_on(tape, index.codes if isinstance(index, Labels) else index)
+    if position.kind is REAL:
+        raise ModelError("an index must be a whole number, not a float")
+    lower, upper = position.bounds()
+    least, most = lower.min(initial=0), upper.max(initial=-1)
+    if least < -length or most >= length:
+        raise ModelError(
+            f"an index ranges from {lower.min():.0f} to {upper.max():.0f}, but its axis has length {length}"
+        )
+    return position % length if least < 0 else position
+
+
+def element(array: Any, *indices: Any) -> Expr:
+    """``array[indices]`` where indices may be expressions. The array is a constant table or an expression."""
+    if any(index is Ellipsis or index is None for index in indices):
+        raise ModelError("... and None cannot stand beside a variable index; write the slices out")
+    tape = common_tape([indices, array])
+    if isinstance(array, Expr) and array.tape is not tape:
+        array = foreign_values(array)
+    variable = next(expressions_in(array), None) is not None
+    array, kind = (as_expression(array), None) if variable else numbers(array, "the table")
+    if len(indices) > array.ndim:
+        raise ModelError(f"{len(indices)} indices were given for an array of shape {array.shape}")
+    array = array[tuple(index if isinstance(index, slice) else slice(None) for index in indices)]
+    picked = [axis for axis, index in enumerate(indices) if not isinstance(index, slice)]
+    positions = [_position(tape, indices[axis], array.shape[axis]).wires for axis in picked]
+    # The other axes are indexed by their whole range, placed as NumPy places them.
+    depth = len(broadcast_shape(*(wires.shape for wires in positions)))
+    others = [axis for axis in range(array.ndim) if axis not in picked]
+    before = picked[0] if picked and picked[-1] - picked[0] == len(picked) - 1 else 0
+    after = len(others) - before
+    by_axis = {axis: wires[(..., *[None] * after)] for axis, wires in zip(picked, positions, strict=True)}
+    for rank, axis in enumerate(others):
+        trailing = len(others) - rank - 1 + (depth if rank < before else 0)
+        by_axis[axis] = tape.constants(np.arange(array.shape[axis]).reshape(-1, *[1] * trailing))
+    wires = [by_axis[axis] for axis in range(array.ndim)]
+    if kind is not None:
+        return looked_up(tape, array, kind, wires)
+    return _selected(array, [Expr(tape, index, INTEGER) for index in wires])
+
+
+def _selected(array: Expr, indices: list[Expr]) -> Expr:
+    """``array[indices]``, choosing only along the axes whose index varies."""
+    fixed, varying = {}, []
+    for axis, index in enumerate(indices):
+        lower, upper = index.bounds()
+        if (lower == upper).all():
+            fixed[axis] = lower.astype(np.int64)
+        else:
+            varying.append(axis)
+    options = array.transpose(*fixed, *varying).wires[tuple(fixed.values())]
+    if not varying:
+        return array.rearranged(options)
+    options = options.reshape(*options.shape[: -len(varying)], -1)
+    chooser = indices[varying[0]]
+    for axis in varying[1:]:
+        chooser = chooser * array.shape[axis] + indices[axis]
+    shape = broadcast_shape(*(index.shape for index in indices))
+    check_size(int(np.prod(shape)) * options.shape[-1])
+    operands = np.empty((*shape, 1 + options.shape[-1]), np.int64)
+    operands[..., 0], operands[..., 1:] = chooser.wires, options
+    return array.rearranged(array.tape.gates(SELECT, operands))
+
+
+def distinct_count(values: Any, axis: Axis = -1) -> Any:
+    """The number of distinct values along ``axis``. A plain array gives a plain array."""
+    if next(expressions_in(values), None) is None:
+        ordered = np.sort(values, axis=axis)  # type: ignore[arg-type]
+        axis = 0 if axis is None else axis
+        return (np.diff(ordered, axis=axis) != 0).sum(axis) + (ordered.shape[axis] > 0)  # type: ignore[arg-type,index]
+    rows = as_expression(values).rows(axis)
+    length = rows.shape[-1]
+    if rows.kind is not REAL and rows.size:
+        lower, upper = rows.bounds()
+        if upper.max() - lower.min() < max(_FEWEST_VALUES_COUNTED, 4 * length) or isinstance(rows, Labels):
+            return Expr(rows.tape, rows.tape.gates(DISTINCT, rows.wires), INTEGER)
+    firsts = [(rows[..., :place] != rows[..., place, None]).all(-1) for place in range(length)]
+    return stack(firsts, -1).sum(-1) if firsts else (rows == rows).sum(-1)
+
+
+def rule_on(tape: Tape, rule: Any) -> Expr:
+    """A rule in any accepted form as truth values on ``tape``."""
+    if not isinstance(rule, Expr) or rule.tape is not tape:
+        if rule is None or callable(rule):
+            raise TypeError(f"a rule must be an expression or a truth value, not {rule!r}; see also sc.holds")
+        rule = numeric_on(tape, list(rule) if isinstance(rule, Iterator) else rule)
+    return rule if rule.kind is BOOLEAN else Expr(tape, truth_wires(rule), BOOLEAN)

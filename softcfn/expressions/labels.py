@@ -1,0 +1,183 @@
+"""Arrays of labels. A label is stored as its position, or code, in the array's list of labels."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn.circuit.gates import MATCH, Ints
+from softcfn.circuit.tape import Tape, Wires
+from softcfn.errors import ModelError
+from softcfn.expressions.array import Expr, expressions_in, foreign_values, stacked_wires
+from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, numbers
+from softcfn.expressions.tables import looked_up
+
+_LABELS_SHOWN = 20
+
+
+class LabelSet:
+    """Distinct labels in order, and the map back from label to code."""
+
+    def __init__(self, labels: tuple[Hashable, ...]) -> None:
+        self.labels = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+        self.positions = {label: code for code, label in enumerate(self.labels)}
+        if not labels:
+            raise ModelError("the list of labels is empty, so the variables have an empty domain")
+        if len(self.positions) < len(labels):
+            raise ModelError(f"the label {Counter(labels).most_common(1)[0][0]!r} is listed twice")
+        self.array: NDArray[Any] = np.fromiter(self.labels, object, len(labels))
+        if {type(label) for label in self.labels} in ({str}, {int}, {float}, {bool}):
+            plain = np.array(self.labels)
+            self.array = plain if plain.tolist() == list(self.labels) else self.array
+
+    @staticmethod
+    def of(labels: Iterable[Hashable]) -> LabelSet:
+        """The set of these labels, shared between the models of a corpus."""
+        if isinstance(labels, str | int | set | frozenset):
+            raise TypeError(f"labels must be a list, in the order of the scores' columns, not {labels!r}")
+        return _label_set(*labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __contains__(self, label: Any) -> bool:
+        try:
+            return label in self.positions
+        except TypeError:
+            return False
+
+    def code(self, label: Any) -> int:
+        if label in self:
+            return self.positions[label]
+        label = label.item() if isinstance(label, np.generic) else label
+        known = ", ".join(map(repr, self.labels[:_LABELS_SHOWN])) + (", ..." if len(self) > _LABELS_SHOWN else "")
+        close = difflib.get_close_matches(str(label), [own for own in self.labels if isinstance(own, str)], 1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise ModelError(f"unknown label {label!r}; the labels are {known}.{hint}")
+
+    def codes(self, labels: Any) -> Ints:
+        """The codes of one label or of nested sequences of them."""
+        if labels in self or isinstance(labels, str) or not isinstance(labels, Iterable):
+            return np.array(self.code(labels))
+        if isinstance(labels, np.ndarray):
+            return self.codes(labels.tolist()).reshape(labels.shape)
+        codes = [self.positions[label] if label in self else self.codes(label) for label in labels]
+        return numbers(codes, "an array of labels")[0].astype(np.int64)
+
+
+@functools.lru_cache(maxsize=64, typed=True)
+def _label_set(*labels: Hashable) -> LabelSet:
+    return LabelSet(labels)
+
+
+class Labels(Expr):
+    """An immutable array with one label in each cell."""
+
+    __slots__ = ("label_set",)
+
+    def __init__(self, tape: Tape, wires: Wires, label_set: LabelSet) -> None:
+        self.tape, self.wires, self.kind, self.label_set = tape, wires, LABEL, label_set
+
+    def rearranged(self, wires: Wires) -> Labels:
+        return Labels(self.tape, wires, self.label_set)
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        return self.label_set.labels
+
+    @property
+    def codes(self) -> Expr:
+        """Each cell's position in ``labels``."""
+        return Expr(self.tape, self.wires, INTEGER)
+
+    @property
+    def onehot(self) -> Expr:
+        """Truth values of shape ``shape + (k,)``: which label each cell has."""
+        every_code = self.tape.constants(np.arange(len(self.label_set)))
+        return Expr(self.tape, self.tape.binary(MATCH, self.wires[..., None], every_code), BOOLEAN)
+
+    def numeric(self) -> Expr:
+        values = self.label_set.array
+        if values.dtype.kind not in "biuf":
+            raise TypeError(
+                f"labels such as {self.labels[0]!r} are not numbers or truth values: compare them with ==, != or "
+                ".isin, with each comparison in parentheses, or use .codes for their positions"
+            )
+        if values.dtype.kind == "i" and (np.diff(values) == 1).all():
+            return self.codes + int(values[0])
+        return looked_up(self.tape, *numbers(values), [self.wires])
+
+    def value_under(self, assignment: Ints) -> NDArray[Any]:
+        return self.label_set.array[self.codes.value_under(assignment)]
+
+    def recoded(self, label_set: LabelSet) -> Wires:
+        """Wires for the cells' codes in another set; -1 for a label that it lacks."""
+        if label_set.labels[: len(self.label_set)] == self.labels:
+            return self.wires
+        codes = np.array([label_set.positions.get(label, -1) for label in self.labels])
+        return looked_up(self.tape, codes, INTEGER, [self.wires]).wires
+
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+        if type(other) is str:
+            wires = self.tape.constant(self.label_set.code(other))
+        elif isinstance(other, Expr) and not isinstance(other, Labels):
+            return self.numeric() == other
+        else:
+            wires = labels_on(self.tape, other, self.label_set).wires
+        return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires), BOOLEAN)
+
+    __hash__ = object.__hash__
+
+    def isin(self, values: Iterable[Any]) -> Expr:
+        """Whether each cell has one of these labels."""
+        if isinstance(values, str):
+            raise TypeError(f"isin needs a list of labels: write isin([{values!r}])")
+        member = np.zeros(len(self.label_set), bool)
+        member[[self.label_set.code(label) for label in values]] = True
+        return looked_up(self.tape, member, BOOLEAN, [self.wires])
+
+    def score(self, scores: Any) -> Expr:
+        """The total of ``scores[cell, label]`` over the cells. A score of minus infinity forbids that label there."""
+        expected = (*self.shape, len(self.label_set))
+        table, kind = (scores, None) if isinstance(scores, Expr) else numbers(scores, "the score")
+        if table.shape != expected and (table.size or self.size):
+            raise ModelError(f"the scores have shape {table.shape}, but one per cell and label is shape {expected}")
+        if kind is None:
+            return (self.onehot * scores).sum()
+        return looked_up(self.tape, table.reshape(expected), kind, [self.wires], per_cell=True).sum()
+
+    def transition_score(self, scores: Any) -> Expr:
+        """The total of ``scores[label, next label]`` along the last axis; shape ``(k, k)``, or one such per step."""
+        if not self.ndim:
+            raise ModelError("transition_score needs a sequence of labels, not a single one")
+        before, after, square = self.wires[..., :-1], self.wires[..., 1:], (len(self.label_set),) * 2
+        table, kind = numbers(scores, "the transition score")
+        if table.shape not in (square, (before.shape[-1], *square), (*before.shape, *square)):
+            raise ModelError(
+                f"the transition scores have shape {table.shape}, but must have {square} or {(*before.shape, *square)}"
+            )
+        return looked_up(self.tape, table, kind, [before, after], per_cell=True).sum()
+
+
+def labels_on(tape: Tape, value: Any, label_set: LabelSet) -> Labels:
+    """Label arrays, plain labels, or nested lists of both, as codes of ``label_set`` on ``tape``."""
+    if isinstance(value, Labels):
+        if value.tape is not tape:
+            return labels_on(tape, foreign_values(value), label_set)
+        return value if value.label_set is label_set else Labels(tape, value.recoded(label_set), label_set)
+    if isinstance(value, Expr):
+        raise TypeError("labels and numeric expressions cannot share an array; use .codes for the labels' positions")
+    if next(expressions_in(value), None) is not None:
+        return Labels(tape, stacked_wires(labels_on(tape, part, label_set) for part in value), label_set)
+    return Labels(tape, tape.constants(label_set.codes(value)), label_set)
+
+
+def joint_label_set(arrays: Sequence[Labels]) -> LabelSet:
+    sets = dict.fromkeys(array.label_set for array in arrays)
+    return LabelSet.of(dict.fromkeys(label for label_set in sets for label in label_set.labels))

@@ -1,0 +1,252 @@
+"""A model compiled for the engines: one circuit, the literals that must hold, and costs on its gates."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from softcfn import measures
+from softcfn.circuit.evaluate import gate_values
+from softcfn.circuit.gates import AND, FALSE, INFINITE, IS, LE, SUM, VAR, Circuit, Flags, Floats, Ints, Records
+from softcfn.circuit.simplify import simplify
+from softcfn.errors import InexactError, ModelError
+from softcfn.expressions import Expr, Labels
+from softcfn.jit import lean_kernel
+from softcfn.measures.amount import amounts
+from softcfn.problem import Problem, Rule
+
+_FINE, _INEXACT, _MISPLACED_INFINITY = range(3)
+_TAPE_LOCK = threading.RLock()  # measures are written to the tape while compiling
+
+
+class Cost(NamedTuple):
+    """``constant + weights @ values[gates]``, to be minimised. None of the gates is a SUM."""
+
+    gates: Ints
+    weights: Floats
+    constant: float
+
+    def value(self, gate_values: Floats) -> float:
+        return self.constant + float(self.weights @ gate_values[self.gates])
+
+
+class Terms(NamedTuple):
+    """The score and then every element of every rule, in order, for reporting."""
+
+    views: Records  # the score, or the element's d; for a hard element, whether it is broken
+    factors: Floats  # what each adds to the cost per unit: the penalty, or -1 or 1 for the score
+    priorities: Ints
+    rule_starts: Ints  # rule i has the terms rule_starts[i]:rule_starts[i + 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Minimise ``costs`` lexicographically, over variables within their gates' bounds, so that ``hard`` holds.
+
+    Variable ``i`` is gate ``i + 1``. The circuit also has gates that only reports need, so an engine should work back
+    from ``hard`` and ``costs``. ``dataclasses.replace`` with fewer of these gives a part or a relaxation.
+    """
+
+    problem: Problem
+    circuit: Circuit
+    variable_count: int
+    hard: Ints  # literals, conjunctions taken apart; FALSE among them if the rules plainly contradict
+    costs: tuple[Cost, ...]  # one per priority, highest first
+    priorities: tuple[int, ...]  # always has 0
+    terms: Terms
+    violation: Cost | None  # if graded: the hard rules' measures, zero exactly where all of ``hard`` holds
+
+    @property
+    def lower(self) -> Ints:
+        return self.circuit.gates["lower"][1 : 1 + self.variable_count].astype(np.int64)
+
+    @property
+    def upper(self) -> Ints:
+        return self.circuit.gates["upper"][1 : 1 + self.variable_count].astype(np.int64)
+
+    def categorical(self) -> Flags:
+        """Which variables are labels, whose codes have no order."""
+        mask = np.zeros(self.variable_count, bool)
+        for variable in self.problem.variables.values():
+            mask[variable.cells] = isinstance(variable.array, Labels)
+        return mask
+
+    def gate_values(self, assignment: Ints) -> Floats:
+        return gate_values(self.circuit, assignment)
+
+    def is_feasible(self, gate_values: Floats) -> bool:
+        return not np.count_nonzero(gate_values[self.hard >> 1] == self.hard & 1)
+
+
+@lean_kernel
+def _spread(
+    gates: Records, edges: Records, views: Records, factors: Floats, levels: Ints, weights: Floats, required: Flags
+) -> int:
+    """Hand each term's factor down through the sums, and each hard term down through the conjunctions.
+
+    Fills ``weights[level, gate]``, where gate 0 collects the constant, and ``required[literal]``.
+    """
+    for term in range(len(views)):
+        view, factor = views[term], factors[term]
+        if factor == np.inf:
+            required[2 * view.gate + (1 if view.scale > 0 or (view.scale == 0 and view.offset == 0) else 0)] = True
+        elif factor != 0:
+            weights[levels[term], view.gate] += factor * view.scale / max(view.divisor, 1.0)
+            weights[levels[term], 0] += factor * view.offset / max(view.divisor, 1.0)
+    for index in range(len(gates) - 1, 0, -1):
+        gate = gates[index]
+        for level in range(len(weights)):
+            weight = weights[level, index]
+            if weight != 0 and gate.op == SUM:
+                weights[level, index] = 0.0
+                weights[level, 0] += weight * gate.number
+                for edge in range(gate.start, gate.stop):
+                    weights[level, edges[edge].literal >> 1] += weight * edges[edge].weight
+            elif weight != 0 and gate.op == INFINITE:
+                if weight < 0:
+                    return _MISPLACED_INFINITY
+                weights[level, index], required[edges[gate.start].literal ^ 1] = 0.0, True
+        if gate.op == AND and required[2 * index]:
+            required[2 * index], required[FALSE] = False, required[FALSE] or required[2 * index + 1]
+            for edge in range(gate.start, gate.stop):
+                required[edges[edge].literal] = True
+        if required[2 * index] and required[2 * index + 1]:
+            required[FALSE] = True
+        if (gate.op == LE or gate.op == IS) and not gates[edges[gate.start].literal >> 1].integer:  # noqa: SIM109
+            return _INEXACT
+        if gate.op != SUM and gate.op != INFINITE and gate.op != VAR and not gate.upper - gate.lower < np.inf:
+            return _MISPLACED_INFINITY
+    for level in range(len(weights)):
+        if not abs(weights[level, 0]) < np.inf:
+            if weights[level, 0] != np.inf:
+                return _MISPLACED_INFINITY
+            weights[level, 0], required[FALSE] = 0.0, True
+    required[1] = False
+    return _FINE
+
+
+def _flat(parts: Sequence[Ints]) -> Ints:
+    """Scalars and arrays in a row. A run of scalars is converted at once, as loops over scalar rules make many."""
+    pieces: list[Ints] = []
+    run: list[Ints] = []
+    for part in parts:
+        if part.shape:
+            pieces += [np.array(run, np.int64), part.ravel()] if run else [part.ravel()]
+            run = []
+        else:
+            run.append(part)
+    return np.concatenate([*pieces, np.array(run, np.int64)])
+
+
+def _guide(rule: Rule) -> Expr | None:
+    """The measure of a rule's hard elements; None for "amount", which is also the default."""
+    if rule.holds is None:
+        return abs(rule.distance)  # type: ignore[arg-type]
+    if rule.kind != "hard" or rule.measure is None:
+        return None
+    if isinstance(rule.measure, Expr):
+        return measures.graded(rule.holds, rule.measure)
+    if rule.measure == "learn":
+        return measures.learned(rule.holds)
+    if rule.measure == "hamming":
+        from softcfn.measures.hamming import hamming
+
+        return hamming(rule.holds, rule.name, may_copy=False)[0]
+    return None
+
+
+def _term_wires(problem: Problem, graded: bool) -> tuple[Ints, Floats, Ints, Ints, Ints]:
+    """Per term its wire, factor and priority; the rules' starts; and, if graded, the hard terms' measures."""
+    tape, rules = problem.tape, problem.rules
+    parts = [np.int64(0) if problem.score is None else problem.score.wires]
+    parts += [rule.holds.wires ^ 1 if rule.distance is None else rule.distance.wires for rule in rules]  # type: ignore[union-attr]
+    sizes = np.array([part.size for part in parts])
+    wires, starts = _flat(parts), sizes.cumsum()  # type: ignore[arg-type]
+    uniform = [rule.penalty if type(rule.penalty) is float else 0.0 for rule in rules]
+    factors = np.array([-1.0 if problem.maximizing else 1.0, *uniform]).repeat(sizes)
+    priorities = np.array([0, *[rule.priority for rule in rules]]).repeat(sizes)
+    by_amount, guided = [], []
+    for number, rule in enumerate(rules):
+        if rule.measure is None and rule.distance is None and type(rule.penalty) is float:
+            continue
+        own = slice(starts[number], starts[number + 1])
+        factors[own] = np.ravel(rule.penalty)
+        hard = factors[own] == np.inf
+        if rule.distance is None and rule.measure == "amount":
+            by_amount.append(own.start + np.flatnonzero(~hard))
+        if np.count_nonzero(hard):
+            broken = rule.distance != 0 if rule.holds is None else ~rule.holds
+            wires[own] = np.where(hard, broken.wires.ravel(), wires[own])  # type: ignore[union-attr]
+            if graded and (guide := _guide(rule)) is not None:
+                guided.append((own, guide.wires.ravel()))
+    if by_amount:
+        chosen = np.concatenate(by_amount)
+        wires[chosen] = amounts(tape, wires[chosen] ^ 1)
+    guides = wires[:0]
+    if graded:
+        hard, guides = factors == np.inf, wires.copy()
+        guides[hard] = amounts(tape, wires[hard] ^ 1)
+        for own, measured in guided:
+            guides[own] = measured
+        guides = guides[hard]
+    return wires, factors, priorities, starts, guides
+
+
+def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[Ints, Ints] | None = None) -> Network:
+    """Compile a model. ``graded`` adds ``violation``; ``domains`` narrows the variables' bounds, folding fixed ones."""
+    problem, tape = problem.copy(), problem.tape
+    with _TAPE_LOCK:
+        wires, factors, priorities, starts, guides = _term_wires(problem, graded)
+    count = tape.variable_count
+    circuit, views = simplify(tape, np.concatenate([wires, guides, tape.variable_literals[:count]]), domains)
+    terms = Terms(views[: len(wires)], factors, priorities, starts)
+    order = sorted({0, *(rule.priority for rule in problem.rules)}, reverse=True)
+    levels = np.searchsorted(-np.array(order), -priorities) if len(order) > 1 else priorities
+    if graded:
+        factors = np.concatenate([factors, np.ones(len(guides))])
+        levels = np.concatenate([levels, np.full(len(guides), len(order))])
+    weights, required = np.zeros((len(order) + graded, len(circuit.gates))), np.zeros(2 * len(circuit.gates), bool)
+    fault = _spread(circuit.gates, circuit.edges, views[: len(factors)], factors, levels, weights, required)
+    if fault:
+        raise _refusal(problem, fault, graded)
+    if graded:
+        _grade_forbidden_scores(circuit, required, weights[-1])
+    costs = [_cost(row) for row in weights]
+    violation = costs.pop() if graded else None
+    return Network(problem, circuit, count, required.nonzero()[0], tuple(costs), tuple(order), terms, violation)
+
+
+def _cost(weights: Floats) -> Cost:
+    gates = weights[1:].nonzero()[0] + 1
+    return Cost(gates, weights[gates], float(weights[0]))
+
+
+def _grade_forbidden_scores(circuit: Circuit, required: Flags, weights: Floats) -> None:
+    """Count 1 for each infinite score that is met."""
+    gates = circuit.gates
+    met = np.unique(circuit.edges["literal"][gates["start"][gates["op"] == INFINITE]])
+    met = met[required[met ^ 1] | (gates["op"][met >> 1] == AND)]
+    np.add.at(weights, met >> 1, np.where(met & 1, -1.0, 1.0))
+    weights[0] += np.count_nonzero(met & 1)
+
+
+def _refusal(problem: Problem, fault: int, graded: bool) -> ModelError:
+    """The error for a fault, naming the rule at fault. Halves of the model raise their own error when compiled."""
+    rules, score = problem.rules, problem.score
+    if len(rules) + (score is not None) > 1:
+        middle = len(rules) // 2
+        for problem.score, problem.rules in ((score, rules[:middle]), (None, rules[middle:])):  # noqa: B020
+            compile_network(problem, graded=graded)
+    where = "the objective" if not rules else f"the rule {rules[0].name!r}" if len(rules) == 1 else "the model"
+    if fault == _INEXACT:
+        return InexactError(
+            f"{where} has a comparison that cannot be decided exactly: its coefficients have too many digits, or its "
+            "values reach 2**53 once they are scaled to whole numbers. Round the coefficients, as in np.round(c, 6), "
+            "or narrow the variables' range"
+        )
+    return ModelError(
+        f"{where} uses an infinite number in a way that has no meaning. An infinite score can only forbid: it must "
+        "make the objective worse, and be a table entry or multiply a truth value"
+    )

@@ -1,0 +1,25 @@
+"""Global rules. Each has one definition in plain expressions, so it can be hard, soft, negated or nested."""
+
+from softcfn.rules.base import GlobalRule
+from softcfn.rules.comparison import all_different, all_equal, ordered
+from softcfn.rules.counting import cardinality, count, linear_sum
+from softcfn.rules.predicate import holds
+from softcfn.rules.scheduling import no_overlap
+from softcfn.rules.sequences import one_run_per_label, regular
+from softcfn.rules.tuples import table, table_cost
+
+__all__ = [
+    "GlobalRule",
+    "all_different",
+    "all_equal",
+    "cardinality",
+    "count",
+    "holds",
+    "linear_sum",
+    "no_overlap",
+    "one_run_per_label",
+    "ordered",
+    "regular",
+    "table",
+    "table_cost",
+]

@@ -1,0 +1,62 @@
+"""Rules written in plain Python."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.gates import CALL, Ints
+from softcfn.errors import ModelError
+from softcfn.expressions import Expr, Kind, Labels, LabelSet, element
+from softcfn.expressions.array import Axis
+from softcfn.rules.base import GlobalRule
+
+LARGEST_TABULATED = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class BoundPredicate:
+    """A user's predicate as a function of integer values or label codes."""
+
+    function: Callable[..., Any]
+    parameter: Any
+    label_set: LabelSet | None
+
+    def __call__(self, codes: Ints) -> bool:
+        values = codes.copy() if self.label_set is None else self.label_set.array[codes]
+        verdict = self.function(values) if self.parameter is None else self.function(values, self.parameter)
+        if verdict is None or np.ndim(verdict):
+            raise TypeError(f"a predicate must return one truth value, but gave {verdict!r} for {values.tolist()}")
+        return bool(verdict)
+
+
+def holds(predicate: Callable[..., Any], x: Any, parameter: Any = None, axis: Axis = None) -> GlobalRule:
+    """``predicate(values)``, or ``predicate(values, parameter)``, is true; ``values`` is a 1-D NumPy array.
+
+    The predicate is tabulated at once if it has at most 4,096 cases. Otherwise it stays a black box.
+    """
+    if not callable(predicate):
+        raise TypeError(f"holds takes a function and then an array, but its first argument is {predicate!r}")
+    return GlobalRule(_holds, x, axis, predicate=predicate, parameter=parameter)
+
+
+def _holds(x: Expr, predicate: Callable[..., Any], parameter: Any) -> Expr:
+    if x.kind is Kind.REAL:
+        raise ModelError("a predicate is stated over labels or whole numbers, not a real expression")
+    bound = BoundPredicate(predicate, parameter, x.label_set if isinstance(x, Labels) else None)
+    codes = x.codes if isinstance(x, Labels) else x
+    if x.size:
+        lower, upper = (limit.reshape(-1, x.shape[-1]).astype(np.int64) for limit in codes.bounds())
+        shape = (upper[0] - lower[0] + 1).tolist()
+        alike = (lower == lower[0]).all() and (upper == upper[0]).all()
+        if not alike:
+            rows = [_holds(row, predicate, parameter).wires for row in x.reshape(-1, x.shape[-1])]
+            return Expr(x.tape, np.reshape(rows, x.shape[:-1]), Kind.BOOLEAN)
+        if math.prod(shape) <= LARGEST_TABULATED and len(shape) <= 32:
+            verdicts = np.array([bound(lower[0] + cell) for cell in np.ndindex(*shape)]).reshape(shape)
+            shifted = codes - lower[0]
+            return element(verdicts, *(shifted[..., place] for place in range(len(shape))))
+    x.tape.predicates.append(bound)
+    return Expr(x.tape, x.tape.gates(CALL, codes.wires, len(x.tape.predicates) - 1), Kind.BOOLEAN)

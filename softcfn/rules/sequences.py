@@ -1,0 +1,78 @@
+"""Rules about the order of labels."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from softcfn.errors import ModelError
+from softcfn.expressions import Expr, Kind, Labels, concatenate
+from softcfn.expressions.data import whole_numbers
+from softcfn.expressions.tables import looked_up
+from softcfn.rules.base import GlobalRule
+from softcfn.rules.comparison import domain_of, listed
+
+Move = tuple[Hashable, Any, Hashable]
+_WIDEST_ALPHABET = 100_000
+
+
+def regular(x: Any, transitions: Any, start: Hashable, accepting: Iterable[Hashable], axis: int = -1) -> GlobalRule:
+    """A deterministic automaton accepts the sequence along ``axis``.
+
+    ``transitions`` is ``{(state, symbol): next_state}`` or a list of ``(state, symbol, next_state)``.
+    A symbol with no transition rejects the sequence.
+    """
+    listing = [(*key, to) for key, to in transitions.items()] if isinstance(transitions, Mapping) else transitions
+    moves = tuple(dict.fromkeys(map(tuple, listing)))
+    if any(len(move) != 3 for move in moves):
+        raise ModelError("transitions must be {(state, symbol): next_state} or a list of (state, symbol, next_state)")
+    return GlobalRule(_regular, x, axis, moves=moves, start=start, accepting=listed(accepting))
+
+
+def _symbols(x: Expr, moves: tuple[Move, ...]) -> tuple[Expr, list[int], int]:
+    """The sequence and the moves' symbols as column numbers, and the number of columns."""
+    if isinstance(x, Labels):
+        return x.codes, [x.label_set.code(symbol) for _, symbol, _ in moves], len(x.labels)
+    symbols = whole_numbers([symbol for _, symbol, _ in moves], "a symbol").tolist()
+    least, most = min(symbols, default=0) - 1, max(symbols, default=0) + 1
+    if x.kind is Kind.REAL or most - least > _WIDEST_ALPHABET:
+        raise ModelError(f"an automaton reads labels, or whole numbers within a range of {_WIDEST_ALPHABET:,}")
+    return np.clip(x, least, most) - least, [symbol - least for symbol in symbols], most - least + 1
+
+
+def _regular(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> Expr:
+    names = dict.fromkeys([start, *(state for source, _, target in moves for state in (source, target))])
+    states = {name: number for number, name in enumerate(names)}
+    for name in accepting:
+        if name not in states:
+            raise ModelError(f"the accepting state {name!r} is not among the states {list(states)}")
+    sequence, symbols, width = _symbols(x, moves)
+    rejected = len(states)
+    following = np.full((rejected + 1, width), rejected)
+    for (source, name, target), symbol in zip(moves, symbols, strict=True):
+        if following[states[source], symbol] != rejected:
+            raise ModelError(f"the automaton is not deterministic: state {source!r} has two moves on {name!r}")
+        following[states[source], symbol] = states[target]
+    state = np.zeros(x.shape[:-1], np.int64)
+    for place in range(x.shape[-1]):
+        state = looked_up(x.tape, following, Kind.INTEGER, [state, sequence.wires[..., place]]).wires
+    accepted = np.isin(np.arange(rejected + 1), [states[name] for name in accepting])
+    return looked_up(x.tape, accepted, Kind.BOOLEAN, [state])
+
+
+def one_run_per_label(y: Any, axis: int = -1, *, ignore: Iterable[Any] = ()) -> GlobalRule:
+    """The cells of each label, except those in ``ignore``, are adjacent."""
+    return GlobalRule(_one_run_per_label, y, axis, ignore=listed(ignore))
+
+
+def _one_run_per_label(y: Expr, ignore: tuple[Any, ...]) -> Expr:
+    if isinstance(y, Labels):
+        y.label_set.codes(list(ignore))  # raises for an unknown label
+    domain = domain_of(y)
+    if isinstance(y, Labels) or (len(domain) <= y.shape[-1] and y.kind is not Kind.REAL):
+        has = y[..., None] == [value for value in domain if value not in ignore]
+        run_starts = concatenate([has[..., :1, :], has[..., 1:, :] & ~has[..., :-1, :]], -2)
+        return (run_starts.sum(-2) <= 1).all(-1)
+    earlier, later = np.triu_indices(y.shape[-1], 2)
+    returns = (y[..., earlier] == y[..., later]) & ~y[..., later].isin(ignore)
+    return returns.implies(y[..., later - 1] == y[..., later]).all(-1)

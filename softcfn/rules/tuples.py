@@ -1,0 +1,68 @@
+"""Rules and costs given by listing tuples."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.gates import Ints
+from softcfn.errors import ModelError
+from softcfn.expressions import Expr, Labels, as_expression, element
+from softcfn.expressions.data import numbers, whole_numbers
+from softcfn.rules.base import GlobalRule
+
+_DENSE_CELLS, _DENSE_CELLS_PER_TUPLE = 256, 16
+
+
+def table(x: Any, allowed: Any, axis: int = -1) -> GlobalRule:
+    """The elements along ``axis`` form one of the ``allowed`` tuples. Negate the rule to forbid them."""
+    return GlobalRule(_table, x, axis, allowed=allowed if isinstance(allowed, np.ndarray) else list(allowed))
+
+
+def _table(x: Expr, allowed: Any) -> Expr:
+    codes, tuples = _coded(x, allowed)
+    return _listed(codes, tuples, np.ones(len(tuples), bool), False)
+
+
+def table_cost(x: Any, costs: Any, axis: int = -1, *, default: float = 0) -> Expr:
+    """The cost of the tuple along ``axis``, to penalise or to add to the objective.
+
+    ``costs`` maps tuples to numbers, with ``default`` for the others; or it is an array with one axis per element,
+    indexed by value or by label position. An infinite cost forbids its tuple.
+    """
+    rows = as_expression(x).rows(axis)
+    if isinstance(costs, Mapping):
+        codes, tuples = _coded(rows, list(costs))
+        return _listed(codes, tuples, numbers(list(costs.values()), "a cost")[0], default)
+    if np.ndim(costs) != rows.shape[-1]:
+        raise ModelError(f"the costs have {np.ndim(costs)} axes, but each tuple has {rows.shape[-1]} elements")
+    return element(costs, *(rows[..., place] for place in range(rows.shape[-1])))
+
+
+def _coded(x: Expr, tuples: Any) -> tuple[Expr, Ints]:
+    width = x.shape[-1]
+    for row in tuples[:1] if isinstance(tuples, np.ndarray) else tuples:
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != width:
+            raise ModelError(f"each tuple must have {width} elements, but one is {row!r}")
+    if isinstance(x, Labels):
+        codes = [[x.label_set.code(label) for label in row] for row in tuples]
+        return x.codes, np.array(codes, np.int64).reshape(len(tuples), width)
+    if x.kind.name == "REAL":
+        raise ModelError("a table needs labels or whole numbers, not a real expression")
+    return x, whole_numbers(tuples, "a tuple's value").reshape(len(tuples), width)
+
+
+def _listed(x: Expr, tuples: Ints, values: Any, default: Any) -> Expr:
+    """``values[i]`` where a row of x is ``tuples[i]``: by one lookup if that table is small, else tuple by tuple."""
+    if x.size:
+        lower, upper = (bound.reshape(-1, x.shape[-1]).astype(np.int64) for bound in x.bounds())
+        least, shape = lower.min(0), (upper.max(0) - lower.min(0) + 1).tolist()
+        if math.prod(shape) <= max(_DENSE_CELLS, _DENSE_CELLS_PER_TUPLE * len(tuples)):
+            reachable = ((tuples >= least) & (tuples < least + shape)).all(1)
+            dense = np.full(shape, default, np.result_type(values, default))
+            dense[tuple((tuples[reachable] - least).T)] = values[reachable]
+            shifted = x - least
+            return element(dense, *(shifted[..., place] for place in range(len(shape))))
+    matches = (x[..., None, :] == tuples).all(-1)
+    return matches.any(-1) if values.dtype == bool else (matches * values).sum(-1) + ~matches.any(-1) * default

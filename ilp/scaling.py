@@ -12,7 +12,7 @@ from ilp.program import Floats, Program
 
 RESOLUTION = 1e-12
 """Two solutions may count as tied if their objectives differ by less than this share of the largest cost, for each
-unit by which their columns differ."""
+unit by which their columns differ. It grows in proportion once the objective can pass 1e5 times the largest cost."""
 
 COST_BITS = 44  # a rounded cost is off by at most 2**-44 of the largest, well within RESOLUTION
 _SIMPLEX_BITS = 24  # fewer would lose RESOLUTION in the tolerances, and with 30 the simplex method fails at times

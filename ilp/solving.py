@@ -53,6 +53,7 @@ def relax(program: Program, *, time_limit: float | None = None) -> tuple[Floats 
     Without an optimum in time the values are None, and the bound is the infinity that says nothing. If the
     relaxation is infeasible it is the other infinity. Ctrl-C raises KeyboardInterrupt.
     """
+    require_range(program, "highs")
     relaxed = replace(program, integer=np.zeros_like(program.integer), objectives=program.objectives[:1])
     result = solve(relaxed, "highs", time_limit=time_limit)
     if result.interrupted:

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from ilp_programs import COSTS, INF, make, optimum, random_program, solutions
+from ilp_programs import COSTS, INF, make, max_sat, optimum, random_program, solutions
 
 import ilp
+from ilp import cbc
 from ilp.backend import Outcome
+from ilp.cpsat_settings import attempts
 
 every_solver = pytest.mark.parametrize("solver", ilp.SOLVERS)
 
@@ -47,6 +49,30 @@ def test_programs_that_crash_or_mislead_cbc_under_its_defaults(seed):
     assert_matches_brute_force(random_program(np.random.default_rng(seed), costs, 1, largest, 12), "cbc")
 
 
+def test_a_start_does_not_mislead_cbc():
+    program = random_program(np.random.default_rng(28), "real", 2, 3, 22)
+    assert_matches_brute_force(program, "cbc", start=[1, 1, -1, 2, 1, 0, 1, 0, 1, 0, 0, 0, 2, 1, 0])
+
+
+def test_the_last_bound_of_a_stopped_cbc_is_not_believed():
+    log = """Continuous objective value is 100 - 0.01 seconds
+Cbc0013I At root node, 187 cuts changed objective from 100 to 150 in 46 passes
+Cbc0010I After 0 nodes, 1 on tree, 564 best solution, best possible 150 (0.52 seconds)
+Cbc0010I After 9 nodes, 0 on tree, 564 best solution, best possible 564 (1.00 seconds)
+Lower bound:                    564
+"""
+    assert 149.99 < cbc._bound(log) < 150
+
+
+@pytest.mark.parametrize("threads", [1, 3, 8])
+def test_the_cpsat_portfolio(threads, monkeypatch):
+    monkeypatch.setattr("ilp.cpsat.attempts", lambda task: list(attempts(task))[-1:])
+    rng = np.random.default_rng(threads)
+    for trial in range(12):
+        program = random_program(rng, "real", objectives=2, columns=10)
+        assert_matches_brute_force(program, "cpsat", threads=threads, time_limit=[None, 60][trial % 2])
+
+
 @every_solver
 @pytest.mark.parametrize(
     "program",
@@ -57,7 +83,7 @@ def test_programs_that_crash_or_mislead_cbc_under_its_defaults(seed):
         make([0], [1], [(0, [0], 0), (-INF, [1], INF)], [-1]),
         make([0], [1], [(1, [1], 0)], [1]),
         make([0, 0], [3, 3], [(1, [2, -2], 1)], [0, 0]),
-        make([123456789 // 10], [123456789 // 10 + 2], [(0, [1], INF)], [1]),
+        make([99_999_991], [99_999_993], [(0, [1], INF)], [1]),
     ],
 )
 def test_degenerate_programs(program, solver):
@@ -107,6 +133,11 @@ def test_what_floats_cannot_hold_is_left_to_cpsat(solver, program, cause, best):
         ilp.solve(program, solver)
     assert ilp.choose_solver(program) == "cpsat"
     assert ilp.solve(program, "cpsat").bounds == (best,)
+
+
+def test_highs_is_chosen_for_scored_labels_and_cpsat_for_soft_clauses():
+    labels = make([0] * 6, [1] * 6, [(1, [1, 1, 1, 0, 0, 0], 1), (1, [0, 0, 0, 1, 1, 1], 1)], np.arange(1, 7))
+    assert [ilp.choose_solver(program) for program in (labels, max_sat(15, 100))] == ["highs", "cpsat"]
 
 
 def test_what_no_solver_holds_is_refused():

@@ -208,7 +208,7 @@ class Model(Problem):
         from softcfn.linear import linearize
         from softcfn.network import compile_network
 
-        return linearize(compile_network(self), reference=reference, every_variable=True).program
+        return linearize(compile_network(self), reference=reference, for_export=True).program
 
     def to_pulp(self) -> Any:
         """The integer linear program as a PuLP problem."""

@@ -79,6 +79,15 @@ class Network:
     def is_feasible(self, gate_values: Floats) -> bool:
         return not np.count_nonzero(gate_values[self.hard >> 1] == self.hard & 1)
 
+    def user_of(self, gate: int) -> str:
+        """Words for a rule, or the objective, that depends on a gate."""
+        gates, operands = self.circuit.gates, self.circuit.edges["literal"] >> 1
+        owners, reached = np.arange(len(gates)).repeat(gates["stop"] - gates["start"]), np.arange(len(gates)) == gate
+        while not len(users := reached[self.terms.views["gate"]].nonzero()[0]):
+            reached[owners[reached[operands]]] = True
+        number = np.searchsorted(self.terms.rule_starts, users[0], "right") - 1
+        return "the objective" if users[0] == 0 else f"the rule {self.problem.rules[number].name!r}"
+
 
 @lean_kernel
 def _spread(

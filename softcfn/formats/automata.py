@@ -1,0 +1,101 @@
+"""toulbar2's sregular: the distance from a sequence to the nearest word that an automaton accepts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from softcfn.circuit.gates import MIN, SUM, Flags, Floats, Ints
+from softcfn.expressions import Expr, Kind, stack
+from softcfn.expressions.tables import looked_up
+from softcfn.formats.cost_functions import Term
+from softcfn.formats.parameters import Parameters
+
+_LARGEST_STEP_TABLE = 2**24
+_MOST_PROFILES = 400
+
+
+class _Automaton(NamedTuple):
+    """The fewest changes to be in a state at first, to go from state to state on a value, and to end from a state."""
+
+    first: Floats
+    steps: Floats  # by value, source and target
+    last: Floats
+
+
+def regular_terms(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> list[Term]:
+    """With "var" a value can be replaced; with "edit" it can also be deleted, and any symbol inserted."""
+    metric, weight, width = given.metric(*metrics), given.cost("cost"), int(given.sizes[scope].max())
+    count = given.number("nb_states", 1)
+    if count * count * width > _LARGEST_STEP_TABLE:
+        raise given.error(f"states x states x values is past the limit of {_LARGEST_STEP_TABLE:,}")
+    first, last, steps = np.full(count, np.inf), np.full(count, np.inf), np.full((width, count, count), np.inf)
+    first[[given.number("", 0, count - 1) for _ in given.entries("starts")]] = 0
+    last[[given.number("", 0, count - 1) for _ in given.entries("ends")]] = 0
+    for _ in given.entries("transitions", grouped=True):
+        source, symbol, target = given.number("", 0, count - 1), given.number(), given.number("", 0, count - 1)
+        steps[:, source, target] = np.minimum(steps[:, source, target], np.arange(width) != symbol)
+    automaton = _Automaton(first, steps, last)
+    if metric == "edit":
+        automaton = _with_edits(automaton)
+    x, useful = given.x[scope], _useful_states(automaton, len(scope))
+    if not useful.any():
+        return [Term(math.inf, x[0] >= 0, 1)]
+    distance = _by_profiles(x, given.sizes[scope], automaton, useful)
+    if distance is None:
+        distance = _by_minima(x, automaton, useful)
+    return [Term(weight, distance, len(scope) + count * (metric == "edit"))]
+
+
+def _with_edits(automaton: _Automaton) -> _Automaton:
+    from scipy.sparse.csgraph import shortest_path
+
+    first, steps, last = automaton
+    insertions = shortest_path(np.isfinite(steps[0]), unweighted=True)
+    closed = np.broadcast_to(insertions + 1, steps.shape).copy()  # delete the value, then insert
+    for source, target in np.argwhere(np.isfinite(steps[0])):
+        closed[:, source] = np.minimum(closed[:, source], steps[:, source, target, None] + insertions[target])
+    return _Automaton((first[:, None] + insertions).min(0), closed, last)
+
+
+def _useful_states(automaton: _Automaton, length: int) -> Flags:
+    """Per number of values read, the states that lie on a way from a start to an end."""
+    linked = np.isfinite(automaton.steps[0])
+    forward, backward = [np.isfinite(automaton.first)], [np.isfinite(automaton.last)]
+    for _ in range(length):
+        forward.append(linked[forward[-1]].any(0))
+        backward.append(linked[:, backward[-1]].any(1))
+    return np.array(forward) & np.array(backward[::-1])
+
+
+def _by_profiles(x: Expr, sizes: Ints, automaton: _Automaton, useful: Flags) -> Expr | None:
+    """A chain of table lookups, whose linear relaxation is tight; None if it needs too many states.
+
+    Its state is a profile: the distances to the automaton's states, less the least of them.
+    """
+    tape, state, paid = x.tape, np.int64(0), []
+    profiles = np.where(useful[0], automaton.first, np.inf)[None]
+    for place, size in enumerate(sizes):
+        following = np.stack([(profile[:, None] + automaton.steps[:size]).min(1) for profile in profiles])
+        following[..., ~useful[place + 1]] = np.inf
+        least = following.min(-1, keepdims=True)
+        profiles, numbers = np.unique((following - least).reshape(least.size, -1), axis=0, return_inverse=True)
+        if len(profiles) > _MOST_PROFILES:
+            return None
+        indices = [state, x.wires[place]]
+        paid.append(looked_up(tape, least[..., 0], Kind.INTEGER, indices))
+        state = looked_up(tape, numbers.reshape(least.shape[:-1]), Kind.INTEGER, indices).wires
+    return stack(paid).sum()
+
+
+def _by_minima(x: Expr, automaton: _Automaton, useful: Flags) -> Expr:
+    """The distance to each state, value by value."""
+    tape, steps = x.tape, automaton.steps
+    distances = tape.constants(automaton.first[useful[0]])
+    for place in range(len(x)):
+        own = steps[:, useful[place]][:, :, useful[place + 1]]
+        targets, sources = np.nonzero(np.isfinite(own[0]).T)
+        value = np.broadcast_to(x.wires[place], len(sources))
+        changes = looked_up(tape, own[:, sources, targets].T, Kind.INTEGER, [value], per_cell=True)
+        distances = tape.ragged(MIN, np.bincount(targets), tape.binary(SUM, distances[sources], changes.wires))
+    return Expr(tape, distances, Kind.INTEGER).min()

@@ -1,0 +1,188 @@
+"""toulbar2's functions given by a keyword: each reads its parameters and gives the terms of its cost.
+
+They compare values by their positions in the domains, whatever their names.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from softcfn.circuit.gates import Ints
+from softcfn.expressions import Expr, distinct_count, maximum
+from softcfn.formats.automata import regular_terms
+from softcfn.formats.cost_functions import Term
+from softcfn.formats.parameters import Parameters
+from softcfn.formats.source import shown
+from softcfn.rules import all_different
+
+_LONGEST_PAIRWISE = 2_000
+
+
+def keyword_terms(keyword: str, scope: Ints, given: Parameters) -> list[Term]:
+    if keyword not in _KEYWORDS:
+        raise given.error(f"the function {shown(keyword)} is not supported; those that are: {' '.join(_KEYWORDS)}")
+    if not len(scope) or len(np.unique(scope)) < len(scope):
+        raise given.error(f"{keyword} needs a scope of distinct variables")
+    if keyword in _ARITHMETIC and len(scope) != 2:
+        raise given.error(f"{keyword} needs two variables, not {len(scope)}")
+    return _KEYWORDS[keyword](scope, given)
+
+
+def _hard(rule: Expr) -> Term:
+    return Term(math.inf, ~rule, 1)
+
+
+def _counts(x: Expr, values: Ints) -> Expr:
+    return (x == values[:, None]).sum(-1)
+
+
+def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> list[Term]:
+    """The measure "var" counts the variables that repeat a value; "dec" and "decbi" count equal pairs."""
+    metric, weight, x = given.metric(*metrics), given.cost("cost"), given.x[scope]
+    holds = partial(all_different, x)
+    if metric == "hard":
+        return [_hard(holds())]
+    if metric == "var":
+        return [Term(weight, len(x) - distinct_count(x), len(x) - 1, holds)]
+    if len(x) > _LONGEST_PAIRWISE:
+        raise given.error(f"the measure {metric} is supported on at most {_LONGEST_PAIRWISE:,} variables")
+    first, second = np.triu_indices(len(x), 1)
+    return [Term(weight, (x[first] == x[second]).sum(), len(first), holds)]
+
+
+def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summed: bool = False) -> list[Term]:
+    """With "var" the greater of the total shortage and excess, with "dec" their sum, with "wdec" a weighted sum."""
+    metric, weight, x = given.metric(*metrics), given.cost("cost"), given.x[scope]
+    limits, weights = {}, {}
+    for _ in given.entries("bounds", grouped=True):
+        value, least = given.number(), given.number(least=0)
+        limits[value] = least, given.number(least=least)
+        weights[value] = (given.cost(), given.cost()) if metric == "wdec" else (weight, weight)
+    least, most = np.array(list(limits.values()), np.int64).reshape(-1, 2).T
+    counts = _counts(x, np.array(list(limits), np.int64))
+    shortage, excess = maximum(least - counts, 0), maximum(counts - most, 0)
+    if metric == "wdec":
+        return [
+            term
+            for row, (short, over) in enumerate(weights.values())
+            for term in (Term(short, shortage[row], int(least[row])), Term(over, excess[row], len(x)))
+        ]
+    amount = maximum(shortage.sum(), excess.sum()) if metric == "var" and not summed else (shortage + excess).sum()
+    return [Term(weight, amount, sum(least.tolist()) + len(x), lambda: ((counts >= least) & (counts <= most)).all())]
+
+
+def _among(scope: Ints, given: Parameters) -> list[Term]:
+    """How far the number of variables with one of the values lies outside a range."""
+    given.metric("var")
+    weight, least = given.cost("cost"), given.number("min", 0)
+    most = given.number("max", least)
+    values = np.unique(np.array([given.number() for _ in given.entries("values")], np.int64))
+    count = _counts(given.x[scope], values).sum()
+    amount = maximum(maximum(least - count, count - most), 0)
+    return [Term(weight, amount, max(least, len(scope) - most), lambda: (count >= least) & (count <= most))]
+
+
+def _same(scope: Ints, given: Parameters) -> list[Term]:
+    """The fewest variables to change so that one list is a permutation of the other."""
+    weight, (first, second) = given.cost("cost"), given.two_lists()
+    if len(first) != len(second) or sorted(first + second) != sorted(scope.tolist()):
+        raise given.error("ssame needs its scope split into two lists of equal length")
+    values = np.arange(given.sizes[scope].max())
+    surplus = _counts(given.x[first], values) - _counts(given.x[second], values)
+    return [Term(weight, maximum(surplus, 0).sum(), len(first), lambda: (surplus == 0).all())]
+
+
+def _knapsack(scope: Ints, given: Parameters) -> list[Term]:
+    """The weights of the variables that are 1 add up to the capacity or more."""
+    capacity = given.number("capacity")
+    weights = np.array([given.number() for _ in given.entries("weights", len(scope))])
+    if given.sizes[scope].max() > 2:
+        raise given.error("knapsack needs variables with the values 0 and 1; knapsackv takes others")
+    return [_hard(given.x[scope] @ weights >= capacity)]
+
+
+def _at_least(given: Parameters, capacity: int, items: list[tuple[int, int, int]]) -> list[Term]:
+    variables, values, weights = np.array(items, np.int64).reshape(-1, 3).T
+    return [_hard((given.x[variables] == values) @ weights >= capacity)]
+
+
+def _knapsack_by_variable(scope: Ints, given: Parameters) -> list[Term]:
+    capacity = given.number("capacity")
+    items = [
+        (variable, given.number(), given.number())
+        for _, variable in zip(given.entries("weights", len(scope)), scope, strict=True)
+        for _ in given.entries("", grouped=True)
+    ]
+    return _at_least(given, capacity, items)
+
+
+def _knapsack_by_value(scope: Ints, given: Parameters) -> list[Term]:
+    capacity = given.number("capacity")
+    items = [(given.variable(), given.number(), given.number()) for _ in given.entries("weightedvalues", grouped=True)]
+    if not {variable for variable, _, _ in items} <= set(scope.tolist()):
+        raise given.error("knapsackv weighs a variable that is not in its scope")
+    return _at_least(given, capacity, items)
+
+
+def _clique(scope: Ints, given: Parameters) -> list[Term]:
+    """At most one variable takes one of the values listed for it."""
+    given.number("rhs", 1, 1)
+    items = [
+        (variable, value, -1)
+        for _, variable in zip(given.entries("values", len(scope)), scope, strict=True)
+        for value in sorted({given.number() for _ in given.entries("")})
+    ]
+    return _at_least(given, -1, items)
+
+
+def _comparison(scope: Ints, given: Parameters, missed_by: Callable[[Expr], Expr]) -> list[Term]:
+    """``x`` against ``y + offset``: it costs what it is missed by, and is forbidden past a tolerance."""
+    (x, y), offset, tolerance = given.x[scope], given.number(), given.number(least=0)
+    gap = missed_by(x - y - offset)
+    most = min(tolerance, int(given.sizes[scope].max()) + abs(offset))
+    return [_hard(gap <= tolerance), Term(1.0 if tolerance else 0.0, maximum(gap, 0), most)]
+
+
+def _disjunction(scope: Ints, given: Parameters) -> list[Term]:
+    """Two tasks with these starts and lengths pay if they overlap."""
+    (x, y), x_length, y_length = given.x[scope], given.number(), given.number()
+    return [Term(given.cost(), (x < y + y_length) & (y < x + x_length), 1)]
+
+
+def _optional_disjunction(scope: Ints, given: Parameters) -> list[Term]:
+    """Two tasks must not overlap, but either can be dropped at a cost by taking its last start."""
+    (x, y), (x_length, y_length, x_last, y_last) = given.x[scope], [given.number() for _ in range(4)]
+    apart = (x >= x_last) | (y >= y_last) | (x >= y + y_length) | (y >= x + x_length)
+    rule = (x <= x_last) & (y <= y_last) & apart
+    return [_hard(rule), Term(given.cost(), x == x_last, 1), Term(given.cost(), y == y_last, 1)]
+
+
+_Reader = Callable[[Ints, Parameters], list[Term]]
+_ARITHMETIC: dict[str, _Reader] = {
+    ">=": partial(_comparison, missed_by=lambda lead: -lead),
+    ">": partial(_comparison, missed_by=lambda lead: 1 - lead),
+    "<=": partial(_comparison, missed_by=lambda lead: lead),
+    "<": partial(_comparison, missed_by=lambda lead: lead + 1),
+    "=": partial(_comparison, missed_by=abs),
+    "disj": _disjunction,
+    "sdisj": _optional_disjunction,
+}
+_KEYWORDS: dict[str, _Reader] = {
+    "salldiff": partial(_all_different, metrics=("var", "dec", "decbi")),
+    "salldiffdp": partial(_all_different, metrics=("var",)),
+    "salldiffkp": partial(_all_different, metrics=("hard",)),
+    "sgcc": partial(_cardinality, metrics=("var", "dec", "wdec")),
+    "sgccdp": partial(_cardinality, metrics=("var",), summed=True),
+    "sregular": partial(regular_terms, metrics=("var", "edit")),
+    "sregulardp": partial(regular_terms, metrics=("var",)),
+    "samong": _among,
+    "samongdp": _among,
+    "ssame": _same,
+    "knapsack": _knapsack,
+    "knapsackp": _knapsack_by_variable,
+    "knapsackv": _knapsack_by_value,
+    "clique": _clique,
+    **_ARITHMETIC,
+}

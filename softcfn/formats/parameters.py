@@ -1,0 +1,50 @@
+"""The parameters of a function given by a keyword, which .wcsp and .cfn files list in the same order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from softcfn.circuit.gates import EXACT, Ints
+from softcfn.expressions import Expr
+from softcfn.formats.source import FormatError, shown
+
+
+class Parameters(ABC):
+    """Reads the next parameter. A ``tag`` is its name in a .cfn file; within a list it is empty."""
+
+    def __init__(self, x: Expr, sizes: Ints) -> None:
+        self.x, self.sizes = x, sizes
+
+    @abstractmethod
+    def error(self, message: str) -> FormatError:
+        """An error at the parameter read last."""
+
+    @abstractmethod
+    def word(self, tag: str) -> str: ...
+
+    @abstractmethod
+    def integer(self, tag: str) -> int: ...
+
+    @abstractmethod
+    def cost(self, tag: str = "") -> float:
+        """A cost that is not negative, in units of the file's precision."""
+
+    @abstractmethod
+    def variable(self) -> int: ...
+
+    @abstractmethod
+    def entries(self, tag: str, count: int | None = None, *, grouped: bool = False) -> Iterator[None]:
+        """Step through a list, whose length may be known. An entry of several numbers is ``grouped``."""
+
+    @abstractmethod
+    def two_lists(self) -> tuple[list[int], list[int]]:
+        """The variables that ssame compares."""
+
+    def number(self, tag: str = "", least: float = 1 - EXACT, most: float = EXACT - 1) -> int:
+        if not least <= (value := self.integer(tag)) <= most:
+            raise self.error(f"expected a whole number from {least:,.0f} to {most:,.0f}, but found {value}")
+        return value
+
+    def metric(self, *known: str) -> str:
+        if (word := self.word("metric")) not in known:
+            raise self.error(f"the violation measure {shown(word)} is not supported here; use {' or '.join(known)}")
+        return word

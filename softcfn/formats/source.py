@@ -1,0 +1,103 @@
+"""The bytes of a file, unpacked, and errors that point at their line."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from softcfn.errors import ModelError
+
+LARGEST_FILE = 2**30
+FREE_EXPANSION, LARGEST_RATIO = 2**26, 50  # a packed file may give this much, plus so many bytes per byte
+PACKERS: dict[str, Any] = {".gz": gzip, ".xz": lzma, ".bz2": bz2}
+_PIECE = 2**20
+
+
+class FormatError(ModelError):
+    """A file is not valid in its format, or a model does not fit the format that it is to be written in."""
+
+    line: int | None = None
+
+
+class Source(NamedTuple):
+    """A file's text as bytes, with ``\\n`` for every line end."""
+
+    path: Path
+    data: bytes
+
+    def error(self, position: int, message: str) -> FormatError:
+        """An error on the line of this byte; past the end, on the last line that has text."""
+        if position >= len(self.data):
+            position = len(self.data.rstrip())
+        line = self.data.count(b"\n", 0, position) + 1
+        error = FormatError(f"{self.path}, line {line}: {message}")
+        error.line = line
+        return error
+
+    def text(self) -> str:
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError as error:
+            raise self.error(error.start, "this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def extensions(path: Path) -> tuple[str, str]:
+    """The extension of the format, and that of the compression or an empty text."""
+    last = path.suffix.lower()
+    return (Path(path.stem).suffix.lower(), last) if last in PACKERS else (last, "")
+
+
+def load(path: Path) -> Source:
+    if path.stat().st_size > LARGEST_FILE:
+        raise _too_large(path)
+    data = (_unpacked(path) if extensions(path)[1] else path.read_bytes()).removeprefix(codecs.BOM_UTF8)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    source = Source(path, data)
+    if (null := data.find(b"\0")) >= 0:
+        raise source.error(
+            null, "this is not UTF-8 text; save the file as UTF-8, or add .gz or .xz to its name if it is compressed"
+        )
+    return source
+
+
+def _too_large(path: Path) -> FormatError:
+    return FormatError(f"{path} is larger than the limit of {LARGEST_FILE >> 30} GiB of text")
+
+
+def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
+    """The unpacked file in pieces, each with how far the whole has outgrown the usual ratio."""
+    with path.open("rb") as packed, PACKERS[extensions(path)[1]].open(packed) as file:
+        try:
+            while piece := file.read(_PIECE):
+                if file.tell() > LARGEST_FILE:
+                    raise _too_large(path)
+                yield piece, file.tell() - LARGEST_RATIO * packed.tell()
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise FormatError(f"{path} cannot be unpacked: {error}") from None
+
+
+def _unpacked(path: Path) -> bytes:
+    """A file that expands suspiciously is measured first, and kept only on a second reading."""
+    kept: list[bytes] | None = []
+    for piece, excess in _pieces(path):
+        if excess > FREE_EXPANSION:
+            raise FormatError(
+                f"{path} expands past the limit of {FREE_EXPANSION >> 20} MiB plus {LARGEST_RATIO} times its "
+                "compressed size; if you trust it, unpack it first"
+            )
+        if excess > 4 * _PIECE:
+            kept = None
+        elif kept is not None:
+            kept.append(piece)
+    return b"".join([piece for piece, _ in _pieces(path)] if kept is None else kept)
+
+
+def shown(token: bytes | str) -> str:
+    """A token for a message."""
+    text = token if isinstance(token, str) else token[:200].decode(errors="replace")
+    return repr(text if len(text) <= 40 else text[:40] + "...")

@@ -12,6 +12,7 @@ _EXPORTS = {
     "batch": "solve_many",
     "comparison": "Comparison compare",
     "decoder": "Decoder bilou bio",
+    "display.sequence": "show_sequence",
     "engines.base": "Status",
     "errors": "EngineError InexactError ModelError NoSolutionError",
     "explanations": "explain explain_infeasible keeping_penalty why_not",

@@ -185,7 +185,8 @@ class Model(Problem):
         """Find the best assignment, with ``solver`` one of "auto", "cbc", "cpsat", "highs" and "local".
 
         Options: ``time_limit`` in seconds, ``seed=0``, ``threads``, ``start`` (a solution or an assignment, possibly
-        partial), ``iterations`` (of local search), ``verbose=False``, and ``stop`` (a ``threading.Event``).
+        partial), ``iterations`` (of local search), ``verbose=False``, ``stop`` (a ``threading.Event``), and
+        ``on_solution`` (called with each improving solution, possibly from another thread).
         """
         from softcfn.solving import solve
 

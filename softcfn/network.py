@@ -211,15 +211,27 @@ def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[In
     count = tape.variable_count
     circuit, views = simplify(tape, np.concatenate([wires, guides, tape.variable_literals[:count]]), domains)
     terms = Terms(views[: len(wires)], factors, priorities, starts)
+    return _assembled(problem, circuit, count, terms, views[: len(wires) + len(guides)], graded)
+
+
+def refactored(network: Network, problem: Problem, factors: Floats) -> Network:
+    """The ungraded network of ``problem``, which differs from ``network.problem`` only in these finite penalties."""
+    terms = network.terms._replace(factors=factors)
+    return _assembled(problem, network.circuit, network.variable_count, terms, terms.views, False)
+
+
+def _assembled(problem: Problem, circuit: Circuit, count: int, terms: Terms, views: Records, graded: bool) -> Network:
+    """``views`` are those of the terms and then, if graded, of the hard terms' measures."""
     order = sorted({0, *(rule.priority for rule in problem.rules)}, reverse=True)
-    levels = np.searchsorted(-np.array(order), -priorities) if len(order) > 1 else priorities
+    factors = terms.factors
+    levels = np.searchsorted(-np.array(order), -terms.priorities) if len(order) > 1 else 0 * terms.priorities
     if graded:
-        factors = np.concatenate([factors, np.ones(len(guides))])
-        levels = np.concatenate([levels, np.full(len(guides), len(order))])
+        levels = np.concatenate([levels, np.full(len(views) - len(factors), len(order))])
+        factors = np.concatenate([factors, np.ones(len(views) - len(factors))])
     weights, required = np.zeros((len(order) + graded, len(circuit.gates))), np.zeros(2 * len(circuit.gates), bool)
-    fault = _spread(circuit.gates, circuit.edges, views[: len(factors)], factors, levels, weights, required)
+    fault = _spread(circuit.gates, circuit.edges, views, factors, levels, weights, required)
     if fault:
-        raise _refusal(problem, fault, graded)
+        raise _refusal(problem.copy(), fault, graded)
     if graded:
         _grade_forbidden_scores(circuit, required, weights[-1])
     costs = [_cost(row) for row in weights]

@@ -1,9 +1,11 @@
 """From a model to a solution: compile, run an engine, and have the evaluator confirm its answer."""
 
+import dataclasses
 import functools
 import importlib
 import math
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,9 +41,40 @@ def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:
     return Settings(**{**options, "start": None if start is None else problem.encode(start)})
 
 
-def solve(problem: Problem, solver: str = "auto", **options: Any) -> Solution:
-    engine, settings = engine_named(solver), settings_for(problem, options)
+def solve(
+    problem: Problem, solver: str = "auto", *, on_solution: Callable[[Solution], Any] | None = None, **options: Any
+) -> Solution:
+    engine_named(solver)  # a wrong name fails before any work
+    settings = settings_for(problem, options)
     network = compile_network(problem, graded=solver == "local")
+    if on_solution is not None:
+        settings = dataclasses.replace(settings, on_solution=_Reporter(network, settings, on_solution))
+    solution = solve_network(network, solver, settings)
+    if settings.on_solution is not None and solution.assignment is not None:
+        settings.on_solution(solution.assignment)
+    return solution
+
+
+class _Reporter:
+    """Passes on the assignments that are feasible and better than all before, as solutions."""
+
+    def __init__(self, network: Network, settings: Settings, callback: Callable[[Solution], Any]) -> None:
+        self.network, self.settings, self.callback = network, settings, callback
+        self.best: tuple[float, ...] = (math.inf,)
+        self.lock = threading.Lock()
+
+    def __call__(self, assignment: Ints) -> None:
+        solution = evaluated(self.network, assignment[: self.network.variable_count].copy())
+        solution.seconds = self.settings.elapsed()
+        with self.lock:
+            if solution.feasible and solution.costs < self.best:
+                self.best = solution.costs
+                self.callback(solution)
+
+
+def solve_network(network: Network, solver: str, settings: Settings) -> Solution:
+    """Solve a compiled model, which must be graded for "local"."""
+    engine = engine_named(solver)
     if solver != "local" and network.circuit.predicates and np.count_nonzero(network.circuit.gates["op"] == CALL):
         from softcfn.learning import black_box
 

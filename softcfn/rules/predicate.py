@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import CALL, Ints
+from softcfn.calling import verdicts
+from softcfn.circuit.gates import CALL, Flags, Ints
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, LabelSet, element
 from softcfn.expressions.array import Axis
@@ -24,12 +25,11 @@ class BoundPredicate:
     parameter: Any
     label_set: LabelSet | None
 
+    def on_rows(self, codes: Ints) -> Flags:
+        return verdicts(self.function, codes if self.label_set is None else self.label_set.array[codes], self.parameter)
+
     def __call__(self, codes: Ints) -> bool:
-        values = codes.copy() if self.label_set is None else self.label_set.array[codes]
-        verdict = self.function(values) if self.parameter is None else self.function(values, self.parameter)
-        if verdict is None or np.ndim(verdict):
-            raise TypeError(f"a predicate must return one truth value, but gave {verdict!r} for {values.tolist()}")
-        return bool(verdict)
+        return bool(self.on_rows(codes[None])[0])
 
 
 def holds(predicate: Callable[..., Any], x: Any, parameter: Any = None, axis: Axis = None) -> GlobalRule:
@@ -55,8 +55,8 @@ def _holds(x: Expr, predicate: Callable[..., Any], parameter: Any) -> Expr:
             rows = [_holds(row, predicate, parameter).wires for row in x.reshape(-1, x.shape[-1])]
             return Expr(x.tape, np.reshape(rows, x.shape[:-1]), Kind.BOOLEAN)
         if math.prod(shape) <= LARGEST_TABULATED and len(shape) <= 32:
-            verdicts = np.array([bound(lower[0] + cell) for cell in np.ndindex(*shape)]).reshape(shape)
+            table = bound.on_rows(lower[0] + np.indices(shape).reshape(len(shape), -1).T).reshape(shape)
             shifted = codes - lower[0]
-            return element(verdicts, *(shifted[..., place] for place in range(len(shape))))
+            return element(table, *(shifted[..., place] for place in range(len(shape))))
     x.tape.predicates.append(bound)
     return Expr(x.tape, x.tape.gates(CALL, codes.wires, len(x.tape.predicates) - 1), Kind.BOOLEAN)

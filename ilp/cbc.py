@@ -24,6 +24,8 @@ from ilp.errors import SolverError
 from ilp.program import Floats, Objective
 from ilp.text import interleave, numbered, numbers
 
+_BIG_M = 2.0**14
+
 
 @cache
 def executable() -> str:
@@ -164,6 +166,9 @@ def _arguments(task: Task) -> list[str]:
         "randomSeed": seed,
         "randomCbcSeed": seed,
     }
+    if np.abs(task.program.data).max(initial=0.0) > _BIG_M:
+        # On a scaled big-M row the default hides a whole unit. Elsewhere, so tight a tolerance makes CBC fail at times.
+        options["primalTolerance"] = 1e-9
     if math.isfinite(task.deadline):
         options |= {"timeMode": "elapsed", "seconds": task.seconds_left()}
     if task.start is not None:

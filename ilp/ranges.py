@@ -1,7 +1,7 @@
 """What each solver holds exactly.
 
 CBC and HiGHS compute in floats with tolerances. Random programs with big-M rows, wide domains and nearly equal
-coefficients draw wrong optima and false claims of infeasibility from both at about ten times the limits here.
+coefficients draw wrong optima and false claims of infeasibility from both at five to ten times the limits here.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ilp.scaling import RESOLUTION, available_bits, exact_cost
 
 # The largest coefficient, and the largest value of a column or sum of absolute terms in a row.
 _LIMITS = {"cbc": (2.0**21, 1e8), "cpsat": (2.0**53 - 1, 2.0**53 - 1), "highs": (2.0**21, 1e8)}
-_LARGE = 2.0**17  # for CBC and HiGHS, only one coefficient in a row, its big-M, may be larger
+_LARGE = {"cbc": 2.0**14, "highs": 2.0**17}  # only one coefficient in a row, its big-M, may be larger
 _MAX_TOTAL_WIDTH = 2.0**62  # CP-SAT adds up the sizes of all domains
 _MIN_CONTINUOUS_WIDTH = 1e-4
 _MIN_COST_BITS = 28
@@ -33,8 +33,9 @@ def obstacle(program: Program, solver: str) -> str | None:
     coefficient, value = sizes.max(initial=0.0), program.magnitude.max(initial=0.0)
     if not coefficient <= max_coefficient:
         return f"a row has a coefficient of {coefficient:.3g}, and the limit is {max_coefficient:.3g}"
-    if solver != "cpsat" and coefficient > _LARGE and program.row_sums(sizes > _LARGE).max() > 1:
-        return f"a row has several coefficients above {_LARGE:.3g}"
+    large = _LARGE.get(solver, max_coefficient)
+    if coefficient > large and program.row_sums(sizes > large).max() > 1:
+        return f"a row has several coefficients above {large:.3g}"
     if not value <= max_value:
         return f"a variable reaches {value:.3g}, and the limit is {max_value:.3g}"
     if coefficient * value * len(sizes) > max_value:

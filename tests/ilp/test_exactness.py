@@ -30,7 +30,7 @@ def assert_matches_brute_force(program, solver, **options):
 def test_random_programs(solver, costs):
     rng = np.random.default_rng(list(COSTS).index(costs))
     for trial in range(18):
-        program = random_program(rng, costs, objectives=1 + trial % 3, largest=[3, 20_000][trial % 2], columns=10)
+        program = random_program(rng, costs, objectives=1 + trial % 3, largest=[3, 16_000][trial % 2], columns=10)
         assert_matches_brute_force(program, solver)
 
 
@@ -105,6 +105,17 @@ def test_rounding_does_not_break_a_tie_for_later_objectives(solver):
         rows = [(0, [1, -1, 0], 0), (1, [1, 0, 1], 1)]
         program = make([0] * 3, [1] * 3, rows, [a, b, a + b], -np.eye(3)[preferred])
         assert ilp.solve(program, solver).values[preferred] == 1
+
+
+@every_solver
+@pytest.mark.parametrize("seed", [79, 94, 270, 339])
+def test_nearly_equal_large_coefficients(solver, seed):
+    rng = np.random.default_rng(seed)
+    point, rows = rng.integers(0, 2, 10), []
+    for _ in range(rng.integers(1, 4)):
+        row = rng.integers(-1, 2, 10) * (16_000 if solver == "cbc" else 129_997) + rng.integers(-3, 4, 10)
+        rows.append((row @ point - rng.choice([0, 2, INF]), row, row @ point + rng.choice([0, 2, INF])))
+    assert_matches_brute_force(make([0] * 10, [1] * 10, rows, rng.integers(-5, 6, 10)), solver)
 
 
 def big_m(size):

@@ -1,20 +1,27 @@
-"""How models and solutions show in a terminal and in a notebook."""
+"""How models and solutions show in a terminal and in a notebook. Importing this loads nothing else of softcfn."""
 
-import html
 from typing import Any
+
+from softcfn.display.reports import as_html, as_text
+
+
+def _blocks(kind: str, subject: Any) -> Any:
+    from softcfn.display import summaries
+
+    return (summaries.model_blocks if kind == "model" else summaries.solution_blocks)(subject)
 
 
 def model_text(model: Any) -> str:
-    return f"<Model with {model.tape.variable_count} variables and {len(model.rules)} rules>"
+    return as_text(_blocks("model", model))
 
 
 def solution_text(solution: Any) -> str:
-    return f"<Solution {solution.status}, objective {solution.objective}, by {solution.route}>"
+    return as_text(_blocks("solution", solution))
 
 
 def model_html(model: Any) -> str:
-    return html.escape(model_text(model))
+    return as_html(_blocks("model", model))
 
 
 def solution_html(solution: Any) -> str:
-    return html.escape(solution_text(solution))
+    return as_html(_blocks("solution", solution))

@@ -1,0 +1,49 @@
+"""Where in a model's variables a rule's element lies."""
+
+import numpy as np
+
+from softcfn.circuit.gates import VAR, Circuit, Ints, ranges
+from softcfn.circuit.rewrite import scope
+from softcfn.circuit.simplify import simplify
+from softcfn.circuit.tape import Tape
+from softcfn.solution import Solution, Violation
+
+
+def cells_under(circuit: Circuit, gate: int) -> list[int]:
+    """The variables that a gate depends on, in order."""
+    gates, seen, level = circuit.gates, np.zeros(len(circuit.gates), bool), np.array([gate])
+    while len(level):
+        seen[level] = True
+        starts = gates["start"][level]
+        below = circuit.edges["literal"][ranges(starts, gates["stop"][level] - starts)[1]] >> 1
+        level = np.unique(below[~seen[below]])
+    reached = gates[np.flatnonzero(seen)]
+    return reached["number"][reached["op"] == VAR].astype(np.int64).tolist()
+
+
+def cells_of(tape: Tape, wires: Ints) -> list[list[int]]:
+    """For each wire, the variables that it still depends on once its constants are folded; if none, those it names."""
+    circuit, views = simplify(tape, wires)
+    return [
+        cells_under(circuit, gate) or named_cells(tape, wires[place : place + 1]).tolist()
+        for place, gate in enumerate(views["gate"].tolist())
+    ]
+
+
+def named_cells(tape: Tape, wires: Ints) -> Ints:
+    """The variables that some wires name."""
+    return tape.number[scope(tape, wires) >> 1].astype(np.int64)
+
+
+def violations_by_term(solution: Solution) -> dict[int, Violation]:
+    """The violations under their places in ``network.terms``, which differ even where names and indices do not."""
+    values = solution.term_values
+    terms = [0] * bool(np.isinf(values[0])) + (np.flatnonzero(values[1:]) + 1).tolist()
+    return dict(zip(terms, solution.violations, strict=True))
+
+
+def rule_and_place(solution: Solution, term: int) -> tuple[int, int]:
+    """A term's rule, as its place in the model's list, and the term's flat index in that rule."""
+    starts = solution.network.terms.rule_starts
+    number = int(np.searchsorted(starts, term, "right")) - 1
+    return number, term - int(starts[number])

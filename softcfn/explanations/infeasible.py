@@ -1,0 +1,117 @@
+"""Why a model has no solution, and what to give up."""
+
+import difflib
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+
+import numpy as np
+
+from softcfn.circuit.gates import Floats
+from softcfn.display.reports import Block, Report, counted, listing, number
+from softcfn.engines.base import Status
+from softcfn.errors import ModelError
+from softcfn.explanations.conflict import minimal_conflict
+from softcfn.explanations.elements import HardElement, HardElements, elements_table
+from softcfn.explanations.questions import Solver, problem_of, requiring, with_only
+from softcfn.expressions import Expr, Kind
+from softcfn.network import compile_network
+from softcfn.problem import Problem, Rule
+from softcfn.solution import Solution
+
+
+@dataclass(frozen=True, repr=False)
+class Infeasibility(Report):
+    """``conflict`` cannot hold as a whole, and every hard element outside ``relaxation`` holds in ``assignment``."""
+
+    status: Status  # of the hard rules: "infeasible", "feasible", or "unknown" if that was not decided
+    conflict: list[HardElement] = field(default_factory=list)
+    minimal: bool = False  # proven: without any one of its elements, the conflict's others can hold
+    relaxation: list[HardElement] | None = None  # None if none was found
+    relaxation_cost: float | None = None  # inf if the rules that may not be relaxed conflict
+    cheapest: bool = False  # proven: no relaxation costs less
+    assignment: dict[str, np.ndarray] | None = None
+
+    def blocks(self) -> Iterator[Block]:
+        if self.status is Status.FEASIBLE:
+            yield "The hard rules can all be kept."
+            return
+        if self.status is Status.UNKNOWN:
+            yield "Whether the hard rules can all be kept was not decided."
+        else:
+            yield from conflict_blocks(self.conflict, self.minimal)
+        if self.relaxation is not None:
+            proof = "Nothing cheaper does." if self.cheapest else "Something cheaper may."
+            size, cost = counted(len(self.relaxation), "element"), number(self.relaxation_cost)
+            yield f"Giving up {size}, at a cost of {cost}, makes the model feasible. {proof}"
+            yield elements_table("relax", self.relaxation)
+        elif self.cheapest:
+            yield "The rules that may not be relaxed conflict among themselves."
+        else:
+            yield "No set of rules to relax was found in time."
+
+
+def conflict_blocks(conflict: list[HardElement], minimal: bool, context: str = "") -> Iterator[Block]:
+    proof = "Without any one of them the others can." if minimal else "Fewer of them may already conflict."
+    if len(conflict) == 1:
+        yield f"This hard element cannot hold{context}."
+    else:
+        yield f"These {len(conflict):,} hard elements cannot all hold{context}. {proof}"
+    yield elements_table("conflict", conflict)
+
+
+def unknown_rule(name: object, names: list[str], kind: str) -> ModelError:
+    close = difflib.get_close_matches(str(name), names, 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"they are {listing([repr(own) for own in names], 20) or 'none'}"
+    return ModelError(f"none of the {kind} rules is named {name!r}; {hint}")
+
+
+def _weights(elements: HardElements, costs: Mapping[str, float]) -> Floats:
+    names = elements.names()
+    known = dict.fromkeys(names)
+    for name, cost in costs.items():
+        if name not in known:
+            raise unknown_rule(name, list(known), "hard")
+        if not (isinstance(cost, Real) and cost > 0):
+            raise ModelError(f"the cost of relaxing {name!r} must be a positive number or inf, not {cost!r}")
+    return np.array([costs.get(name, 1) for name in names], float)
+
+
+def explain_infeasible(
+    model: Problem | Solution,
+    *,
+    costs: Mapping[str, float] | None = None,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Infeasibility:
+    """A minimal set of hard elements that conflict, and the cheapest set to relax.
+
+    Relaxing an element costs 1, or ``costs[rule name]``; inf means never. ``time_limit`` covers all the solves.
+    """
+    problem, solve = problem_of(model), Solver(solver, time_limit, seed, threads)
+    solve.require_proofs()
+    compile_network(problem)  # a faulty rule is refused under its own name
+    elements = HardElements(problem)
+    weights, holds = _weights(elements, costs or {}), Expr(problem.tape, elements.wires, Kind.BOOLEAN)
+
+    whole = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
+    relaxed = whole
+    if not whole.feasible:
+        relaxed = solve(with_only(problem, Rule("soft", "relaxed", holds, None, None, weights)), share=0.5)
+    broken = np.flatnonzero(~relaxed[holds]) if relaxed.feasible else None
+    if broken is not None and not len(broken):
+        return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
+
+    cheapest = relaxed.status in (Status.OPTIMAL, Status.INFEASIBLE)
+    status, conflict, minimal = Status.UNKNOWN, [], False
+    if whole.status is Status.INFEASIBLE or cheapest:
+        suspect = 0 if broken is None else int(broken[0])
+        core, minimal = minimal_conflict(problem, elements.wires, elements.wires[:0], suspect, solve)
+        status, conflict = Status.INFEASIBLE, elements.described(core)
+    if broken is None:
+        return Infeasibility(status, conflict, minimal, None, math.inf if cheapest else None, cheapest)
+    cost = float(weights[broken].sum())
+    return Infeasibility(status, conflict, minimal, elements.described(broken), cost, cheapest, dict(relaxed))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from softcfn.circuit.gates import Floats, Ints
 from softcfn.errors import ModelError
+from softcfn.jit import compiling_seconds
 from softcfn.network import Network
 
 
@@ -28,7 +29,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The options of one solve. The time limit runs from ``started``, so compiling counts towards it."""
+    """The options of one solve. The time limit runs from ``started``, and covers everything but Numba's compiling."""
 
     time_limit: float | None = None
     seed: int = 0
@@ -39,6 +40,7 @@ class Settings:
     stop: threading.Event | None = None
     on_solution: Callable[[Ints], None] | None = None  # called with improving assignments, as an engine finds them
     started: float = field(default_factory=time.monotonic)
+    compiled_before: float = field(default_factory=compiling_seconds)
 
     def __post_init__(self) -> None:
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit >= 0):
@@ -52,7 +54,7 @@ class Settings:
                 raise ModelError(f"{name} must be a whole number, at least {least}, not {value!r}")
 
     def elapsed(self) -> float:
-        return time.monotonic() - self.started
+        return time.monotonic() - self.started - (compiling_seconds() - self.compiled_before)
 
     def remaining(self) -> float | None:
         """Seconds left; None without a limit."""

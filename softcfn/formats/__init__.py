@@ -34,6 +34,10 @@ def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = Tr
         from softcfn.formats.wcsp import read_wcsp
 
         return read_wcsp(source)
+    if kind == ".cfn":
+        from softcfn.formats.cfn import read_cfn
+
+        return read_cfn(source)
     if kind == ".uai":
         from softcfn.formats.uai import evidence_beside, read_uai
 

@@ -20,14 +20,15 @@ from softcfn.rules import all_different
 _LONGEST_PAIRWISE = 2_000
 
 
-def keyword_terms(keyword: str, scope: Ints, given: Parameters) -> list[Term]:
+def keyword_reader(keyword: str, scope: Ints, given: Parameters) -> Callable[[], list[Term]]:
+    """What reads the parameters of this function."""
     if keyword not in _KEYWORDS:
         raise given.error(f"the function {shown(keyword)} is not supported; those that are: {' '.join(_KEYWORDS)}")
     if not len(scope) or len(np.unique(scope)) < len(scope):
         raise given.error(f"{keyword} needs a scope of distinct variables")
     if keyword in _ARITHMETIC and len(scope) != 2:
         raise given.error(f"{keyword} needs two variables, not {len(scope)}")
-    return _KEYWORDS[keyword](scope, given)
+    return partial(_KEYWORDS[keyword], scope, given)
 
 
 def _hard(rule: Expr) -> Term:

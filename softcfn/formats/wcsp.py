@@ -9,7 +9,7 @@ import numpy as np
 from softcfn.circuit.gates import Floats, Ints, ranges
 from softcfn.expressions import Expr
 from softcfn.formats.cost_functions import Formula, Part, Term, add_functions
-from softcfn.formats.keywords import keyword_terms
+from softcfn.formats.keywords import keyword_reader
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import FormatError, Source
 from softcfn.formats.tables import (
@@ -108,7 +108,7 @@ class _Parameters(Parameters):
 
     def terms(self, first: int, arity: int) -> list[Term]:
         scope = _scopes(self.tokens, np.array([first]), arity, len(self.sizes))[0]
-        return keyword_terms(self.word("keyword"), scope, self)
+        return keyword_reader(self.word("keyword"), scope, self)()
 
     def error(self, message: str) -> FormatError:
         return self.tokens.error(self.tokens.cursor - 1, message)
@@ -117,16 +117,16 @@ class _Parameters(Parameters):
         return self.tokens.word(f"the {tag}").decode(errors="replace")
 
     def integer(self, tag: str) -> int:
-        return self.tokens.integer(f"the parameter {tag!r}", -HUGE)
+        return self.tokens.integer(f"the parameter {tag!r}" if tag else "a parameter", -HUGE)
 
-    def cost(self, tag: str) -> float:
-        return float(self.tokens.integer(f"the parameter {tag!r}"))
+    def cost(self, tag: str = "") -> float:
+        return float(self.tokens.integer("a cost"))
 
     def variable(self) -> int:
         return self.tokens.integer("a variable", 0, len(self.sizes) - 1)
 
     def entries(self, tag: str, count: int | None = None, *, grouped: bool = False) -> Iterator[None]:
-        yield from repeat(None, self.tokens.integer(f"the number of {tag}") if count is None else count)
+        return repeat(None, self.tokens.integer(f"the number of {tag or 'values'}") if count is None else count)
 
     def two_lists(self) -> tuple[list[int], list[int]]:
         lengths = self.tokens.integer("the length of a list"), self.tokens.integer("the length of a list")

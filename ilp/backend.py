@@ -25,6 +25,7 @@ class Task:
     halted: Callable[[], bool]  # whether the driver wants an answer now
     report: Callable[[Floats, float], None]  # takes an improving solution and the bound at that time
     watched: bool  # whether anyone waits for those reports
+    tactic: str | None = None  # for CP-SAT: one of its `TACTICS` in place of the usual series of attempts
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)

@@ -11,6 +11,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from ortools.sat.python.cp_model_helper import SatParameters
+
 from ilp.backend import Task
 from ilp.structure import is_flow, is_scored
 
@@ -24,12 +26,22 @@ _NO_PRESOLVE: Settings = {
 }
 _FULL_LP: Settings = {"linearization_level": 2, "add_lp_constraints_lazily": False}
 _CORES: Settings = {"optimize_with_core": True, "linearization_level": 0}
+_RESTARTS: Settings = {"search_branching": SatParameters.SearchBranching.PORTFOLIO_WITH_QUICK_RESTART_SEARCH}
+TACTICS: dict[str, Settings] = {
+    "restarts": _NO_PRESOLVE | _RESTARTS | {"linearization_level": 0},  # finds a first solution soonest
+    "relaxation": _NO_PRESOLVE | _FULL_LP | {"cut_level": 0},
+    "cuts": _NO_PRESOLVE | _FULL_LP,
+    "cores": _NO_PRESOLVE | _CORES,
+}
 _MEDIUM, _LARGE = 20_000, 200_000  # entries
 _OWN_PORTFOLIO = 8  # with fewer workers, CP-SAT's own portfolio leaves out the full LP
 
 
 def attempts(task: Task) -> Iterator[Settings]:
     """The settings to try in turn until one ends in a proof."""
+    if task.tactic is not None:
+        yield TACTICS[task.tactic] | {"num_workers": 1, "max_time_in_seconds": task.seconds_left()}
+        return
     size = len(task.program.data)
     flow = is_flow(task.program)
     timed = math.isfinite(task.deadline)

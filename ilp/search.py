@@ -69,8 +69,9 @@ class Search:
         start: Floats | None,
         verbose: bool,
         on_solution: Callable[[Floats, float], object] | None,
+        tactic: str | None,
     ) -> None:
-        self.deadline = deadline
+        self.deadline, self._tactic = deadline, tactic
         self._program, self._solver = program, solver
         self._seed, self._threads, self._verbose, self._on_solution = seed, threads, verbose, on_solution
         self._start = None if start is None else _rounded(program, start)
@@ -154,6 +155,7 @@ class Search:
             halted=self.halted,
             report=self._report,
             watched=self._on_solution is not None,
+            tactic=self._tactic,
         )
         session: Session = importlib.import_module(f"ilp.{self._solver}").Session(task)
         return session

@@ -31,6 +31,7 @@ def solve(
     verbose: bool = False,
     on_solution: Callable[[Floats, float], object] | None = None,
     stop: threading.Event | None = None,
+    tactic: str | None = None,
 ) -> Result:
     """Solve `program` with "cbc", "cpsat" or "highs".
 
@@ -38,8 +39,9 @@ def solve(
     `on_solution(values, bound)` is called from another thread for each improving solution, with the bound of the
     objective then being optimised; CBC gives only its last solution. Setting `stop` ends the solve as a time limit
     does. So does Ctrl-C, which also sets the result's `interrupted`.
+    `tactic` makes CP-SAT one search on one core, for callers that solve many small programs; see `cpsat_settings`.
     """
-    return supervise(_search(program, solver, time_limit, seed, threads, start, verbose, on_solution), stop)
+    return supervise(_search(program, solver, time_limit, seed, threads, start, verbose, on_solution, tactic), stop)
 
 
 def load(program: Program, solver: str, *, stop: threading.Event | None = None, **options: Any) -> None:
@@ -72,6 +74,7 @@ def _search(
     start: Floats | None = None,
     verbose: bool = False,
     on_solution: Callable[[Floats, float], object] | None = None,
+    tactic: str | None = None,
 ) -> Search:
     if solver not in SOLVERS:
         raise ValueError(f"solver must be one of {', '.join(map(repr, SOLVERS))}, got {solver!r}")
@@ -97,4 +100,5 @@ def _search(
         start=None if start is None or np.isnan(start).all() else start,
         verbose=bool(verbose),
         on_solution=on_solution,
+        tactic=tactic,
     )

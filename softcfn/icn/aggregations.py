@@ -94,6 +94,17 @@ def changes_to_gather(y: Array, s: Setting) -> Array:
     return gathering_changes(y > 0)
 
 
+@aggregation("min_prefix_sum({v})", effort=2)
+def lowest_prefix(y: Array, s: Setting) -> Array:
+    return y.cumsum(axis=-1).min(axis=-1)
+
+
+@aggregation("changes_until(positives of {v} follow {0})", Word("negatives", "the rest"), effort=3)
+def changes_to_split(y: Array, s: Setting, others: str) -> Array:
+    early = y < 0 if others == "negatives" else y <= 0
+    return early.sum(axis=-1) + np.minimum(((y > 0) * 1 - early).cumsum(axis=-1).min(axis=-1), 0)
+
+
 def in_units(gap: Array, s: Setting, unit: str) -> Array:
     """How many changes close a gap, if each is worth one unit."""
     if unit == "infinity":

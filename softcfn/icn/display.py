@@ -2,32 +2,15 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from softcfn.display.reports import Block, Report, Table
 from softcfn.errors import ModelError
 
 if TYPE_CHECKING:
     from softcfn.icn.function import CostFunction
-
-Table = Sequence[Sequence[str]]
-
-
-def _text_table(rows: Table) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _html_table(rows: Table) -> str:
-    def line(tag: str, row: Sequence[str]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in row) + "</tr>"
-
-    return "<table>" + line("th", rows[0]) + "".join(line("td", row) for row in rows[1:]) + "</table>"
-
-
-def _error(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
 
 
 def verdict(cost: "CostFunction") -> str:
@@ -41,44 +24,39 @@ def verdict(cost: "CostFunction") -> str:
     return f"not faithful ({cost.counterexample}); {errors}"
 
 
-def _checks_table(cost: "CostFunction") -> Table:
-    return [("space", "rows", "labels", "mean error", "disagreements")] + [
-        (c.space, f"{c.rows:,}", "exact" if c.exact_labels else "estimated", _error(c.error), f"{c.disagreements:,}")
-        for c in cost.checks
+def blocks(cost: "CostFunction") -> Iterator[Block]:
+    yield cost.formula
+    yield verdict(cost)
+    rows = [
+        (
+            check.space,
+            check.rows,
+            "exact" if check.exact_labels else "estimated",
+            _rounded(check.error),
+            check.disagreements,
+        )
+        for check in cost.checks
     ]
+    yield Table(("space", "rows", "labels", "mean error", "disagreements"), rows, limit=None)
+    yield cost.search
 
 
-def report(cost: "CostFunction") -> str:
-    table = _text_table(_checks_table(cost)) if cost.checks else ""
-    return "\n\n".join(filter(None, [f"{cost.formula}\n{verdict(cost)}", table, textwrap.fill(cost.search, 110)]))
+def _rounded(error: float | None) -> float | None:
+    return None if error is None else round(error, 3)
 
 
-def html(cost: "CostFunction") -> str:
-    table = _html_table(_checks_table(cost)) if cost.checks else ""
-    heading = f"<p><code>{escape(cost.formula)}</code><br>{escape(verdict(cost))}</p>"
-    return f"<div>{heading}{table}<p><small>{escape(cost.search)}</small></p></div>"
-
-
-class Ranking(tuple["CostFunction", ...]):
+class Ranking(Report, tuple["CostFunction", ...]):
     """Cost functions, best first."""
 
-    def table(self) -> Table:
-        rows = [("", "faithful", "training error", "validation error", "ILP columns", "ILP rows", "formula")]
+    def blocks(self) -> Iterator[Block]:
+        rows = []
         for rank, cost in enumerate(self):
-            try:
-                columns, constraints = (f"{count:,}" for count in cost.ilp_size())
-            except ModelError:
-                columns = constraints = "-"
-            faithful = {True: "yes", False: "no", None: "-"}[cost.faithful]
-            errors = _error(cost.error), _error(cost.validation_error)
-            rows.append((str(rank), faithful, *errors, columns, constraints, cost.formula))
-        return rows
-
-    def __repr__(self) -> str:
-        return _text_table(self.table())
-
-    def _repr_html_(self) -> str:
-        return _html_table(self.table())
+            size: tuple[int | None, ...] = (None, None)
+            with suppress(ModelError):
+                size = cost.ilp_size()
+            faithful = {True: "yes", False: "no", None: None}[cost.faithful]
+            rows.append((rank, faithful, _rounded(cost.error), _rounded(cost.validation_error), *size, cost.formula))
+        yield Table(("", "faithful", "error", "validation error", "ILP columns", "ILP rows", "formula"), rows)
 
 
 def plot(cost: "CostFunction", ax: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softcfn.errors import ModelError
+from softcfn.expressions import LabelSet
 
 
 def whole_number(value: Any) -> int | None:
@@ -64,6 +65,9 @@ class Domain:
 
     def decode(self, codes: Iterable[int]) -> list[Any]:
         return list(codes) if self.labels is None else [self.labels[code] for code in codes]
+
+    def values_of(self, codes: NDArray[np.int64]) -> NDArray[Any]:
+        return codes if self.labels is None else LabelSet(self.labels).array[codes]
 
     def outsiders(self, codes: NDArray[Any]) -> NDArray[Any]:
         """Those of the codes that the domain lacks."""

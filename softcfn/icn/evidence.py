@@ -14,6 +14,7 @@ from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
 
 _MAX_CONSTANTS = 6
+_MAX_CUBIC = 16  # variables, for the transformations whose work grows as the cube of that
 _ESTIMATE_WEIGHT = 0.3  # of a space whose labels are upper bounds, against an exact one
 
 
@@ -41,7 +42,8 @@ def usable_steps(operations: Operations, layer: Layer, training: Space) -> list[
     def fits(step: Step) -> bool:
         as_number = any(kind.uses_parameter(a) and not isinstance(kind, Value) for kind, a in step.typed())
         lacks_parameter = (as_number and not is_number) or (step.operation.uses_parameter and setting.parameter is None)
-        return not lacks_parameter and not (labelled and step.ordered)
+        too_dear = step.operation.effort >= 5 and layer == "transformation" and instance.n > _MAX_CUBIC
+        return not lacks_parameter and not too_dear and not (labelled and step.ordered)
 
     solutions = training.rows[training.costs == 0]
     members = [operation for operation in operations if operation.layer == layer]

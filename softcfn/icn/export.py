@@ -56,14 +56,15 @@ class _Sources:
         if not isinstance(tree, ast.FunctionDef) or tree.name != name:
             raise ModelError(f"{name!r} cannot be exported; define it with def")
         tree.decorator_list, tree.returns = [], None
-        for argument in tree.args.args:
+        arguments = [node for node in ast.walk(tree) if isinstance(node, ast.arg)]
+        for argument in arguments:
             argument.annotation = None
         if ast.unparse(tree.body[-1]).startswith("return distinct_count("):
             tree.body.pop()  # the branch for expressions
         self.definitions[name] = ast.unparse(tree)
         scope = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
         names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-        local = {node.id for node in names if isinstance(node.ctx, ast.Store)} | {a.arg for a in tree.args.args}
+        local = {node.id for node in names if isinstance(node.ctx, ast.Store)} | {a.arg for a in arguments}
         for used in sorted({node.id for node in names} & set(scope) - local - {"Array"}):
             self._include_value(used, scope[used])
         return name

@@ -25,6 +25,7 @@ from softcfn.icn.spaces import Space
 
 _PAIR_AGGREGATIONS = ("count", "sum", "max", "min", "distinct")
 _MAX_PAIRS = 300  # for each combination and aggregation
+_REGRADED = 6
 _CELLS_AT_ONCE = 500_000
 _GENERATIONS = 40
 _FINALISTS = 8
@@ -104,7 +105,7 @@ class _Search:
                 if rows.size:
                     closest = rows[np.argsort(block.costs[rows], kind="stable")][: max(limit, len(rows) // 2)]
                     stages.append((index, _spread(np.arange(block.solved), limit), _spread(closest, limit)))
-        pairs = np.stack(np.triu_indices(len(self.evidence.steps), 1), axis=1)
+        pairs = np.stack(np.triu_indices(len(self.evidence.steps)), axis=1)
         groups = []
         reducers = [s for s in self.reducers if s.operation.name in _PAIR_AGGREGATIONS or s.operation.name not in ALL]
         for step in tracked(reducers, "sifting pairs"):
@@ -116,8 +117,12 @@ class _Search:
                     inside, outside = values[: len(good)], values[len(good) :]
                     alive = alive[((outside < inside.min(axis=0)) | (outside > inside.max(axis=0))).all(axis=0)]
                 self.complete &= len(alive) <= _MAX_PAIRS
-                groups.append((alive[np.argsort(alive.sum(axis=1), kind="stable")[:_MAX_PAIRS]], combination, step))
-        self._offer(groups)
+                groups.append((_simplest(alive, _MAX_PAIRS), combination, step))
+        for combination in COMBINATIONS:  # the same pairs may grade better under another aggregation
+            simplest = [members[:_REGRADED] for members, used, _ in groups if used == combination]
+            chosen = np.unique(np.concatenate([pairs[:0], *simplest]), axis=0)
+            groups += [(chosen, combination, step) for step in self.reducers if step not in reducers]
+        self._offer([group for group in groups if len(group[0])])
 
     def offer_evolved(self, rng: Random) -> int:
         """Offer the best sources that the genetic algorithm finds on the training rows. Returns how many it tried."""
@@ -139,6 +144,10 @@ class _Search:
         valid = [choice for choice in best if best[choice] < np.inf]
         self._offer([(np.array([members]), names[c], self.reducers[r]) for members, (c, r) in valid])
         return tried
+
+
+def _simplest(pairs: NDArray[Any], count: int) -> NDArray[Any]:
+    return pairs[np.argsort(pairs.sum(axis=1), kind="stable")[:count]]  # transformations are in order of effort
 
 
 def _spread(rows: NDArray[Any], count: int) -> NDArray[Any]:

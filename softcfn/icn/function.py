@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from softcfn.display.reports import as_html, as_text
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Labels, as_expression, constant
 from softcfn.icn import display, storage
@@ -59,7 +60,7 @@ class CostFunction:
         return cls(Network.from_genome(bits), None if domain is None else Domain.of(domain), parameter)
 
     def replace(self, *, term: int = 0, operations: str | Operations = "all", **parts: Any) -> "CostFunction":
-        """A copy in which one term has other ``transformations``, ``combination``, ``aggregation`` or ``comparison``."""
+        """A copy in which a term has other ``transformations``, ``combination``, ``aggregation`` or ``comparison``."""
         terms = list(self.network.terms)
         old = {**vars(terms[term]), "transformations": list(terms[term].transformations)}
         if unknown := set(parts) - set(old):
@@ -83,8 +84,7 @@ class CostFunction:
         checks = []
         for space in spaces:
             instance = space.instance
-            labels = instance.domain.labels
-            rows = space.rows if labels is None else np.fromiter(labels, object)[space.rows]
+            rows = instance.domain.values_of(space.rows)
             checks.append(Check.of(space, self(rows, domain=instance.domain, parameter=instance.parameter)))
         return CostFunction(self.network, self.domain, self.parameter, tuple(checks))
 
@@ -208,13 +208,13 @@ class CostFunction:
 
     def ilp_size(self, n: int | None = None, *, domain: Any = None, parameter: Any = None) -> tuple[int, int]:
         """The columns and rows of the program that minimises this cost, by default at the training size."""
-        from softcfn.learning.size import ilp_size
+        from softcfn.learning.scratch import ilp_size
 
         return ilp_size(self, n or (self.checks[0].n if self.checks else 4), domain or self.domain, parameter)
 
     def report(self) -> str:
         """The formula, the verdict, the result on each space, and what the search covered."""
-        return display.report(self)
+        return as_text(display.blocks(self))
 
     def plot(self, ax: Any = None) -> Any:
         """Predicted against true cost over every space checked. Returns the Matplotlib figure."""
@@ -227,7 +227,7 @@ class CostFunction:
         return f"<CostFunction {self.formula}: {display.verdict(self)}>"
 
     def _repr_html_(self) -> str:
-        return display.html(self)
+        return as_html(display.blocks(self))
 
     # Keeping
 

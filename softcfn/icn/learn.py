@@ -45,9 +45,9 @@ def learn_cost(
 ) -> CostFunction:
     """Learn a readable function that estimates how many values must change for ``predicate`` to hold.
 
-    The predicate gets a list of ``n`` values from ``domain``, and ``parameter`` if there is one.
+    The predicate gets an array of ``n`` values from ``domain``, and ``parameter`` if there is one.
 
-    - ``operations``: ``"all"``, which puts faithfulness first; ``"paper"``, the paper's space and loss; or your own set.
+    - ``operations``: ``"all"``, which puts faithfulness first; ``"paper"``, the paper's space and loss; or your own.
     - ``method``: ``"exact"``, ``"genetic"``, or ``"auto"`` to pick.
     - ``samples``: learn from this many solutions and non-solutions. By default only large spaces are sampled.
     - ``space``: labelled rows to learn from, in place of ``n`` and ``domain``. The predicate is then optional.
@@ -59,7 +59,7 @@ def learn_cost(
     if method not in METHODS:
         raise ModelError(f"method must be one of {METHODS}; got {method!r}")
     if not (callable(predicate) or isinstance(predicate, RowsPredicate) or (predicate is None and space is not None)):
-        raise ModelError(f"the predicate must be a function of a list of values; got {predicate!r}")
+        raise ModelError(f"the predicate must be a function of a row of values; got {predicate!r}")
     if space is not None and any(given is not None for given in (n, domain, parameter, samples, ordered)):
         raise ModelError("a space has its own n, domain, parameter and rows; pass either it or them")
     instance = Instance.of(n, domain, parameter, ordered=ordered) if space is None else space.instance
@@ -115,6 +115,7 @@ def _least_loss(spaces: Sequence[Space], operations: Operations, method: str, se
 
 def _subsample(space: Space, count: int, rng: Generator) -> Any:
     """Indices of some solutions, some rows one change from a solution, and some of any kind."""
+    count = max(count // 4, min(count, 6 * count // space.instance.n))  # fewer where rows are long
     order = rng.permutation(len(space))
     costs = space.costs[order]
     quota = np.concatenate([order[costs == 0][: count // 3], order[costs == 1][: count // 5]])
@@ -128,23 +129,23 @@ def _rank(cost: CostFunction) -> tuple[bool, bool, float]:
     return not cost.faithful, cost.checks[0].disagreements > 0, float(loss) + penalty
 
 
+def _scopes(spaces: Sequence[Space]) -> list[tuple[int, ...]]:
+    """All spaces; those within the training domain; the training space alone."""
+    domain = spaces[0].instance.domain
+    within = tuple(i for i, space in enumerate(spaces) if not domain.outsiders(space.rows).size)
+    return list(dict.fromkeys([tuple(range(len(spaces))), within, (0,)]))
+
+
 def _faithful_first(
     spaces: Sequence[Space], operations: Operations, method: str, seed: int, rng: Generator
 ) -> list[CostFunction]:
     """Search on some rows of each space. Rows that refute the winner join them, and the search runs again.
 
-    If no function is faithful everywhere, the search narrows to spaces like the training one, then to it alone.
+    If no function is faithful everywhere, the search narrows to fewer spaces.
     """
-    training = spaces[0].instance
-    chosen = [_subsample(space, _VALIDATION_ROWS if i else _TRAINING_ROWS, rng) for i, space in enumerate(spaces)]
-    alike = [
-        i
-        for i, space in enumerate(spaces)
-        if space.instance.setting.parameter == training.setting.parameter
-        and not training.domain.outsiders(space.rows).size
-    ]
+    chosen = [_subsample(space, _TRAINING_ROWS if space is spaces[0] else _VALIDATION_ROWS, rng) for space in spaces]
     found: dict[Network, CostFunction] = {}
-    for scope in dict.fromkeys([tuple(range(len(spaces))), tuple(alike), (0,)]):
+    for scope in _scopes(spaces):
         for _ in range(_ROUNDS):
             samples = [spaces[i].select(chosen[i]) for i in scope]
             networks, statement = faithful_search(samples, spaces[0], operations, method, seed)

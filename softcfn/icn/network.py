@@ -125,7 +125,7 @@ class Network:
         return reduce(JOINS[self.join], (term(x, setting) for term in self.terms))
 
     def on_rows(self, rows: Array, setting: Setting) -> Array:
-        """The outputs for a 2-D NumPy array, in bounded memory. Python integers take over where 64 bits might not do."""
+        """The outputs for a 2-D NumPy array, in bounded memory. Python integers take over past 64 bits."""
         if not len(rows):
             return np.zeros(0, dtype=np.int64)
         named = [abs(setting.resolve(a)) for step in self.steps() for a in step.arguments if type(a) is int]

@@ -63,7 +63,7 @@ class Patterns(Value):
 
     def accepts(self, argument: Any) -> bool:
         return isinstance(argument, tuple) and all(
-            isinstance(pattern, tuple) and len(pattern) in (1, 2) and all(type(code) is int for code in pattern)
+            isinstance(pattern, tuple) and len(pattern) in (1, 2, 3) and all(type(code) is int for code in pattern)
             for pattern in argument
         )
 

@@ -13,7 +13,7 @@ from softcfn.icn.operation import Step
 from softcfn.icn.setting import BASES, quantity
 
 MAX_TERMS = 3
-TERM_PENALTY = 0.015  # the mean error that one more term must save
+TERM_PENALTY = 0.025  # the mean error that one more term must save
 EFFORT_PENALTY = 1e-4
 _BEAM = 5
 _PARTNERS = 80

@@ -134,6 +134,12 @@ def pointed_at(x: Array, pointers: Array, origin: int) -> Array:
     return np.where(hit, x[..., None, :] - (origin - 1), 0).sum(axis=-1) + (origin - 1)
 
 
+def sequences_in(rows: Array, length: int) -> set[tuple[int, ...]]:
+    """The sequences of neighbouring values that occur in a 2-D NumPy array."""
+    starts = range(rows.shape[1] - length + 1)
+    return {tuple(window) for start in starts for window in rows[:, start : start + length].tolist()}
+
+
 def distinct(y: Array) -> Array:
     """The number of distinct entries."""
     if isinstance(y, np.ndarray):

@@ -14,7 +14,9 @@ from softcfn.icn.primitives import (
     occurrences,
     path_changes,
     relate,
+    sequences_in,
     top_sums,
+    window_sums,
     zeros,
 )
 from softcfn.icn.setting import Setting, quantity
@@ -48,21 +50,28 @@ def off_smooth_chain(x: Array, s: Setting, step: int) -> Array:
     return s.n - chain_lengths((change <= reach) & (change >= -reach)).max(axis=-1)
 
 
-@aggregation("(n - longest_chain(sorted(x) rises by at least {0}))", Number("p", "p+1", 2, 3), whole_row=True, effort=4)
-def off_sorted_chain(x: Array, s: Setting, step: int) -> Array:
-    if step <= 0:
-        return zeros(x)
+@aggregation(
+    "(n - most values with at most {1} in any stretch of {0})",
+    *(Number("p", "p+1", 2, 3), Number(1, "p", 2, 3)),
+    whole_row=True,
+    effort=4,
+)
+def off_sparse_chain(x: Array, s: Setting, length: int, capacity: int) -> Array:
+    """Keep values greedily, from the least up. At a capacity of 1 they make a longest chain of such steps."""
+    if length <= 0 or not 0 < capacity < s.n:
+        return zeros(x) + (s.n if length > 0 >= capacity else 0)
     if s.narrow:  # value by value, which needs no sorting
-        taken = (x[..., None, :] == np.arange(s.low, s.high + 1)[:, None]).any(axis=-1)
+        frequencies = (x[..., None, :] == np.arange(s.low, s.high + 1)[:, None]).sum(axis=-1)
         kept = [zeros(x)]
-        for value in range(s.high - s.low + 1):
-            kept.append(np.maximum(kept[-1], kept[max(value + 1 - step, 0)] + taken[..., value]))
+        for i in range(s.high - s.low + 1):
+            kept.append(np.minimum(kept[-1] + frequencies[..., i], kept[max(i + 1 - length, 0)] + capacity))
         return s.n - kept[-1]
-    ordered = ascending(x)
-    last, dropped = ordered[..., 0], zeros(x)
-    for i in range(1, s.n):
-        close = ordered[..., i] < last + step
-        last, dropped = np.where(close, last, ordered[..., i]), dropped + close
+    ordered, dropped = ascending(x), zeros(x)
+    latest = [ordered[..., i] for i in range(capacity)]
+    for i in range(capacity, s.n):
+        close = ordered[..., i] < latest[0] + length
+        latest = [np.where(close, old, new) for old, new in zip(latest, [*latest[1:], ordered[..., i]], strict=True)]
+        dropped = dropped + close
     return dropped
 
 
@@ -125,6 +134,21 @@ def changes_to_runs(x: Array, s: Setting, runs: int) -> Array:
     for i in range(1, s.n):
         switched = [np.maximum(kept[k], kept[k - 1].max(axis=-1)[..., None]) for k in range(1, runs)]
         kept = [best + marks[..., i] for best in (kept[0], *switched)]
+    return s.n - kept[-1].max(axis=-1)
+
+
+@aggregation("changes_until(all runs last at least {0})", Number("p", 2, 3), whole_row=True, ordered=False, effort=5)
+def changes_to_long_runs(x: Array, s: Setting, length: int) -> Array:
+    if not 1 < length <= s.n:
+        return zeros(x) + (s.n if length > s.n else 0)
+    marks = occurrences(x, s)
+    opening = window_sums(marks, length)
+    kept = [opening[..., 0]]  # by where the last run ends, then by its value
+    for start in range(1, s.n - length + 1):
+        best = kept[-1] + marks[..., start + length - 1]
+        if start >= length:
+            best = np.maximum(best, kept[start - length].max(axis=-1)[..., None] + opening[..., start])
+        kept.append(best)
     return s.n - kept[-1].max(axis=-1)
 
 
@@ -193,7 +217,7 @@ def _unseen_patterns(solutions: Array, s: Setting) -> Iterator[tuple[Any, ...]]:
     if s.d > MAX_PATTERN_VALUES:
         return
     used = np.unique(solutions).tolist()
-    pairs = set(zip(solutions[:, :-1].ravel().tolist(), solutions[:, 1:].ravel().tolist(), strict=True))
+    pairs = sequences_in(solutions, 2)
     unseen = [(a,) for a in s.values.tolist() if a not in used]
     unseen += [(a, b) for a in used for b in used if (a, b) not in pairs]
     firsts, lasts = (tuple((a,) for a in used if a not in solutions[:, i]) for i in (0, -1))

@@ -124,16 +124,17 @@ def _labelled(instance: Instance, solutions: Rows, others: Rows, costs: Rows, ex
     return Space(instance, np.concatenate([solutions, others]), labels, exact)
 
 
-def boundary_space(concept: Concept, rng: Generator, count: int = 60) -> Space:
+def boundary_space(concept: Concept, rng: Generator, count: int = 60, seeds: Rows | None = None) -> Space | None:
     """Solutions, and non-solutions one change away from them. These labels are exact at any size."""
     instance = concept.instance
-    solutions = _rare_solutions(concept, rng, 500)
-    if len(solutions):
-        solutions = _walked(concept, solutions, count, 12, rng)
-    near = np.unique(_near(instance, solutions, 10 * count, 1, rng), axis=0) if len(solutions) else solutions
+    solutions = _rare_solutions(concept, rng, 500) if seeds is None else seeds
+    if not len(solutions):
+        return None
+    solutions = _walked(concept, solutions, count, 12, rng)
+    near = np.unique(_near(instance, solutions, 10 * count, 1, rng), axis=0)
     holds = concept.holds(near)
-    require_both(np.append(holds, len(solutions) > 0), instance, "in the sample")
-    others = near[~holds]
+    if not len(others := near[~holds]):
+        return None
     solutions = np.unique(np.concatenate([solutions, near[holds]]), axis=0)
     return _labelled(instance, solutions, others, np.ones(len(others), dtype=np.int64), exact=True)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from softcfn.errors import ModelError
 from softcfn.hamming_grid import hamming_grid
+from softcfn.calling import verdicts
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.progress import tracked
 from softcfn.icn.setting import Setting
@@ -18,6 +19,10 @@ MAX_COMPLETE_ROWS = 2_000_000
 MAX_VARIABLES = 300
 MAX_VALUE = 10**7  # keeps the search's own sums and products within 64 bits
 _BATCH = 4_096
+
+
+class NothingToLearnError(ModelError):
+    """A space has no solution, or nothing else."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Instance:
 
 @dataclass(frozen=True)
 class Concept:
-    """A predicate on one instance. It is called with a list of values, and the parameter if there is one."""
+    """A predicate on one instance."""
 
     predicate: Callable[..., Any] | RowsPredicate
     instance: Instance
@@ -76,10 +81,7 @@ class Concept:
         domain, parameter = self.instance.domain, self.instance.parameter
         if isinstance(self.predicate, RowsPredicate):
             return self.predicate.function(rows, domain, parameter) if len(rows) else np.zeros(0, dtype=bool)
-        extra = () if parameter is None else (parameter,)
-        lists = rows.tolist() if domain.labels is None else map(domain.decode, rows.tolist())
-        answers = [self.predicate(values, *extra) for values in lists]
-        return np.fromiter(map(bool, answers), dtype=bool, count=len(answers))
+        return verdicts(self.predicate, domain.values_of(rows), parameter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +126,9 @@ class Space:
 
 def require_both(solutions: NDArray[np.bool_], instance: Instance, where: str) -> None:
     if not solutions.any():
-        raise ModelError(f"there is no solution {where} ({instance}), so no distance to learn")
+        raise NothingToLearnError(f"there is no solution {where} ({instance}), so no distance to learn")
     if solutions.all():
-        raise ModelError(f"there is no non-solution {where} ({instance}): the predicate always holds")
+        raise NothingToLearnError(f"there is no non-solution {where} ({instance}): the predicate always holds")
 
 
 def enumerated(concept: Concept) -> Space:

@@ -1,16 +1,19 @@
 """Further transformations. Each is a family: the search tries it with every listed argument."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
-from softcfn.icn.operation import Array, Number, Value, Word, transformation
-from softcfn.icn.primitives import chain_lengths, count_others, places, pointed_at, relate, shifted
+from softcfn.icn.operation import Array, Number, Patterns, Value, Word, transformation
+from softcfn.icn.primitives import chain_lengths, count_others, places, pointed_at, relate, sequences_in, shifted
 from softcfn.icn.setting import Setting
 
 EQUALITY = Word("==", "!=")
 RELATION = Word("==", "!=", "<", ">", "<=", ">=")
 ORIGIN = Number(0, 1)
 PARTNERS = ("x[i+1]", "x[i-1]", "x[i+2]", "x[0]", "x[n-1]", "x[n-1-i]", "x[i+n//2]", "max(x)", "min(x)", "i", "i+1")
-WEIGHTS = ("1", "i+1", "(-1)**i", "first vs rest", "last vs rest", "half vs half")
+WEIGHTS = ("1", "i", "i+1", "(-1)**i", "first vs rest", "last vs rest", "half vs half")
 
 
 def partner(x: Array, which: str) -> tuple[Array, Array]:
@@ -34,8 +37,8 @@ def partner(x: Array, which: str) -> tuple[Array, Array]:
 
 def weights(n: int, pattern: str) -> Array:
     i = np.arange(n)
-    if pattern in ("1", "i+1"):
-        return i + 1 if pattern == "i+1" else i * 0 + 1
+    if pattern in ("1", "i", "i+1"):
+        return i * ("i" in pattern) + ("1" in pattern)
     added = {"(-1)**i": i % 2 == 0, "first vs rest": i == 0, "last vs rest": i == n - 1, "half vs half": i < n // 2}
     return np.where(added[pattern], 1, -1)
 
@@ -69,6 +72,32 @@ def multiple_of(x: Array, s: Setting, relation: str, divisor: int) -> Array:
     return relate(x % max(abs(divisor), 1), relation, 0)
 
 
+@transformation("([x[i] == {0}] - [x[i] == {1}])", Value(), Value(), ordered=False, effort=2)
+def balance(x: Array, s: Setting, added: int, subtracted: int) -> Array:
+    return (x == added) * 1 - (x == subtracted)
+
+
+def _unseen_triples(solutions: Array, s: Setting) -> Iterator[tuple[Any, ...]]:
+    """Triples that no solution shows, although solutions show both their pairs."""
+    pairs, triples = (sequences_in(solutions, length) for length in (2, 3))
+    if s.n >= 3 and len(pairs) <= 200:
+        unseen = sorted({(a, b, c) for a, b in pairs for middle, c in pairs if middle == b} - triples)
+        if 0 < len(unseen) <= 40:
+            yield (tuple(unseen),)
+
+
+@transformation("[one of {0} starts at i]", Patterns(), ordered=False, effort=4, fit=_unseen_triples)
+def starts_pattern(x: Array, s: Setting, patterns: Any) -> Array:
+    found = x != x
+    for sequence in patterns:
+        matches = x == x
+        for ahead, value in enumerate(sequence):
+            other, exists = shifted(x, ahead)
+            matches = matches & (other == value) & exists
+        found = found | matches
+    return found
+
+
 # Comparisons with another position
 
 
@@ -76,6 +105,33 @@ def multiple_of(x: Array, s: Setting, relation: str, divisor: int) -> Array:
 def versus(x: Array, s: Setting, relation: str, which: str) -> Array:
     other, exists = partner(x, which)
     return relate(x, relation, other) & exists
+
+
+@transformation("[x[i] {0} x[i+{1}]]", Word("==", "!=", "<", ">"), Number("p", 3), ordered=False, effort=2)
+def versus_ahead(x: Array, s: Setting, relation: str, distance: int) -> Array:
+    other, exists = shifted(x, distance)
+    return relate(x, relation, other) & exists
+
+
+@transformation(
+    "[x[i] {0} a value of the {1} half]", Word("==", "<", ">"), Word("other", "second"), ordered=False, effort=3
+)
+def versus_half(x: Array, s: Setting, relation: str, half: str) -> Array:
+    late = np.arange(s.n) >= s.n // 2
+    across = (late != late[:, None]) & (late | (half == "other"))
+    return (relate(x[..., :, None], relation, x[..., None, :]) & across).any(axis=-1)
+
+
+@transformation("[x[i+1] - x[i] {0} x[i] - x[i-1]]", Word("==", "!=", "<", ">"), effort=2)
+def bend(x: Array, s: Setting, relation: str) -> Array:
+    (before, has_before), (after, has_after) = shifted(x, -1), shifted(x, 1)
+    return relate(after - x, relation, x - before) & (has_before & has_after)
+
+
+@transformation("[x[i] and x[i+1] have {0} parity]", Word("equal", "unequal"), effort=2)
+def parity_pair(x: Array, s: Setting, which: str) -> Array:
+    other, exists = shifted(x, 1)
+    return ((x + other) % 2 == int(which == "unequal")) & exists
 
 
 @transformation("(x[i] - {0})", Word("x[0]", "x[n-1]", "x[n-1-i]", "x[i+n//2]"))
@@ -112,6 +168,11 @@ def position(x: Array, s: Setting, which: str) -> Array:
     i = np.arange(s.n)
     masks = {"first": i == 0, "last": i == s.n - 1, "even": i % 2 == 0, "odd": i % 2 == 1, "early": i < s.n // 2}
     return x * 0 + (masks[which] if which in masks else ~masks[which[4:]])
+
+
+@transformation("[i {0} {1}]", Word("<", ">=", "=="), Number("p", "p-1", 1, 2), effort=2)
+def index_is(x: Array, s: Setting, relation: str, index: int) -> Array:
+    return x * 0 + relate(np.arange(s.n), relation, index)
 
 
 @transformation("weight({0})", Word(*WEIGHTS[1:]), ordered=False)

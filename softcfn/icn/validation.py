@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +13,8 @@ from softcfn.icn.sampling import boundary_space, patterned
 from softcfn.icn.spaces import Concept, Instance, Space, enumerated
 
 _MAX_ROWS = 8_000
+_FEW_LABELS = 7
+_MAX_LABEL_ROWS = 17_000
 
 
 def _resized(domain: Domain, size: int, shift: int, rng: Generator) -> Domain:
@@ -25,7 +27,7 @@ def _resized(domain: Domain, size: int, shift: int, rng: Generator) -> Domain:
     return Domain((*codes, *range(codes[-1] + 1, codes[-1] + 1 + min(size, 64)))[:size])
 
 
-def _parameters(training: Instance, n: int, domain: Domain, turn: int) -> list[Any]:
+def _parameters(training: Instance, n: int, domain: Domain, turn: int, factor: int) -> list[Any]:
     """Values to try in order. Each turn starts with another, and the parameter may be a value, a count or a total."""
     p = training.parameter
     if training.domain.is_label(p):
@@ -38,55 +40,63 @@ def _parameters(training: Instance, n: int, domain: Domain, turn: int) -> list[A
     near = [number + 1, number, number - 1, number + 2]
     tried = [*near[turn % 4 :], *near[: turn % 4], round(number * n / training.n), 2, 1]
     tried.insert(0 if 0.1 < share < 0.9 and number > setting.high else 4, as_total + turn % 3 - 1)
+    tried = [*(number * k + (k > 1) for k in (factor, factor // 2) if factor > 1), *tried]
     return list(dict.fromkeys(value for value in tried if value > 0 or number <= 0))
 
 
-def _shapes(training: Instance) -> Iterator[tuple[int, int, int, bool]]:
-    """The number of variables, the number of values, a shift of the domain, and whether to enumerate."""
+class _Shape(NamedTuple):
+    n: int
+    values: int
+    complete: bool
+    shift: int = 0  # of the domain
+    factor: int = 1  # of the parameter
+
+
+def _shapes(training: Instance) -> Iterator[_Shape]:
     n, d = min(training.n, 4), len(training.domain)
-    for size, values, shift in (
-        (n, d, 0),
-        (3, d + 3, 0),
-        (4, d + 2, 0),
-        (5, d + 1, 0),
-        (6, min(d, 4), 0),
-        (5, 5, 0),
-        (n, d, -1 if training.domain.codes[0] > 0 else 1),
-        (7, 3, 0),
-        (n, d, 2),
-    ):
-        yield size, min(values, int(_MAX_ROWS ** (1 / size))), shift, True
+    small = [(n, d, 0), (3, d + 3, 0), (4, d + 2, 0), (5, d + 1, 0), (6, min(d, 4), 0), (5, 5, 0), (7, 3, 0), (n, d, 2)]
+    small.append((n, d, -1 if training.domain.codes[0] > 0 else 1))
+    for size, values, shift in small:
+        if training.domain.labels is None or d > _FEW_LABELS:
+            yield _Shape(size, min(values, int(_MAX_ROWS ** (1 / size))), True, shift)
+        elif d**size <= _MAX_LABEL_ROWS:  # without some of its labels a rule would be another rule
+            yield _Shape(size, d, True)
     if d <= 3:
-        yield 8 if d == 3 else 10, d, 0, True
-    yield 8, d, 0, False
-    yield 6, d + 2, 0, False
-    yield 10, max(12, min(d * 12 // training.n, 100)), 0, False
+        yield _Shape(8 if d == 3 else 10, d, True)
+    yield _Shape(8, d, False)
+    yield _Shape(6, d + 2, False, factor=2)
+    yield _Shape(10, max(12, min(d * 12 // training.n, 100)), False)
+    yield _Shape(13, d + 4, False, factor=4)
 
 
-def _attempt(concept: Concept, complete: bool, rng: Generator) -> Space | None:
-    """The labelled space, or None if the predicate raises there, always holds or never does."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            if not complete:
-                return boundary_space(concept, rng)
-            holds = concept.holds(patterned(concept.instance, 300, rng))
-            return enumerated(concept) if holds.any() and not holds.all() else None
-    except Exception:  # a predicate written for one size may fail in any way at another
-        return None
+def _labelled(concept: Concept, complete: bool, rng: Generator) -> Space | None:
+    """The labelled space, or None if the predicate seems always or never to hold there."""
+    if not complete:
+        return boundary_space(concept, rng)
+    holds = concept.holds(patterned(concept.instance, 300, rng))
+    return enumerated(concept) if holds.any() and not holds.all() else None
 
 
 def validation_spaces(concept: Concept, rng: Generator) -> list[Space]:
     """Small complete spaces and larger boundary samples, all with exact labels."""
     training = concept.instance
-    spaces, seen = [], {str(training)}
-    for turn, (n, values, shift, complete) in enumerate(tracked(list(_shapes(training)), "validating")):
+    spaces, seen, indexes = [], {str(training)}, False
+    for turn, (n, values, complete, shift, factor) in enumerate(tracked(list(_shapes(training)), "validating")):
+        if shift < 0 and indexes:
+            continue  # values serve as indices, and Python would let a negative one wrap around
         domain = _resized(training.domain, values, shift, rng)
-        for parameter in _parameters(training, n, domain, turn)[: None if complete else 5]:
+        for parameter in _parameters(training, n, domain, turn, factor)[: None if complete else 6]:
             other = concept.at(n=n, domain=domain, parameter=parameter)
             if str(other.instance) in seen:
                 continue
             seen.add(str(other.instance))
-            if (space := _attempt(other, complete, rng)) is not None:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    space = _labelled(other, complete, rng)
+            except Exception as error:  # a predicate written for one size may fail in any way at another
+                indexes |= isinstance(error, IndexError)
+                continue
+            if space is not None:
                 spaces.append(space)
                 break
     return spaces

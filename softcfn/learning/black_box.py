@@ -1,0 +1,263 @@
+"""Solving a model with Python predicates by an engine that cannot call them.
+
+A learned rule stands in for each predicate, and is corrected wherever an answer shows it wrong. That finds good
+assignments but proves nothing. A proof comes from trying every case of a predicate, or from a relaxation in which it
+may take either value on any row that has not been put to it.
+"""
+
+import copy
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.gates import CALL, Ints
+from softcfn.circuit.rewrite import substituted
+from softcfn.circuit.simplify import cone
+from softcfn.circuit.tape import Tape
+from softcfn.engines.base import Engine, Outcome, Settings, Status
+from softcfn.expressions import Expr, Kind, Labels
+from softcfn.icn import CostFunction
+from softcfn.calling import verdicts
+from softcfn.icn.network import Network as CostNetwork
+from softcfn.learning.measure import fit_of_predicate
+from softcfn.network import Network, compile_network
+from softcfn.problem import Problem
+from softcfn.rules.comparison import domain_of
+from softcfn.solving import engine_named
+
+_ROUNDS = 6  # of solving and correcting, with stand-ins and again with the relaxation
+_MAX_VERIFIED = 300_000  # cases of one predicate
+_MAX_CORRECTIONS = 300
+_PROOF_SECONDS = 2.0
+
+
+def _zero_test(cost: CostFunction) -> CostFunction:
+    """A function with the same zeros that does not scale its gaps."""
+    terms = []
+    for term in cost.network.terms:
+        comparison = term.comparison
+        if comparison.operation.name in ("above", "below", "away"):
+            comparison = comparison.operation(comparison.arguments[0], "1")
+        terms.append(replace(term, comparison=comparison))
+    return replace(cost, network=CostNetwork(tuple(terms)))
+
+
+@dataclass
+class _Call:
+    """One use of a predicate, and what it is known to answer."""
+
+    literal: int
+    codes: Expr
+    predicate: Any
+    learned: Expr = field(init=False)
+    solutions: Ints = field(init=False)
+    trusted: bool = False  # the learned rule agreed with the predicate on every row tried
+    verified: bool = False  # with the known answers, it agrees on every row there is
+    answers: dict[tuple[int, ...], bool] = field(default_factory=dict)
+
+    def learn(self, graded: bool) -> None:
+        """A rule that is ``graded`` by its learned function shares it; any other takes the lightest faithful one."""
+        bound, codes = self.predicate, self.codes
+        x = codes if bound.label_set is None else Labels(codes.tape, codes.wires, bound.label_set)
+        fit = fit_of_predicate(bound.function, x, bound.parameter)
+        self.solutions = fit.solutions
+        lower, upper = (limit.astype(np.int64) for limit in codes.bounds())
+        if fit.costs:
+            cost, self.trusted = fit.costs[0], bool(fit.costs[0].faithful)
+            if not graded:
+                faithful = [other for other in fit.costs if other.faithful]
+                cost = _zero_test(min(faithful or [cost], key=lambda other: other.network.effort))
+            self.learned = cost.on(x, parameter=bound.parameter) <= 0
+        else:
+            self.learned = (codes == codes).all() & bound(lower)
+        if math.prod((upper - lower + 1).tolist()) <= _MAX_VERIFIED:
+            self._verify(lower, upper, cost if fit.costs else None, x)
+
+    def _verify(self, lower: Ints, upper: Ints, cost: CostFunction | None, x: Expr) -> None:
+        bound, shape = self.predicate, (upper - lower + 1).tolist()
+        strides = np.cumprod([1, *shape[:-1]])
+        rows = lower + np.arange(math.prod(shape))[:, None] // strides % shape
+        values = rows if bound.label_set is None else bound.label_set.array[rows]
+        truth = verdicts(bound.function, values, bound.parameter)
+        claimed = truth[0] if cost is None else cost(values, domain=domain_of(x), parameter=bound.parameter) <= 0
+        wrong = np.flatnonzero(truth != claimed)
+        self.trusted = self.verified = len(wrong) <= _MAX_CORRECTIONS
+        if self.verified:
+            self.answers = {tuple(rows[i].tolist()): bool(truth[i]) for i in wrong}
+
+    def corrected(self, guess: Expr) -> Expr:
+        for answer in (True, False):
+            if rows := [row for row, known in self.answers.items() if known == answer]:
+                met = (self.codes == np.array(rows)).all(-1).any()
+                guess = guess | met if answer else guess & ~met
+        return guess
+
+
+class _Solver:
+    def __init__(self, network: Network, settings: Settings, engine: Engine) -> None:
+        self.network, self.settings, self.engine = network, settings, engine
+        self.tape = tape = _copy_of(network.problem.tape)  # the user's model gains no variable
+        rules = network.problem.rules
+        self.parts = [network.problem.score, *(part for rule in rules for part in (rule.holds, rule.distance))]
+        self.roots = np.concatenate([part.wires.ravel() for part in self.parts if part is not None])
+        measured = [
+            rule.distance.wires.ravel()
+            for rule in rules
+            if isinstance(rule.measure, str) and rule.measure == "learn" and rule.distance is not None
+        ]
+        graded = self._call_gates(np.concatenate([self.roots[:0], *measured]))
+        self.calls = []
+        for gate in self._call_gates(self.roots):
+            codes = Expr(tape, tape.operands[tape.start[gate] : tape.start[gate + 1]].copy(), Kind.INTEGER)
+            self.calls.append(_Call(2 * gate, codes, tape.predicates[int(tape.number[gate])]))
+            self.calls[-1].learn(gate in graded)
+        self.best: Ints | None = None
+        self.last: Ints | None = None
+        self.best_costs = (math.inf,) * len(network.costs)
+        self.bounds = (-math.inf,) * len(network.costs)
+        self.trace: list[tuple[float, float]] = []
+        self.status, self.interrupted, self.route = Status.UNKNOWN, False, ""
+
+    def _call_gates(self, roots: Ints) -> list[int]:
+        gates = cone(self.tape, roots)
+        return gates[self.tape.op[gates] == CALL].tolist()
+
+    @property
+    def finished(self) -> bool:
+        stopped = self.settings.stop is not None and self.settings.stop.is_set()
+        proven = self.status in (Status.OPTIMAL, Status.INFEASIBLE)
+        return proven or stopped or self.interrupted or self.settings.remaining() == 0
+
+    def _restated(self, guesses: list[Expr]) -> Problem:
+        old = np.array([call.literal for call in self.calls])
+        new = np.array([call.corrected(guess).wires for call, guess in zip(self.calls, guesses, strict=True)])
+        roots = self.roots
+        while self._call_gates(roots):  # more than once if a predicate's operands use another
+            roots = substituted(self.tape, roots, old, new)
+        parts, end = [], 0
+        for part in self.parts:
+            end += 0 if part is None else part.size
+            parts.append(
+                None
+                if part is None
+                else Expr(self.tape, roots[end - part.size : end].reshape(part.shape)[()], part.kind)
+            )
+        problem = self.network.problem.copy()
+        problem.tape, problem.score = self.tape, parts[0]
+        problem.rules = [
+            rule._replace(holds=parts[2 * i + 1], distance=parts[2 * i + 2]) for i, rule in enumerate(problem.rules)
+        ]
+        return problem
+
+    def _run(
+        self, engine: Engine, problem: Problem, seconds: float | None, start: Any, graded: bool = False
+    ) -> Outcome:
+        count, tape = self.network.variable_count, problem.tape
+        lower, upper = tape.lower.copy(), tape.upper.copy()
+        lower[:count], upper[:count] = self.network.lower, self.network.upper
+        if start is not None:
+            start = np.append(start[:count], np.full(tape.variable_count - count, np.nan))
+        limit = None if seconds is None else self.settings.elapsed() + seconds
+        settings = replace(self.settings, time_limit=limit, start=start, on_solution=None)
+        outcome = engine(compile_network(problem, graded=graded, domains=(lower, upper)), settings)
+        self.interrupted |= outcome.interrupted
+        if outcome.assignment is not None:
+            self.offer(outcome.assignment[:count])
+        return outcome
+
+    def offer(self, assignment: Ints) -> None:
+        values, self.last = self.network.gate_values(assignment), assignment
+        costs = tuple(cost.value(values) for cost in self.network.costs)
+        if self.network.is_feasible(values) and costs < self.best_costs:
+            self.best, self.best_costs, self.status = assignment, costs, Status.FEASIBLE
+            self.trace.append((self.settings.elapsed(), sum(costs)))
+            if self.settings.on_solution:
+                self.settings.on_solution(assignment)
+
+    def _corrects(self, guesses: list[Expr], assignment: Ints) -> bool:
+        """Put the assignment to each predicate, and tell whether any guess was wrong."""
+        wrong = False
+        for call, guess in zip(self.calls, guesses, strict=True):
+            row = call.codes.value_under(assignment)
+            if (answer := call.predicate(row)) != call.corrected(guess).value_under(assignment):
+                call.answers[tuple(row.tolist())], wrong = answer, True
+        return wrong
+
+    def _share(self, share: float) -> float | None:
+        remaining = self.settings.remaining()
+        return None if remaining is None else share * remaining
+
+    def iterate(self, guesses: list[Expr], share: float, most: float | None, relaxes: bool) -> bool:
+        """Solve and correct in turn. Tells whether the last answer agreed with every predicate."""
+        started = self.settings.elapsed()
+        for _ in range(_ROUNDS):
+            seconds = self._share(share)
+            if most is not None:
+                seconds = min(most - (self.settings.elapsed() - started), math.inf if seconds is None else seconds)
+            if self.finished or (seconds is not None and seconds <= 0):
+                break
+            start = self.settings.start if self.best is None else self.best
+            outcome = self._run(self.engine, self._restated(guesses), seconds, start)
+            self.route = self.route or outcome.route
+            if relaxes:
+                self._take_proof(outcome)
+            if outcome.status not in (Status.OPTIMAL, Status.FEASIBLE):
+                break
+            if not self._corrects(guesses, outcome.assignment):  # type: ignore[arg-type]
+                return True
+        return False
+
+    def _take_proof(self, relaxed: Outcome) -> None:
+        if relaxed.status is Status.INFEASIBLE and self.best is None:
+            self.status = Status.INFEASIBLE
+            return
+        # A bound on a lower priority holds only where the higher ones are at theirs.
+        self.bounds = (max(self.bounds[0], relaxed.bounds[0]), *self.bounds[1:])
+        met = all(
+            math.isclose(a, b, rel_tol=1e-12, abs_tol=1e-12)
+            for a, b in zip(self.best_costs, relaxed.bounds, strict=True)
+        )
+        if self.best is not None and relaxed.status is Status.OPTIMAL and met:
+            self.status, self.bounds = Status.OPTIMAL, self.best_costs
+
+    def search_locally(self) -> None:
+        """Local search calls the predicates themselves. Without a feasible start, it gets known solutions of them."""
+        start = self.best
+        if start is None:
+            start = (self.network.lower if self.last is None else self.last).copy()
+            for call in self.calls:
+                variables = self.tape.variable_indices(call.codes.wires)
+                if variables is not None and len(call.solutions) and call.predicate.label_set is None:
+                    start[variables] = call.solutions[(call.solutions != start[variables]).sum(axis=1).argmin()]
+            start = start.clip(self.network.lower, self.network.upper)
+        self._run(engine_named("local"), self.network.problem, self._share(0.9), start, graded=True)
+
+
+def _copy_of(tape: Tape) -> Tape:
+    other = copy.copy(tape)
+    vars(other).update({name: copy.copy(value) for name, value in vars(tape).items()})
+    return other
+
+
+def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
+    solver = _Solver(network, settings, engine)
+    calls, route = solver.calls, "with learned rules for the predicates"
+    if settings.start is not None and not np.isnan(start := settings.start[: network.variable_count]).any():
+        solver.offer(start.astype(np.int64))
+    trusted, verified = all(call.trusted for call in calls), all(call.verified for call in calls)
+    learned = [call.learned for call in calls]
+    agreed = solver.iterate(learned, 0.9 if trusted else 0.2, None if trusted else 10.0, relaxes=verified)
+    if not (agreed and trusted) and not solver.finished:
+        solver.search_locally()
+        route += ", then local search"
+    if not verified:
+        free = [
+            call.learned if call.verified else Expr(solver.tape, solver.tape.variables((), 0, 1), Kind.BOOLEAN)
+            for call in calls
+        ]
+        solver.iterate(free, 0.9, _PROOF_SECONDS, relaxes=True)
+    assignment = solver.last if solver.best is None and solver.status is Status.UNKNOWN else solver.best
+    route = f"{solver.route} {route}".strip()
+    return Outcome(solver.status, assignment, solver.bounds, route, solver.interrupted, tuple(solver.trace))

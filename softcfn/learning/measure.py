@@ -1,0 +1,115 @@
+"""``measure="learn"``: a cost function for any rule, learned once and remembered."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.gates import VAR
+from softcfn.circuit.rewrite import scope
+from softcfn.circuit.simplify import simplify
+from softcfn.expressions import Expr, Kind
+from softcfn.icn.domain import Domain, whole_number
+from softcfn.icn.spaces import Concept, Instance, RowsPredicate
+from softcfn.learning.fitting import Fit, fitted
+from softcfn.learning.scratch import as_predicate, evaluator, scratch_model
+from softcfn.rules import GlobalRule
+from softcfn.rules.comparison import domain_of
+
+_REMEMBERED = 256
+_fits: dict[Hashable, Fit] = {}
+_lock = threading.RLock()
+
+
+def _remembered(key: Hashable, learn: Callable[[], Fit]) -> Fit:
+    with _lock:
+        _fits[key] = _fits.pop(key) if key in _fits else learn()
+        if len(_fits) > _REMEMBERED:
+            del _fits[next(iter(_fits))]
+        return _fits[key]
+
+
+def _frozen(value: Any) -> Hashable:
+    """An option as part of a key. An object that cannot be hashed never matches another."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict | list | tuple | set):
+        return type(value), tuple(map(_frozen, value.items() if isinstance(value, dict) else value))
+    return value if isinstance(value, Hashable) else object()
+
+
+def _instance(x: Expr, parameter: Any) -> Instance:
+    instance = Instance.of(1, domain_of(x), parameter)
+    return Instance(x.shape[-1], instance.domain, parameter)
+
+
+def fit_of_predicate(predicate: Callable[..., Any], x: Expr, parameter: Any) -> Fit:
+    """For a Python predicate on each row of ``x``."""
+    concept = Concept(predicate, _instance(x, parameter))
+    key = _frozen((predicate, parameter, x.shape[-1], concept.instance.domain))
+    return _remembered(key, lambda: fitted(concept, shrinks=True))
+
+
+def _depends_on_operands_alone(rule: GlobalRule) -> bool:
+    """Whether the rule is the same on every row, and has no variable among its options."""
+    x = rule.operands
+    if not x.size or x.kind is Kind.REAL:
+        return False
+    try:
+        return (
+            "predicate" in rule.options
+            or not rule.restated(scratch_model(x.shape[-1], Domain.of(domain_of(x)))[1]).shape
+        )
+    except ValueError:
+        return False
+
+
+def _fit_of_global(rule: GlobalRule) -> tuple[Fit, Any]:
+    """The first whole number among the rule's options, such as a total or a length, is its parameter."""
+    options, definition = rule.options, rule.definition
+    if "predicate" in options:
+        return fit_of_predicate(options["predicate"], rule.operands, options["parameter"]), options["parameter"]
+    numbers = [
+        k for k, v in options.items() if whole_number(v) is not None and not isinstance(v, bool) and "axis" not in k
+    ]
+    parameter = options[numbers[0]] if numbers else None
+
+    def rule_of(x: Expr, *value: int) -> Expr:
+        return definition(x, **{**options, **dict(zip(numbers, value, strict=False))})
+
+    concept = Concept(as_predicate(rule_of), _instance(rule.operands, parameter))
+    key = _frozen((definition, options, concept.instance))
+    return _remembered(key, lambda: fitted(concept, shrinks=True)), parameter
+
+
+def _measure_of_element(rule: Expr) -> Expr:
+    """Any one rule, as a predicate on its own variables in the order of their declaration."""
+    tape = rule.tape
+    x = Expr(tape, scope(tape, rule.wires.flatten()), Kind.INTEGER)
+    if x.size < 2:
+        return ~rule * 1
+    lower, upper = (bound.astype(np.int64) for bound in x.bounds())
+    variables = tape.number[x.wires >> 1].astype(np.int64)
+
+    def learn() -> Fit:
+        holds = evaluator(rule, variables)
+        predicate = RowsPredicate(lambda rows, domain, parameter: holds(rows.clip(lower, upper)))
+        return fitted(Concept(predicate, _instance(x, None)), shrinks=False, tidy=lambda rows: rows.clip(lower, upper))
+
+    (gates, edges, tables, predicates), views = simplify(tape, np.append(rule.wires, x.wires))
+    gates["number"][gates["op"] == VAR] = 0
+    key = (*(repr(part.tolist()) for part in (gates, edges, views)), tables.tobytes(), predicates)
+    costs = _remembered(key, learn).costs
+    return costs[0].on(x) if costs else ~rule * 1
+
+
+def learned_measure(rule: Expr) -> Expr:
+    """A learned estimate of the Hamming cost of each element of ``rule``."""
+    if isinstance(rule, GlobalRule) and _depends_on_operands_alone(rule):
+        fit, parameter = _fit_of_global(rule)
+        return fit.costs[0].on(rule.operands, parameter=parameter) if fit.costs else ~rule * 1
+    wires = np.zeros(rule.shape, np.int64)
+    for index in np.ndindex(rule.shape):
+        wires[index] = _measure_of_element(rule[index]).wires
+    return Expr(rule.tape, wires[()], Kind.INTEGER)

@@ -1,0 +1,81 @@
+"""Choosing, among faithful cost functions, the one on which local search solves a model fastest."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from softcfn.display.reports import Block, Report, Table
+from softcfn.engines.base import Outcome, Settings
+from softcfn.errors import ModelError
+from softcfn.icn import CostFunction
+from softcfn.icn.progress import tracked
+from softcfn.model import Model
+from softcfn.network import compile_network
+from softcfn.solving import engine_named
+
+
+class Entry(NamedTuple):
+    cost: CostFunction
+    solved: int  # how many runs reached the target
+    seconds: float  # the median time to reach it; infinite if most runs did not
+
+
+@dataclass(frozen=True, repr=False)
+class Race(Report):
+    """The candidates, fastest first."""
+
+    entries: tuple[Entry, ...]
+    runs: int
+
+    @property
+    def winner(self) -> CostFunction:
+        return self.entries[0].cost
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            (f"{solved} of {self.runs}", round(seconds, 4) if seconds < math.inf else None, cost.formula)
+            for cost, solved, seconds in self.entries
+        ]
+        yield Table(("solved", "median seconds", "formula"), rows)
+
+
+def race(
+    candidates: CostFunction | Sequence[CostFunction],
+    build: Callable[[CostFunction], Model],
+    *,
+    time_limit: float = 1.0,
+    runs: int = 3,
+    seed: int = 0,
+) -> Race:
+    """Time local search on ``build(cost)`` for each faithful candidate; one function stands for its alternatives.
+
+    A run is solved once it is feasible and as good as the best run of any candidate. So that objectives compare, the
+    function should guide hard rules, or grade rules that can all be met. Ties go to the earlier candidate.
+    """
+    costs = candidates.alternatives if isinstance(candidates, CostFunction) else candidates
+    faithful = [cost for cost in costs if cost.faithful is not False]
+    if not faithful or runs < 1:
+        raise ModelError("a race needs at least one faithful cost function and at least one run")
+    local = engine_named("local")
+    outcomes: list[list[Outcome]] = []
+    for cost in tracked(faithful, "racing"):
+        model = build(cost)
+        if not isinstance(model, Model):
+            raise ModelError(f"build(cost) must return a Model; got {model!r}")
+        network = compile_network(model, graded=True)
+        local(network, Settings(iterations=1))  # so that no candidate pays for compiling the search
+        outcomes.append([])
+        for run in range(runs):
+            outcomes[-1].append(local(network, Settings(time_limit=time_limit, seed=seed + run, threads=1)))
+            if outcomes[-1][-1].interrupted:
+                raise KeyboardInterrupt
+    target = min((value for own in outcomes for outcome in own for _, value in outcome.trace), default=math.inf)
+    entries = []
+    for cost, own in zip(faithful, outcomes, strict=True):
+        times = [
+            min((t for t, value in o.trace if math.isclose(value, target, abs_tol=1e-9)), default=math.inf) for o in own
+        ]
+        entries.append(Entry(cost, sum(t < math.inf for t in times), median(times)))
+    return Race(tuple(sorted(entries, key=lambda entry: (entry.seconds, -entry.solved))), runs)

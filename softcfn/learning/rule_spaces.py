@@ -1,0 +1,75 @@
+"""Large spaces with exact labels: for a rule in the modelling language, the ILP gives each row's Hamming cost."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from softcfn.engines.base import Status
+from softcfn.icn import CostFunction, Space, learn_cost
+from softcfn.icn.progress import showing, tracked
+from softcfn.icn.sampling import latin_hypercube, sampled_space
+from softcfn.icn.spaces import Concept, Instance, Rows
+from softcfn.learning.scratch import as_predicate, codes_of, scratch_model, stated
+
+
+def rule_space(
+    rule_of: Callable[..., Any],
+    n: int,
+    domain: Any,
+    parameter: Any = None,
+    *,
+    samples: int = 40,
+    seed: int = 0,
+    solver: str = "auto",
+    time_limit: float | None = 10.0,
+) -> Space:
+    """Sampled rows, labelled by solving for each one's nearest solution.
+
+    ``rule_of(x)``, or ``rule_of(x, parameter)``, states the rule over a row of variables. If a solve reaches
+    ``time_limit``, that row keeps an upper bound and the space is marked as not exact.
+    """
+    instance, rng = Instance.of(n, domain, parameter), np.random.default_rng(seed)
+
+    def nearest(row: Rows) -> tuple[Rows | None, Status]:
+        model, x = scratch_model(instance.n, instance.domain)
+        model.hard(stated(rule_of, x, parameter))
+        if len(codes := instance.domain.codes) <= codes[-1] - codes[0]:
+            model.hard(x.isin(codes))
+        model.minimize((codes_of(x) != row).sum())
+        solution = model.solve(solver, time_limit=time_limit, seed=seed)
+        return solution[codes_of(x)] if solution.feasible else None, solution.status
+
+    def solved() -> Rows:
+        found = []
+        for row in latin_hypercube(instance, 10, rng):
+            if (solution := nearest(row)[0]) is None:
+                break
+            found.append(solution)
+        return np.array(found, dtype=np.int64).reshape(-1, instance.n)
+
+    space = sampled_space(Concept(as_predicate(rule_of), instance), samples, rng, refine=True, last_resort=solved)
+    costs, exact = space.costs.copy(), True
+    for index in tracked(np.flatnonzero(costs > 1), "solving for labels"):
+        solution, status = nearest(space.rows[index])
+        exact &= status == Status.OPTIMAL
+        if solution is not None:
+            costs[index] = min(costs[index], np.count_nonzero(solution != space.rows[index]))
+    return Space(instance, space.rows, costs, exact)
+
+
+def learn_rule_cost(
+    rule_of: Callable[..., Any],
+    n: int,
+    domain: Any,
+    parameter: Any = None,
+    *,
+    samples: int = 40,
+    seed: int = 0,
+    progress: bool | None = None,
+    **options: Any,
+) -> CostFunction:
+    """``learn_cost`` on a ``rule_space``. Further options go to ``learn_cost``."""
+    with showing(progress):
+        space = rule_space(rule_of, n, domain, parameter, samples=samples, seed=seed)
+    return learn_cost(as_predicate(rule_of), space=space, seed=seed, progress=progress, **options)

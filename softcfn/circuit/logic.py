@@ -3,11 +3,11 @@
 import numpy as np
 
 from softcfn.circuit.gates import AND, EQ, EXACT, FALSE, IS, LE, MAX, SUM, TRUE
-from softcfn.circuit.intern import STAMP, Workspace, draft, intern
+from softcfn.circuit.intern import EDGES, STAMP, Workspace, draft, intern
 from softcfn.circuit.views import View, is_boolean, load, magnitude, numerator, span, store, view_of
 from softcfn.jit import inner_kernel
 
-_ROUNDING_MARGIN = 1e-9
+_ROUNDING_MARGIN, _FEW_TERMS = 1e-9, 6
 
 
 @inner_kernel
@@ -83,35 +83,32 @@ def equal_gates(work: Workspace, first: int, second: int) -> int:
 
 
 @inner_kernel
-def truth(work: Workspace, view: View) -> int:
-    """The literal of a view whose values are 0 and 1."""
-    if view[3] == 1 and view[1] != 0 and is_boolean(work.gates, view[0]) and abs(view[1]) == 1:
-        if view[2] == (0 if view[1] > 0 else 1):
-            return 2 * view[0] + (1 if view[1] < 0 else 0)
-    return not_positive(work, view) ^ 1
-
-
-@inner_kernel
 def conjunction(work: Workspace, begin: int, end: int) -> int:
-    """Whether all of ``terms[begin:end]`` are true."""
-    for term in range(begin, end):
-        store(work.terms, term, view_of(work.gates, truth(work, load(work.terms, term))))
+    """Whether all of ``terms[begin:end]`` are true. Each is the view of a literal."""
     work.counts[STAMP] += 1
-    count, literal = 0, TRUE
+    top, count = work.counts[EDGES], 0
     for term in range(begin, end):
         gate, scale, offset, _ = load(work.terms, term)
         if scale == 0:
             if offset == 0:
                 return FALSE
             continue
-        note, negative = work.notes[gate], 1 if scale < 0 else 0
-        if note.stamp != work.counts[STAMP]:
-            note.stamp, note.place, literal = work.counts[STAMP], negative, 2 * gate + negative
+        literal, earlier = 2 * gate + (1 if scale < 0 else 0), count
+        if end - begin <= _FEW_TERMS:  # scanning these few is faster than fetching the gate's note
+            for place in range(count):
+                earlier = place if work.edges[top + place].literal >> 1 == gate else earlier
+        elif work.notes[gate].stamp == work.counts[STAMP]:
+            earlier = work.notes[gate].place
+        else:
+            work.notes[gate].stamp, work.notes[gate].place = work.counts[STAMP], count
+        if earlier == count:
             draft(work, count, literal, 1.0)
             count += 1
-        elif note.place != negative:
+        elif work.edges[top + earlier].literal != literal:
             return FALSE
-    return literal if count <= 1 else 2 * intern(work, AND, 0.0, count, 0.0, 1.0, True)
+    if count <= 1:
+        return work.edges[top].literal if count else TRUE
+    return 2 * intern(work, AND, 0.0, count, 0.0, 1.0, True)
 
 
 @inner_kernel

@@ -42,7 +42,7 @@ from softcfn.circuit.gates import (
     Records,
 )
 from softcfn.circuit.intern import FULL, GATES, Workspace, new_workspace
-from softcfn.circuit.logic import conjunction, equal_gates, has_value, is_zero, not_positive, spread_over_maximum, truth
+from softcfn.circuit.logic import conjunction, equal_gates, has_value, is_zero, not_positive, spread_over_maximum
 from softcfn.circuit.lookup import SUMMARY_SIZE, lookup
 from softcfn.circuit.tape import Tape
 from softcfn.circuit.views import View, constant, load, negated, restrict, scaled, span, store, view_of
@@ -213,7 +213,7 @@ def _apply(work: Workspace, op: int, number: float, count: int) -> View:
         return drafted(work, CALL, number, count, 0.0, 1.0, 1.0)
     if op == STEP:
         return 0, 0.0, 1.0, max(a[3], 1.0)
-    return 0, 0.0, 1.0 if op == SAME and truth(work, a) == truth(work, b) else 0.0, 1.0
+    return 0, 0.0, 1.0 if op == SAME and a == b else 0.0, 1.0
 
 
 @lean_kernel
@@ -306,4 +306,6 @@ def simplify(tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None) 
         room *= 4
     size, out = work.counts[GATES], np.empty(len(roots), VIEW)
     gate_count, edge_count = _compact(work.gates[:size], work.edges, views, roots, out, np.zeros(size, np.int64))
-    return Circuit(work.gates[:gate_count].copy(), work.edges[:edge_count].copy(), tables, tuple(tape.predicates)), out
+    work.gates.resize(gate_count, refcheck=False)  # in place, as a copy would double the peak memory
+    work.edges.resize(edge_count, refcheck=False)
+    return Circuit(work.gates, work.edges, tables, tuple(tape.predicates)), out

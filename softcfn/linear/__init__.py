@@ -59,6 +59,14 @@ class Linearization:
     _variables: Sparse  # each variable as a form over the columns
     _column_literals: Ints
     _builder: Builder
+    _indicators: tuple[Ints, Ints, Ints]  # the literals that say "this gate has that value", the gates, the values
+
+    def column_subjects(self) -> tuple[Ints, Floats]:
+        """The gate that each column speaks of, 0 for an auxiliary; and the value that it indicates, or else NaN."""
+        nodes, (literals, indicated, levels) = np.arange(self._builder.node_count), self._indicators
+        gates, values = np.where(nodes < len(self.network.circuit.gates), nodes, 0), np.full(len(nodes), np.nan)
+        gates[literals >> 1], values[literals >> 1] = indicated, levels
+        return gates[self._column_literals >> 1], values[self._column_literals >> 1]
 
     def assignment(self, columns: Floats, default: Floats | None = None) -> Ints:
         """The variables' values. Those that the program leaves free take ``default``, or else their lower bound."""
@@ -123,7 +131,8 @@ def linearize(network: Network, *, reference: bool = False, for_export: bool = F
         maximize=maximize,
         names=functools.partial(column_names, network, columns.literals, indicators),
     )
-    return Linearization(program, network, plan.needed[variables], readout, columns.literals, encoding.builder)
+    used = plan.needed[variables]
+    return Linearization(program, network, used, readout, columns.literals, encoding.builder, indicators)
 
 
 def _encode_gates(encoding: Encoding) -> None:

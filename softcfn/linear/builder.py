@@ -5,6 +5,7 @@ minus a column, or a linear form over other nodes, which is substituted wherever
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,16 +36,20 @@ class Columns(NamedTuple):
 
 
 @lean_kernel
-def _group(owners: Ints, literals: Ints, weights: Floats, out: Sparse) -> None:
-    """Sort entries by owner into ``out``, whose ``starts`` has one spare place."""
+def _tally(rows: Ints, owners: Ints, starts: Ints) -> None:
     for owner in owners:
-        out.starts[owner + 2] += 1
-    for owner in range(2, len(out.starts)):
-        out.starts[owner] += out.starts[owner - 1]
+        starts[rows[owner] + 2] += 1
+
+
+@lean_kernel
+def _scatter(
+    rows: Ints, owners: Ints, literals: Ints, weights: Floats, starts: Ints, into: tuple[Ints, Floats]
+) -> None:
+    """Put entries at the next free places of their rows, which ``starts`` holds one further on."""
     for entry in range(len(owners)):
-        place = out.starts[owners[entry] + 1]
-        out.starts[owners[entry] + 1] += 1
-        out.indices[place], out.weights[place] = literals[entry], weights[entry]
+        place = starts[rows[owners[entry]] + 1]
+        starts[rows[owners[entry]] + 1] += 1
+        into[0][place], into[1][place] = literals[entry], weights[entry if len(weights) > 1 else 0]
 
 
 @lean_kernel
@@ -116,19 +121,18 @@ def _empty(count: int, entries: int) -> Sparse:
     return Sparse(np.zeros(count + 2, np.int64), np.empty(entries, np.int64), np.empty(entries), np.zeros(count))
 
 
-def _compressed(count: int, placed: Sequence[tuple[Any, Forms]]) -> Sparse:
-    """Forms in compressed rows. Each batch comes with its first row, or with an array of its rows."""
-    size = sum(len(entries.owners) for _, forms in placed for entries in forms.entries)
-    owners, literals, weights = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
-    out, start = _empty(count, size), 0
+def _compressed(count: int, placed: Sequence[tuple[Ints, Forms]]) -> Sparse:
+    """Forms in compressed rows. Each batch comes with the rows that it fills."""
+    parts = [(rows, entries) for rows, forms in placed for entries in forms.entries if len(entries.owners)]
+    out = _empty(count, sum(len(entries.owners) for _, entries in parts))
     for rows, forms in placed:
-        consecutive = isinstance(rows, int)
-        out.constants[slice(rows, rows + forms.count) if consecutive else rows] = forms.constant
-        for entries in forms.entries:
-            own = slice(start, start := start + len(entries.owners))
-            owners[own] = entries.owners + rows if consecutive else rows[entries.owners]
-            literals[own], weights[own] = entries.literals, entries.weights
-    _group(owners, literals, weights, out)
+        out.constants[rows] = forms.constant
+    for rows, entries in parts:
+        _tally(rows, entries.owners, out.starts)
+    out.starts.cumsum(out=out.starts)
+    for rows, (owners, literals, weights) in parts:
+        weights = np.array(weights, float, copy=None, order="C", ndmin=1)
+        _scatter(rows, owners, np.ascontiguousarray(literals), weights, out.starts, (out.indices, out.weights))
     return out
 
 
@@ -186,7 +190,9 @@ class Builder:
 
         def over_columns(batches: Sequence[Forms]) -> Sparse:
             firsts = np.cumsum([0, *(forms.count for forms in batches)]).tolist()
-            forms = _compressed(firsts[-1], list(zip(firsts, batches, strict=False)))
+            forms = _compressed(
+                firsts[-1], [(np.arange(*pair), own) for pair, own in zip(pairwise(firsts), batches, strict=True)]
+            )
             room = 2 * len(forms.indices) + len(definitions.indices) + 16
             while not _substitute(forms, definitions, column_of, out := _empty(firsts[-1], room), stack, place):
                 check_size(room := 4 * room)

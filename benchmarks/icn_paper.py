@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.common import duration, options, print_table, timed
+from softcfn.calling import verdicts
 from softcfn.icn import CostFunction, Space, learn_cost
 
 
@@ -83,10 +84,11 @@ def spaces_to_test(folder: Path, count: int) -> dict[str, tuple[Space, Space]]:
 
 
 def authors_sample(folder: Path, constraint: Constraint) -> Space:
-    """100 solutions and 100 other rows, each labelled by the nearest of those solutions."""
+    """Rows labelled by the nearest solution among them. The file's own marks are not used, as some are wrong."""
     rows = np.loadtxt(folder / "spaces" / constraint.sample_file, dtype=int, skiprows=1)
     _, d, p = constraint.incomplete
-    return Space.from_rows(rows, (rows[:, None] != rows[:100]).sum(axis=2).min(axis=1), range(1, d + 1), p)
+    solutions = rows[verdicts(constraint.predicate, rows, p)]
+    return Space.from_rows(rows, (rows[:, None] != solutions).sum(axis=2).min(axis=1), range(1, d + 1), p)
 
 
 def genetic_rows(folder: Path, tests: dict[str, tuple[Space, Space]], runs: int, table: int) -> Iterator[list[str]]:

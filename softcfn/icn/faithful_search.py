@@ -19,9 +19,9 @@ from softcfn.icn.library import ALL, Operations
 from softcfn.icn.network import COMBINATIONS, Network
 from softcfn.icn.operation import Step
 from softcfn.icn.pool import MAX_TERMS, Pool, Source
-from softcfn.icn.progress import tracked
 from softcfn.icn.setting import BASES
 from softcfn.icn.spaces import Space
+from softcfn.progress import tracked
 
 _PAIR_AGGREGATIONS = ("count", "sum", "max", "min", "distinct")
 _MAX_PAIRS = 300  # for each combination and aggregation
@@ -29,6 +29,8 @@ _REGRADED = 6
 _CELLS_AT_ONCE = 500_000
 _GENERATIONS = 40
 _FINALISTS = 8
+_LIGHT_REDUCER, _LIGHT_MEASURE = 1, 4  # the efforts of the aggregations that are tried first
+_WIDE_DOMAIN = 40  # past this, aggregations that go through pairs of values are left out
 
 
 class _Search:
@@ -37,8 +39,9 @@ class _Search:
         self.evidence = Evidence(spaces, self.transformations)
         aggregations = usable_steps(operations, "aggregation", training)
         self.reducers = [step for step in aggregations if not step.operation.whole_row]
-        self.measures = [step for step in aggregations if step.operation.whole_row]
         instance = training.instance
+        dearest = _LIGHT_MEASURE + 1 if len(instance.domain) > _WIDE_DOMAIN else np.inf
+        self.measures = [s for s in aggregations if s.operation.whole_row and s.operation.effort <= dearest]
         has_number = instance.setting.parameter is not None and not instance.domain.is_label(instance.parameter)
         fitted = {name: operations[name] for name in ("above", "below", "away") if name in operations}
         comparisons = usable_steps(operations, "comparison", training)
@@ -91,10 +94,9 @@ class _Search:
         if sources:
             self.pool.add(sources, np.concatenate(tables))
 
-    def offer_singles(self) -> None:
+    def offer_singles(self, reducers: Sequence[Step], measures: Sequence[Step]) -> None:
         each = np.arange(len(self.evidence.steps))[:, None]
-        cheap = [step for step in self.measures if step.operation.effort < 6 or self.evidence.blocks[0].setting.d <= 40]
-        self._offer([(each, "add", step) for step in self.reducers], cheap)
+        self._offer([(each, "add", step) for step in reducers], measures)
 
     def offer_pairs(self, wanted: NDArray[np.bool_]) -> None:
         """Offer the pairs of transformations whose value, on every wanted row, lies outside that of the solutions."""
@@ -160,13 +162,24 @@ def faithful_search(
     """The best networks for these rows, and a statement of what was searched. The first space samples ``training``."""
     search = _Search(spaces, operations, training)
     evidence, pool = search.evidence, search.pool
-    search.offer_singles()
+    reducers = [step for step in search.reducers if step.operation.effort <= _LIGHT_REDUCER]
+    measures = [step for step in search.measures if step.operation.effort <= _LIGHT_MEASURE]
+    search.offer_singles(reducers, measures)
     found = pool.best(_FINALISTS)
+
+    def flawless() -> bool:
+        return bool(found) and np.array_equal(found[0].outputs, evidence.costs)
+
+    if not flawless() or len(found[0].network.terms) > 1:
+        search.offer_singles(
+            [s for s in search.reducers if s not in reducers], [s for s in search.measures if s not in measures]
+        )
+        reducers, measures, found = search.reducers, search.measures, pool.best(_FINALISTS)
     covered = (
-        f"every term with one transformation ({len(evidence.steps)} distinct of {len(search.transformations)}, "
-        f"each under {len(search.reducers)} aggregations) or a whole-row aggregation ({len(search.measures)})"
+        f"every single transformation ({len(evidence.steps)} distinct of {len(search.transformations)}) under "
+        f"{len(reducers)} aggregations, and {len(measures)} aggregations of the whole row, each with every comparison"
     )
-    if found and np.array_equal(found[0].outputs, evidence.costs):
+    if flawless():
         covered += "; it stopped there, having a function with no error"
     elif method == "genetic" and evidence.steps and search.reducers:
         covered += (

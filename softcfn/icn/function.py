@@ -18,6 +18,7 @@ from softcfn.icn.network import Network, Term
 from softcfn.icn.report import Check, Counterexample, mean_error
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
+from softcfn.json_files import read_json, write_json
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,6 +118,8 @@ class CostFunction:
             raise ModelError("a cost function takes whole numbers or labels, not real expressions")
         if not x.size:
             return constant(np.zeros(x.shape[:-1], dtype=np.int64))
+        if isinstance(x, Labels) and self._symmetric and not self._labels:
+            x = x.codes
         if isinstance(x, Labels):
             values: Sequence[Any] = x.labels
         else:
@@ -134,6 +137,11 @@ class CostFunction:
     def _labels(self) -> tuple[Any, ...] | None:
         return self.domain.labels if self.domain else None
 
+    @property
+    def _symmetric(self) -> bool:
+        """Whether renaming the values leaves every cost as it is."""
+        return not any(step.ordered or step.names_values for step in self.network.steps())
+
     def _domain_for(self, values: Any) -> Domain | None:
         """The default domain, with codes for any labels in ``values`` that it lacks."""
         if self.domain is None or self.domain.labels is None:
@@ -147,7 +155,7 @@ class CostFunction:
         if domain.labels is None or (self._labels is not None and domain.labels == self._labels):
             return domain
         members, steps = domain.decode(domain.codes), list(self.network.steps())
-        if self._labels is None and any(step.ordered or step.names_values for step in steps):
+        if self._labels is None and not self._symmetric:
             raise ModelError(
                 f"this cost function is about numbers, and {members[0]!r} is a label. "
                 "Learn it with the labels as its domain, or apply it to their positions (.codes)"
@@ -244,9 +252,9 @@ class CostFunction:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the function and its results as JSON."""
-        storage.write(self.to_dict(), path)
+        write_json(self.to_dict(), path)
 
 
 def load_cost(path: str | os.PathLike[str], *, operations: str | Operations = "all") -> CostFunction:
     """Read a saved function. One that uses operations of your own needs them in ``operations``."""
-    return CostFunction.from_dict(storage.read(path), operations=operations)
+    return CostFunction.from_dict(read_json(path), operations=operations)

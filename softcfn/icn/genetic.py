@@ -4,13 +4,13 @@ import heapq
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from random import Random
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.icn.progress import tracked
+from softcfn.progress import tracked
 
 # The transformations chosen, and the operation chosen in each exclusive layer.
 Choice = tuple[tuple[int, ...], tuple[int, ...]]
@@ -32,7 +32,10 @@ def _drawing_from(rng: Random, *functions: Any) -> list[Any]:
     scope: dict[str, Any] = {}
     for function in functions:
         scope.update(function.__globals__)
-    scope["random"] = rng
+    draw = rng.random  # far quicker than the unbiased integer draws, and as good for a hundred individuals
+    scope["random"] = SimpleNamespace(
+        choice=lambda items: items[int(draw() * len(items))], randint=lambda a, b: a + int(draw() * (b - a + 1))
+    )
     scope.update({f.__name__: FunctionType(f.__code__, scope, f.__name__, f.__defaults__) for f in functions})
     return [scope[function.__name__] for function in functions]
 

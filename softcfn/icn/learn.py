@@ -10,21 +10,21 @@ from numpy.random import Generator
 from softcfn.errors import ModelError
 from softcfn.icn.faithful_search import faithful_search
 from softcfn.icn.function import CostFunction
-from softcfn.icn.library import PAPER, Operations
+from softcfn.icn.library import ALL, PAPER, Operations
 from softcfn.icn.network import Network
 from softcfn.icn.paper_search import PaperProblem, exact_search, genetic_search
 from softcfn.icn.pool import EFFORT_PENALTY, TERM_PENALTY
-from softcfn.icn.progress import showing
 from softcfn.icn.report import Check, wrong_rows
 from softcfn.icn.sampling import descended, sampled_space
 from softcfn.icn.spaces import Concept, Instance, Rows, RowsPredicate, Space, enumerated
 from softcfn.icn.validation import validation_spaces
+from softcfn.progress import showing
 
 METHODS = ("auto", "genetic", "exact")
 MAX_AUTO_COMPLETE = 100_000  # rows; a larger space is sampled
 DEFAULT_SAMPLES = 100
 _MAX_AUTO_EXACT = 40_000  # cells; past this the paper's space is searched genetically
-_TRAINING_ROWS, _VALIDATION_ROWS = 700, 130  # that the search scores; finalists are checked on every row
+_TRAINING_ROWS, _VALIDATION_ROWS = 450, 120  # that the search scores; finalists are checked on every row
 _ROUNDS = 3
 
 
@@ -53,7 +53,7 @@ def learn_cost(
     - ``space``: labelled rows to learn from, in place of ``n`` and ``domain``. The predicate is then optional.
     - ``validate``: whether to call the predicate at other sizes, domains and parameter values; or the spaces to use.
     - ``ordered``: False treats whole numbers as unordered labels.
-    - ``progress``: True or False; by default a stage shows a bar once it has run for two seconds.
+    - ``progress``: True or False; by default a stage shows a bar if it has run for two seconds on a terminal.
     """
     operations = Operations.of(operations)
     if method not in METHODS:
@@ -78,7 +78,7 @@ def learn_cost(
             """Rows that a function learned on the validation spaces takes for solutions."""
             if not others:
                 return np.zeros((0, instance.n), dtype=np.int64)
-            network = _faithful_first(others, Operations.of("all"), "exact", seed, selecting)[0].network
+            network = _faithful_first(others, ALL, "exact", seed, selecting)[0].network
             return descended(instance, lambda rows: network.on_rows(rows, instance.setting), sampling)
 
         if space is None:
@@ -170,10 +170,10 @@ def _faithful_first(
 
 
 def _least_error(spaces: Sequence[Space], rows: Any, operations: Operations) -> list[CostFunction]:
-    """Functions of one transformation with the least training error, zero on solutions or not."""
-    basic = operations.without(*(op.name for op in operations if op.layer != "transformation" and op.name not in PAPER))
+    """The paper's short functions with the least training error, zero on solutions or not."""
+    basic = operations.without(*(op.name for op in operations if op.name in ALL and op.name not in PAPER))
     try:
-        networks, statement = exact_search(PaperProblem(spaces[0].select(rows), basic), most=1)
+        networks, statement = exact_search(PaperProblem(spaces[0].select(rows), basic), most=2)
     except ModelError:
         return []
     return [_checked(network, spaces, f"No faithful function was found. {statement}") for network in networks[:3]]

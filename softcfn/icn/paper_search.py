@@ -16,8 +16,8 @@ from softcfn.icn.evidence import fingerprints, first_of_each, outputs_of, usable
 from softcfn.icn.genetic import Choice, evolve
 from softcfn.icn.library import PAPER, Operations
 from softcfn.icn.network import COMBINATIONS, Network, Term
-from softcfn.icn.progress import tracked
 from softcfn.icn.spaces import Space
+from softcfn.progress import tracked
 
 _KEPT = 8
 _MAX_FRONTIER_CELLS = 30_000_000

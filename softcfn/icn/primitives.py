@@ -142,6 +142,8 @@ def sequences_in(rows: Array, length: int) -> set[tuple[int, ...]]:
 
 def distinct(y: Array) -> Array:
     """The number of distinct entries."""
+    if isinstance(y, np.ndarray) and y.shape[-1] <= 8:  # quicker than sorting short rows
+        return sum(((y[..., :i] != y[..., i : i + 1]).all(axis=-1) for i in range(1, y.shape[-1])), zeros(y) + 1)
     if isinstance(y, np.ndarray):
         ordered = np.sort(y, axis=-1)
         return (ordered[..., 1:] != ordered[..., :-1]).sum(axis=-1) + 1

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from softcfn.errors import ModelError
-from softcfn.icn.progress import tracked
 from softcfn.icn.spaces import Concept, Instance, Rows, Space, require_both
+from softcfn.progress import tracked
 
 _DRAWS_PER_SAMPLE = 300
 _MAX_SAMPLES = 20_000

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softcfn.calling import verdicts
 from softcfn.errors import ModelError
 from softcfn.hamming_grid import hamming_grid
-from softcfn.calling import verdicts
 from softcfn.icn.domain import Domain, whole_number
-from softcfn.icn.progress import tracked
 from softcfn.icn.setting import Setting
+from softcfn.progress import tracked
 
 Rows = NDArray[np.int64]
 MAX_COMPLETE_ROWS = 2_000_000

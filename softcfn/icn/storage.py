@@ -1,8 +1,5 @@
 """Cost functions as versioned JSON. Operations are stored by name, so loading runs no code."""
 
-import json
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +12,6 @@ from softcfn.icn.report import Check, Counterexample
 
 FORMAT = "softcfn cost function"
 VERSION = 1
-MAX_BYTES = 20_000_000
 
 
 def _stored(value: Any) -> Any:
@@ -96,22 +92,3 @@ def from_dict(data: Any, operations: Operations) -> tuple[Network, Domain | None
         raise ModelError(f"the saved cost function lacks the entry {error}") from error
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise ModelError(f"the saved cost function is damaged: {error}") from error
-
-
-def write(data: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    from ilp.files import atomic_write
-
-    entries = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items())
-    with atomic_write(path) as file:
-        file.write(("{\n" + ",\n".join(entries) + "\n}\n").encode())
-
-
-def read(path: str | os.PathLike[str]) -> Any:
-    with Path(path).open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise ModelError(f"{path} is too large for a saved cost function; the limit is {MAX_BYTES:,} bytes")
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is not valid JSON: {error}") from error

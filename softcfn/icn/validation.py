@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from softcfn.icn.domain import Domain, whole_number
-from softcfn.icn.progress import tracked
 from softcfn.icn.sampling import boundary_space, patterned
 from softcfn.icn.spaces import Concept, Instance, Space, enumerated
+from softcfn.progress import tracked
 
 _MAX_ROWS = 8_000
 _FEW_LABELS = 7

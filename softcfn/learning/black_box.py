@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from softcfn.calling import verdicts
 from softcfn.circuit.gates import CALL, Ints
 from softcfn.circuit.rewrite import substituted
 from softcfn.circuit.simplify import cone
@@ -19,7 +20,6 @@ from softcfn.circuit.tape import Tape
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.expressions import Expr, Kind, Labels
 from softcfn.icn import CostFunction
-from softcfn.calling import verdicts
 from softcfn.icn.network import Network as CostNetwork
 from softcfn.learning.measure import fit_of_predicate
 from softcfn.network import Network, compile_network

@@ -10,9 +10,9 @@ from softcfn.display.reports import Block, Report, Table
 from softcfn.engines.base import Outcome, Settings
 from softcfn.errors import ModelError
 from softcfn.icn import CostFunction
-from softcfn.icn.progress import tracked
 from softcfn.model import Model
 from softcfn.network import compile_network
+from softcfn.progress import tracked
 from softcfn.solving import engine_named
 
 

@@ -12,7 +12,7 @@ _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
 
 @contextmanager
 def showing(progress: bool | None) -> Iterator[None]:
-    """True shows every stage, False none, and None the long ones."""
+    """True shows every stage, False none, and None the long ones on a terminal."""
     token = _wanted.set(progress)
     try:
         yield
@@ -25,4 +25,5 @@ def tracked(items: Iterable[Item], stage: str) -> Iterable[Item]:
         return items
     from tqdm import tqdm
 
-    return tqdm(items, desc=stage, delay=0 if _wanted.get() else _PATIENCE, leave=False)
+    delay, disable = (0.0, False) if _wanted.get() else (_PATIENCE, None)  # None: not into a pipe or a file
+    return tqdm(items, desc=stage, delay=delay, disable=disable, leave=False)

@@ -123,4 +123,5 @@ def _html_table(table: Table) -> str:
 
     header, *rows = table.cells()
     body, rest = "".join(line("td", row) for row in rows), table.remainder()
-    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>" + (rest and f"<p>{rest}</p>")
+    head = f'<table style="margin:.7em 0"><thead>{line("th", header)}</thead>'
+    return f"{head}<tbody>{body}</tbody></table>" + (rest and f"<p>{rest}</p>")

@@ -1,5 +1,6 @@
 """A labelled sequence with its tokens, and each violation marked where it lies."""
 
+import itertools
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from softcfn.circuit.evaluate import gate_values, view_values
 from softcfn.circuit.gates import Ints, ranges
 from softcfn.circuit.simplify import simplify
 from softcfn.display.places import cells_of, rule_and_place, violations_by_term
-from softcfn.display.reports import MOST_ROWS, Table, as_html, as_text, html_frame, listing, padded, printable
+from softcfn.display.reports import MOST_ROWS, Table, as_html, as_text, html_frame, padded, printable
 from softcfn.display.summaries import violation_row
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr
@@ -52,23 +53,23 @@ class MarkedSequence:
     labels: list[Any]
     marks: list[Mark]
     gold: list[Any] | None
-    codes: list[int]  # decide the colours
 
     def columns(self) -> list[Column]:
         numbers: list[list[int]] = [[] for _ in self.tokens]
         for number, mark in enumerate(self.marks, 1):
             for position in mark.positions:
                 numbers[position].append(number)
+        colours = dict(zip(dict.fromkeys(self.labels), itertools.cycle(_COLOURS)))
         return [
             Column(
                 printable(token),
                 printable(str(label)),
                 "" if gold == label else printable(f"({gold})"),
                 ",".join(map(str, here[:3])) + ",..." * (len(here) > 3),
-                "#" + _COLOURS[code % len(_COLOURS)],
+                "#" + colours[label],
             )
-            for token, label, gold, here, code in zip(
-                self.tokens, self.labels, self.gold or self.labels, numbers, self.codes, strict=True
+            for token, label, gold, here in zip(
+                self.tokens, self.labels, self.gold or self.labels, numbers, strict=True
             )
         ]
 
@@ -90,7 +91,8 @@ class MarkedSequence:
         rows = []
         for number, (violation, positions) in enumerate(self.marks[:MOST_ROWS], 1):
             name, *costs = violation_row(violation)
-            rows.append((number, name, listing([self.tokens[p] for p in positions], 4) or "(as a whole)", *costs))
+            tokens = " ".join(self.tokens[position] for position in positions[:4]) + " ..." * (len(positions) > 4)
+            rows.append((number, name, tokens if positions else "(as a whole)", *costs))
         return Table(("", "broken", "at", "d", "penalty", "paid"), rows, total=len(self.marks))
 
     def text(self, width: int | None = None) -> str:
@@ -177,7 +179,7 @@ def show_sequence(
     """The labels of a sequence under their tokens, with the solution's violations marked in place.
 
     ``sequence`` is a variable with one axis, its name, or a row of a larger one; None if the model has one variable.
-    A rule over many positions is marked where another label would lessen it. ``gold`` shows the true labels that differ.
+    A rule over many positions is marked where another label would lessen it. ``gold`` adds true labels that differ.
     """
     problem = solution.network.problem
     if sequence is None and len(problem.variables) == 1:
@@ -195,4 +197,4 @@ def show_sequence(
         if given is not None and len(given) != len(array):
             raise ModelError(f"there are {len(given)} {what}, but the sequence has length {len(array)}")
     marks = list(_marks(solution, cells, whole=len(cells) == problem.declared().sum()))
-    return MarkedSequence(words, labels.tolist(), marks, truth, solution.assignment[cells].tolist())  # type: ignore[index]
+    return MarkedSequence(words, labels.tolist(), marks, truth)

@@ -84,8 +84,8 @@ def headline(solution: Solution) -> str:
         parts.append("the hard rules conflict" if solution.status == "infeasible" else "no assignment was found")
     if solution.status != "optimal" and solution.bound is not None and math.isfinite(solution.bound):
         parts.append(f"bound {number(solution.bound)}")
-    how = f"{solution.route}, {solution.seconds:.3g} s{', interrupted' if solution.interrupted else ''}"
-    return f"{solution.status.capitalize()}: {', '.join(parts)} ({how})."
+    how = f"By {solution.route}, {'interrupted after' if solution.interrupted else 'in'} {solution.seconds:.3g} s."
+    return f"{solution.status.capitalize()}: {', '.join(parts)}. {how}"
 
 
 def priorities_line(solution: Solution) -> str:

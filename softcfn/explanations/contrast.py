@@ -32,14 +32,14 @@ class Change(NamedTuple):
     """A cell that has another value."""
 
     variable: str
-    index: tuple[int, ...]
+    index: tuple[int, ...]  # type: ignore[assignment]
     before: Any
     after: Any
 
 
 def changes_between(before: Solution, after: Solution) -> list[Change]:
     assert before.assignment is not None and after.assignment is not None
-    changes = []
+    changes: list[Change] = []
     for name, variable in before.network.problem.variables.items():
         if len(places := np.flatnonzero(before.assignment[variable.cells] != after.assignment[variable.cells])):
             cells = variable.array.ravel()[places]

@@ -23,7 +23,7 @@ class HardElement(NamedTuple):
     """One element of a hard rule. An infinite score is named "score", and has the index of its first variable."""
 
     name: str
-    index: tuple[int, ...]
+    index: tuple[int, ...]  # type: ignore[assignment]
     variables: tuple[str, ...]  # the cells that it depends on, as in "tag[3]"
     rule: int | None  # its place in ``model.rules``, which tells apart rules that share a name; None for the score
     allows: tuple[object, ...] | None = None  # the values that keep it, if it is about one variable with few values
@@ -89,7 +89,7 @@ class HardElements:
         found: list[tuple[int, int, int]] = []
         for number, rule in enumerate(problem.rules):
             if rule.kind != "repair" and np.any(hard := np.equal(rule.penalty, np.inf)):
-                wires = (rule.distance == 0 if rule.holds is None else rule.holds).wires.ravel().tolist()
+                wires = (rule.distance == 0 if rule.holds is None else rule.holds).wires.ravel().tolist()  # type: ignore[union-attr]
                 places = np.flatnonzero(hard).tolist() if hard.ndim else range(len(wires))
                 found += [(wires[place], number, place) for place in places]
         for number, totals in summed.items() if infinities.reached else ():

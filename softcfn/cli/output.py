@@ -1,0 +1,80 @@
+"""Reports, progress and JSON. Colour and progress appear on a terminal only."""
+
+import contextlib
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ilp.files import atomic_write
+from softcfn.display.reports import Block, Table, as_text, printable, shown
+
+
+def show(blocks: Iterable[Block]) -> None:
+    if not sys.stdout.isatty():
+        print(as_text(blocks))
+        return
+    from rich import box, table
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    for place, block in enumerate(shown(blocks)):
+        if isinstance(block, Table):
+            header, *rows = block.cells()
+            grid = table.Table(box=box.ROUNDED, border_style="dim", caption=block.remainder(), caption_justify="left")
+            for title, numeric in zip(header, block.numeric_columns(), strict=True):
+                grid.add_column(Text(title), justify="right" if numeric else "left", overflow="fold")
+            for row in rows:
+                grid.add_row(*map(Text, row))
+            console.print(grid)
+        else:
+            console.print(Text(printable(block), style="" if place else "bold"))
+
+
+@contextlib.contextmanager
+def progress(stage: str) -> Iterator[Callable[[str], None] | None]:
+    """A spinner and a clock on standard error. Yields a function that sets a note, or None if nothing is shown."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(stage), total=None)
+        yield lambda note: bar.update(task, description=printable(f"{stage}: {note}"))
+
+
+def _strict(value: Any) -> Any:
+    """``value`` in JSON's own types, with null for what is infinite."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if value.dtype.kind in "biuU" else _strict(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _strict(own) for key, own in value.items()}
+    if hasattr(value, "_asdict"):
+        return _strict(value._asdict())
+    if isinstance(value, list | tuple):
+        return [_strict(own) for own in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(record: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict(record), allow_nan=False))
+
+
+def new_axes() -> Any:
+    """Axes that need no display."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(7, 5), layout="constrained").subplots()
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())

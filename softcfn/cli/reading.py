@@ -1,0 +1,12 @@
+"""The model that the options name."""
+
+from argparse import Namespace
+
+from softcfn.cli.output import progress
+from softcfn.formats import read
+from softcfn.model import Model
+
+
+def read_model(options: Namespace) -> Model:
+    with progress(f"Reading {options.file.name}"):
+        return read(options.file, evidence=options.evidence, hard=options.hard)

@@ -61,7 +61,7 @@ def _source_stamp(module: str) -> str:
 def _compiled(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher: Any = numba.njit(**options)(function)
-    if not is_jitted(dispatcher):  # NUMBA_DISABLE_JIT
+    if dispatcher is function:  # NUMBA_DISABLE_JIT
         return function
     try:
         dispatcher.enable_caching()

@@ -57,8 +57,9 @@ class Model(Problem):
     ) -> Any:
         if name is None:
             number = len(self.variables)
-            while (name := f"{stem}{number or ''}") in self.variables:
+            while (unused := f"{stem}{number or ''}") in self.variables:
                 number += 1
+            name = unused
         elif _checked_name(name) in self.variables:
             raise ModelError(f"a variable named {name!r} already exists")
         first = self.tape.variable_count

@@ -123,7 +123,7 @@ def _spread(
                 required[edges[edge].literal] = True
         if required[2 * index] and required[2 * index + 1]:
             required[FALSE] = True
-        if (gate.op == LE or gate.op == IS) and not gates[edges[gate.start].literal >> 1].integer:  # noqa: SIM109
+        if (gate.op == LE or gate.op == IS) and not gates[edges[gate.start].literal >> 1].integer:
             return _INEXACT
         if gate.op != SUM and gate.op != INFINITE and gate.op != VAR and not gate.upper - gate.lower < np.inf:
             return _MISPLACED_INFINITY
@@ -258,7 +258,7 @@ def _refusal(problem: Problem, fault: int, graded: bool) -> ModelError:
     rules, score = problem.rules, problem.score
     if len(rules) + (score is not None) > 1:
         middle = len(rules) // 2
-        for problem.score, problem.rules in ((score, rules[:middle]), (None, rules[middle:])):  # noqa: B020
+        for problem.score, problem.rules in ((score, rules[:middle]), (None, rules[middle:])):
             compile_network(problem, graded=graded)
     where = "the objective" if not rules else f"the rule {rules[0].name!r}" if len(rules) == 1 else "the model"
     if fault == _INEXACT:

@@ -22,7 +22,7 @@ class Violation(NamedTuple):
     """A broken element of a rule. For a prefix rule the index starts with the prefix's last position."""
 
     name: str
-    index: tuple[int, ...]
+    index: tuple[int, ...]  # type: ignore[assignment]
     d: float
     penalty: float  # inf for a hard rule
     paid: float  # penalty * d
@@ -42,6 +42,8 @@ class Solution(Mapping[str, Any]):
 
     ``objective`` is the score less all penalties paid, or plus them when minimising; None without an assignment.
     """
+
+    error: Exception | None = None  # what the solve raised, for a model that failed within ``solve_many``
 
     def __init__(self, network: Network, outcome: Outcome, seconds: float = 0.0) -> None:
         self.network, self.assignment, self.seconds = network, outcome.assignment, seconds
@@ -127,6 +129,8 @@ class Solution(Mapping[str, Any]):
         return found
 
     def _require_assignment(self) -> None:
+        if self.error is not None:
+            raise NoSolutionError(f"there is no assignment, as the solve ended in {self.route}") from self.error
         if self.assignment is None:
             hint = "see sc.explain_infeasible(model)" if self.status is Status.INFEASIBLE else "allow more time"
             raise NoSolutionError(f"there is no assignment, as the status is {self.status.value!r}; {hint}")

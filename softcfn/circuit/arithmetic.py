@@ -222,5 +222,11 @@ def quotient(work: Workspace, dividend: View, divisor: View) -> View:
 @inner_kernel
 def distinct(work: Workspace, begin: int, end: int) -> View:
     align(work, begin, end, False)
+    _, scale, offset, _ = load(work.terms, begin)
+    alike = scale != 0
+    for term in range(begin, end):
+        alike = alike and work.terms[term].scale == scale and work.terms[term].offset == offset
+    for term in range(begin, end if alike else begin):  # a common scale and offset change no count
+        work.terms[term].scale, work.terms[term].offset = 1.0, 0.0
     lower, upper = draft_numerators(work, begin, end)
     return drafted(work, DISTINCT, 0.0, end - begin, 1.0, min(end - begin, upper - lower + 1), 1.0)

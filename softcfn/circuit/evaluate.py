@@ -50,7 +50,7 @@ def _count_distinct(edges: Records, values: Floats, start: int, stop: int) -> in
 def gate_value(gates: Records, edges: Records, tables: Floats, values: Floats, gate: int) -> float:
     """The value of a gate other than VAR and CALL, from the values of its operands."""
     op, start, stop, result = gates[gate].op, gates[gate].start, gates[gate].stop, gates[gate].number
-    if op == SUM or op == TABLE:  # noqa: SIM109
+    if op == SUM or op == TABLE:
         for edge in range(start, stop):
             result += edges[edge].weight * values[edges[edge].literal >> 1]
         return result if op == SUM else tables[int(result)]
@@ -107,7 +107,7 @@ def literal_values(values: Floats, literals: Ints) -> Floats:
 def gate_values(circuit: Circuit, assignments: Ints) -> Floats:
     """The value of each gate, for one assignment of all the tape's variables or for each row of several."""
     gates, edges, tables, predicates = circuit
-    rows = np.require(assignments[None] if assignments.ndim == 1 else assignments, np.int64, "CW")
+    rows = np.array(assignments, np.int64, order="C", ndmin=2)
     values = np.empty((len(rows), len(gates)))
     stop = -1
     while (stop := _advance(gates, edges, tables, rows, values, stop + 1)) < len(gates):

@@ -117,7 +117,7 @@ def intern(work: Workspace, op: int, number: float, count: int, lower: float, up
         work.counts[FULL] = 1
         return 0
     work.notes[index].key, work.notes[index].length = key, count
-    if count > _SHORTEST_PREFIX and (op == AND or op == SUM):  # noqa: SIM109
+    if count > _SHORTEST_PREFIX and (op == AND or op == SUM):
         count = _share_prefix(work, key, op, count)
     gate = work.gates[index]
     gate.op, gate.number, gate.start, gate.stop = op, number, top, top + count

@@ -68,7 +68,7 @@ def _mark(op: Marks, start: Ints, operands: Ints, roots: Ints, marks: Marks, fou
         gate = found[done]
         done += 1
         kind = SUM if op[gate] == SUB else op[gate]
-        associative = kind == SUM or kind == AND or kind == MAX or kind == MIN  # noqa: SIM109
+        associative = kind == SUM or kind == AND or kind == MAX or kind == MIN
         edges += start[gate + 1] - start[gate]
         for edge in range(start[gate], start[gate + 1]):
             child = operands[edge] >> 1
@@ -123,8 +123,8 @@ def _pivot(work: Workspace, count: int) -> int:
             return 0
         if term == 0:
             first, second = left, right
-        first = first if first == left or first == right else 0  # noqa: SIM109
-        second = second if second == left or second == right else 0  # noqa: SIM109
+        first = first if first == left or first == right else 0
+        second = second if second == left or second == right else 0
     pivot = max(first, second)
     return pivot if 1 < work.gates[pivot].upper - work.gates[pivot].lower < _WIDEST_PIVOT else 0
 
@@ -187,22 +187,22 @@ def _divide(work: Workspace, op: int, a: View, b: View) -> View:
 def _apply(work: Workspace, op: int, number: float, count: int) -> View:
     """One operation of the tape on the first ``count`` terms."""
     a, b = load(work.terms, 0), load(work.terms, 1)
-    if op == AND or op == SUM or op == SUB:  # noqa: SIM109
+    if op == AND or op == SUM or op == SUB:
         return _sum_or_conjunction(work, AND if op == AND else SUM, count)
-    if op == EQ or op == MATCH:  # noqa: SIM109
+    if op == EQ or op == MATCH:
         return view_of(work.gates, _equal(work, a, b))
     if op == LE:
         return view_of(work.gates, spread_over_maximum(work, not_positive(work, add(work, a, negated(b)))))
     if op == MUL:
         return product(work, a, b)
-    if op == MAX or op == MIN:  # noqa: SIM109
+    if op == MAX or op == MIN:
         for term in range(count if op == MIN else 0):
             store(work.terms, term, negated(load(work.terms, term)))
         result = greatest(work, 0, count)
         return result if op == MAX else negated(result)
     if op == SELECT:
         return select(work, a, 1, count)
-    if op == DIV or op == MOD:  # noqa: SIM109
+    if op == DIV or op == MOD:
         return _divide(work, op, a, b)
     if op == RATIO:
         return scaled(work.gates, a, b[3] * np.sign(b[2]) if b[3] else 1 / b[2], abs(b[2]) if b[3] else 0.0)

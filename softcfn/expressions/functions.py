@@ -81,7 +81,7 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Expr:
     yes, no = alike([if_true, if_false], tape)
     shape = broadcast_shape(test.shape, yes.shape, no.shape)
     if (test.wires <= 1).all():
-        return yes.rearranged(np.where(test.wires, yes.wires, no.wires)[()])
+        return yes.rearranged(np.asarray(np.where(test.wires, yes.wires, no.wires))[()])
     if yes.kind is REAL:
         return test * yes + ~test * no
     if yes.kind is BOOLEAN:

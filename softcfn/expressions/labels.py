@@ -145,6 +145,7 @@ class Labels(Expr):
     def score(self, scores: Any) -> Expr:
         """The total of ``scores[cell, label]`` over the cells. A score of minus infinity forbids that label there."""
         expected = (*self.shape, len(self.label_set))
+        table: Any
         table, kind = (scores, None) if isinstance(scores, Expr) else numbers(scores, "the score")
         if table.shape != expected and (table.size or self.size):
             raise ModelError(f"the scores have shape {table.shape}, but one per cell and label is shape {expected}")

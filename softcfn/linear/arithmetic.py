@@ -130,7 +130,7 @@ def encode_distinct_counts(encoding: Encoding) -> None:
 
     def occurrences(chosen: np.ndarray) -> Forms:
         among = chosen[slots]
-        return totals(np.count_nonzero(chosen), (np.cumsum(chosen) - 1)[slots[among]], on[among])
+        return totals(int(chosen.sum()), (np.cumsum(chosen) - 1)[slots[among]], on[among])
 
     permutation = (np.bincount(whose) == lengths)[whose]
     builder.require(occurrences(different[whose] & permutation).equals(1))
@@ -139,7 +139,7 @@ def encode_distinct_counts(encoding: Encoding) -> None:
     counted = ~different[whose]
     used = np.zeros(len(keys), np.int64)
     used[counted] = builder.new_binaries(
-        np.count_nonzero(counted), lambda value: np.bincount(slots, value(subjects) == values)[counted] > 0
+        int(counted.sum()), lambda value: np.bincount(slots, value(subjects) == values)[counted] > 0
     )
     encoding.settle(gates, totals(len(gates), whose[counted], used[counted]) + different * lengths)
     high, low = counted & plan.high[gates][whose], (counted & plan.low[gates][whose])[slots]

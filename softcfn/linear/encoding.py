@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import DISTINCT, EQ, EXACT, FALSE, IS, SELECT, TABLE, VAR, Floats, Ints, ranges
+from softcfn.circuit.gates import DISTINCT, EQ, EXACT, FALSE, IS, SELECT, SUM, TABLE, VAR, Floats, Ints, ranges
 from softcfn.linear.builder import Builder
 from softcfn.linear.forms import Forms, each, totals
 from softcfn.linear.plan import Plan
@@ -27,7 +27,11 @@ class Encoding:
         labels = np.zeros(len(plan.op), bool)
         labels[1 : 1 + plan.network.variable_count] = plan.network.categorical()
         self.by_value = self._used_by_value(labels & plan.needed) | plan.boolean
-        gates = (self.by_value & ~plan.boolean).nonzero()[0]
+        sums = plan.of_kind(SUM)
+        self._shifted = np.zeros(len(plan.op), bool)  # a * x + c, which borrows the indicators of x
+        self._shifted[sums[self.by_value[sums] & ~plan.boolean[sums] & (plan.arity(sums) == 1)]] = True
+        self.by_value[plan.operand(self._shifted.nonzero()[0], 0) >> 1] = True
+        gates = (self.by_value & ~plan.boolean & ~self._shifted).nonzero()[0]
         owners, values = self.domains(gates)
         self.indicators = self.builder.new_nodes(len(owners))
         self.indicated, self.indicated_values = gates[owners], values
@@ -77,9 +81,13 @@ class Encoding:
 
     def indicator(self, literals: Ints, values: Ints | Floats) -> Ints:
         """The literal that says ``literal == value``, for gates that are ``by_value``."""
-        gates, plan = literals >> 1, self.plan
-        lower, upper = plan.bounds(literals)
-        inside, boolean = (lower <= values) & (values <= upper), plan.boolean[gates]
+        plan = self.plan
+        if (shifted := self._shifted[literals >> 1]).any():
+            sums, literals, values = literals[shifted] >> 1, literals.copy(), values.astype(float)
+            literals[shifted] = plan.operand(sums, 0)
+            values[shifted] = (values[shifted] - plan.number[sums]) / plan.weights[plan.start[sums]]
+        gates, (lower, upper) = literals >> 1, plan.bounds(literals)
+        inside, boolean = (lower <= values) & (values <= upper) & (values % 1 == 0), plan.boolean[gates]
         result = np.where(inside & boolean, literals ^ (values == 0), FALSE)
         wide = inside & ~boolean
         result[wide] = self.indicators[self._first[gates[wide]] + (values[wide] - lower[wide]).astype(np.int64)]

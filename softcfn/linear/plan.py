@@ -31,7 +31,7 @@ def _spread_wants(gates: Records, edges: Records, wanted: Flags, uses: Ints, sto
             stored[literal >> 1] |= op == SUM and stop - start > 1
             if op == LE or (op == SUM and edges[edge].weight < 0):
                 literal ^= 1
-            monotone = op == SUM or op == AND or op == MAX or op == LE or (op == SELECT and edge > start)  # noqa: SIM109
+            monotone = op == SUM or op == AND or op == MAX or op == LE or (op == SELECT and edge > start)
             wanted[literal] |= high or not monotone
             wanted[literal ^ 1] |= low or not monotone
     for index in range(len(gates)):  # `uses` turns into the length of each gate once inlined

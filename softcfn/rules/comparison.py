@@ -38,7 +38,7 @@ def _surplus(x: Expr, ignore: tuple[Any, ...]) -> Expr:
     domain = domain_of(x)
     if isinstance(x, Labels):
         x.label_set.codes(list(ignore))  # raises for an unknown label
-    if len(domain) > _WIDEST_COUNTED and not isinstance(x, Labels) or x.kind.name == "REAL":
+    if (len(domain) > _WIDEST_COUNTED and not isinstance(x, Labels)) or x.kind.name == "REAL":
         return repeats - _repeats_of(x, dict.fromkeys(ignore))
     return _repeats_of(x, [value for value in domain if value not in ignore])
 
@@ -92,7 +92,7 @@ def _ordered_hamming(x: Expr, strict: bool, descending: bool) -> Expr | None:
     if strict:
         return None
     x, length = _rising(x, descending), x.shape[-1]
-    longest = [np.ones_like(x[..., 0] + 0)]
+    longest: list[Any] = [np.ones_like(x[..., 0] + 0)]
     for end in range(1, length):
         longest.append(1 + where(x[..., :end] <= x[..., end, None], stack(longest, -1), 0).max(-1))
     return length - stack(longest, -1).max(-1)

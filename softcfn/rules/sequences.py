@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from softcfn.errors import ModelError
-from softcfn.expressions import Expr, Kind, Labels, concatenate
+from softcfn.expressions import Expr, Kind, Labels, concatenate, maximum, minimum
 from softcfn.expressions.data import whole_numbers
 from softcfn.expressions.tables import looked_up
 from softcfn.rules.base import GlobalRule
@@ -37,7 +37,7 @@ def _symbols(x: Expr, moves: tuple[Move, ...]) -> tuple[Expr, list[int], int]:
     least, most = min(symbols, default=0) - 1, max(symbols, default=0) + 1
     if x.kind is Kind.REAL or most - least > _WIDEST_ALPHABET:
         raise ModelError(f"an automaton reads labels, or whole numbers within a range of {_WIDEST_ALPHABET:,}")
-    return np.clip(x, least, most) - least, [symbol - least for symbol in symbols], most - least + 1
+    return minimum(maximum(x, least), most) - least, [symbol - least for symbol in symbols], most - least + 1
 
 
 def _regular(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> Expr:

@@ -12,14 +12,26 @@ from examples.corpora.hmm import Hmm, Tagged
 
 FIELDS = "author booktitle date editor institution journal location note pages publisher tech title volume".split()  # noqa: SIM905
 
+_MONTHS = (
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|oct(ober)?|(nov|dec)(ember)?"
+)
 # A rule's name, the tokens that it is about, and the fields that they should have.
 KEYWORDS = {
     "a year is a date": (r"(19|20)\d\d[a-z]?", ["date"]),
+    "a month is a date": (_MONTHS, ["date"]),
     "pp is pages": (r"pp|pages?", ["pages"]),
+    "vol is a volume": (r"vol|volume", ["volume"]),
     "ed is an editor": (r"eds?|editors?", ["editor"]),
-    "proc is a venue": (r"proc|proceedings|journal|acm", ["booktitle", "journal"]),
+    "proc is a book title": (r"proc|proceedings|conf|conference|symposium|workshop", ["booktitle"]),
+    "trans is a journal": (r"journal|trans|transactions", ["journal"]),
     "report is tech": (r"tech|technical|report|thesis", ["tech"]),
+    "univ is an institution": (r"university|univ|institute|department|dept|laboratory", ["institution"]),
+    "press is a publisher": (
+        r"press|publishers?|publishing|springer|verlag|wiley|kaufmann|wesley|prentice",
+        ["publisher"],
+    ),
     "to appear is a note": (r"note|submitted|appear", ["note"]),
+    "quotes mark a title": (r'["`]', ["title"]),
 }
 _TOKEN, _TAG = re.compile(r"\w+|[^\w\s]"), re.compile(r"<(/?\w+)>")
 
@@ -72,7 +84,7 @@ def train_hmm(citations: Sequence[Tagged]) -> Hmm:
 
 def cues(words: Sequence[str]) -> dict[str, np.ndarray]:
     """What the rules need to know: for each cue, one truth value per token."""
-    patterns = {"punctuation": r"\W", **{name: pattern for name, (pattern, _) in KEYWORDS.items()}}
+    patterns = {"punctuation": r"""[.,:;?)\]"']""", **{name: pattern for name, (pattern, _) in KEYWORDS.items()}}
     return {name: np.array([bool(re.fullmatch(p, word, re.I)) for word in words]) for name, p in patterns.items()}
 
 

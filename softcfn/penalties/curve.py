@@ -1,0 +1,58 @@
+"""The learning curve."""
+
+import textwrap
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from softcfn.display.reports import printable
+from softcfn.errors import ModelError
+
+if TYPE_CHECKING:
+    from softcfn.penalties.weights import Penalties
+
+_MOST_RULES = 20
+
+
+def learning_curve(penalties: "Penalties", path: str | PathLike[str] | None) -> Any:
+    """The losses and the largest weights, round by round."""
+    history = penalties.history
+    if not history:
+        raise ModelError("these penalties were not learned in rounds, so they have no learning curve")
+    if path is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(layout="constrained", figsize=(11, 4.2))
+    else:  # a figure that is only saved stays out of pyplot's list
+        figure = Figure(layout="constrained", figsize=(11, 4.2))
+    losses, weights = figure.subplots(1, 2)
+    rounds = range(1, len(history) + 1)
+    for style, label, margin in (("o-", "training errors", False), ("s--", "training hinge loss", True)):
+        if any(bool(own.margin) == margin for own in history):
+            losses.plot(
+                rounds, [own.loss if bool(own.margin) == margin else None for own in history], style, label=label
+            )
+    if history[0].held_out_accuracy is not None:
+        losses.plot(rounds, [1 - (own.held_out_accuracy or 0) for own in history], "o-", label="held-out errors")
+    losses.set(ylabel="per cell", title="Learning curve", ylim=(0, None))
+    losses.yaxis.set_major_formatter(PercentFormatter(1))
+    losses.legend()
+    names = sorted(penalties, key=lambda name: -abs(penalties[name]))[:_MOST_RULES]
+    lines = [
+        weights.plot(rounds, [own.weights.get(name) for own in history], ".-" if rank < 10 else ".--")[0]
+        for rank, name in enumerate(names)
+    ]
+    labels = [textwrap.fill(printable(name), 40, max_lines=1, placeholder="...").replace("$", r"\$") for name in names]
+    weights.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+    weights.set(
+        ylabel="weight", title="Weights" if len(names) == len(penalties) else f"The {len(names)} largest weights"
+    )
+    for ax in (losses, weights):
+        ax.set_xlabel("round")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        ax.grid(alpha=0.3)
+    if path is not None:
+        figure.savefig(path)
+    return figure

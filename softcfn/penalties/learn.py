@@ -1,0 +1,130 @@
+"""From models and their gold assignments to a weight for each rule."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.gates import Floats
+from softcfn.errors import ModelError
+from softcfn.penalties.corpus import column_weights, rounded
+from softcfn.penalties.counting import log_odds
+from softcfn.penalties.instance import Instance, Task
+from softcfn.penalties.models import Example, ModelCorpus, compiled, conflicts_of, examples, solver_options
+from softcfn.penalties.scaling import is_soft, scaled
+from softcfn.penalties.training import Training, warn_of
+from softcfn.penalties.weights import Penalties, Round
+from softcfn.problem import Problem
+from softcfn.progress import showing
+
+MAX_NAMES = 2000
+_LEAST_FORBIDDING = 1e-6  # the least weight of a term with an infinite score, which at 0 would forbid nothing
+
+
+def learn_penalties(
+    models: Iterable[Problem],
+    gold: Iterable[Any],
+    *,
+    method: str = "max_margin",
+    validation: tuple[Iterable[Problem], Iterable[Any]] | float | None = None,
+    fixed: Iterable[str] = (),
+    nonnegative: bool = True,
+    margin: float | None = None,
+    step: float | None = None,
+    rounds: int = 30,
+    patience: int = 5,
+    seed: int = 0,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    progress: bool | None = None,
+) -> Penalties:
+    """Learn one weight for each name of a soft rule, so that the models' best assignments match gold.
+
+    ``gold[i]`` assigns the variables of ``models[i]`` by name; those that it omits are completed by solving.
+
+    - ``method``: "max_margin", "perceptron", or "count" for the log-odds of each rule in gold.
+    - ``validation``: ``(models, gold)``, or a share of the data to hold out. The round that does best there is kept,
+      and learning stops after ``patience`` worse rounds.
+    - ``fixed``: names that keep a weight of 1.
+    - ``margin``, per wrong cell, and the perceptron's ``step`` are chosen from the data unless given.
+    - ``solver`` and ``time_limit`` apply to each solve.
+    """
+    training = Training(method, nonnegative, margin, step, rounds, patience, seed)
+    options, checked = solver_options(solver, time_limit, seed), examples(models, gold)
+    weights, levels = _names(checked, [fixed] if isinstance(fixed, str) else list(fixed), method == "count")
+    numbers, held_numbers, held_out = _split(checked, validation, training)
+    history: list[Round] = []
+    with showing(progress):
+        for priority, names in levels.items():
+            task = Task(names, priority, solver, options)
+            corpus = ModelCorpus(_weighted([checked[number] for number in numbers], weights), task)
+            judges = compiled(_weighted(held_out, weights), task)
+            if method == "count":
+                learned = rounded(log_odds(corpus.gold(), names, corpus.signed & (not nonnegative)))
+            else:
+                learned, own = training.run(corpus, functools.partial(_accuracy, judges) if judges else None)
+                history += [each._replace(weights=weights | each.weights) for each in own]
+            learned = np.where(corpus.forbids, np.maximum(learned, _LEAST_FORBIDDING), learned)
+            weights.update(zip(names, learned.tolist(), strict=True))
+    conflicts = [own._replace(instance=numbers[own.instance]) for own in corpus.conflicts]
+    if held_numbers:
+        conflicts = sorted(conflicts + [own._replace(instance=held_numbers[own[0]]) for own in conflicts_of(judges)])
+    else:
+        warn_of(conflicts_of(judges), "held-out instance", "Those cells count as errors")
+    warn_of(conflicts, "instance", training.on_conflict)
+    return Penalties(weights, method, history, conflicts)
+
+
+def _names(
+    checked: Sequence[Example], fixed: list[str], together: bool
+) -> tuple[dict[str, float], dict[int | None, list[str]]]:
+    """A weight of 1 for each soft rule's name, and the names to learn at each priority, highest first."""
+    priorities: dict[str, set[int]] = {}
+    for _, model, _ in checked:
+        for rule in filter(is_soft, model.rules):
+            priorities.setdefault(rule.name, set()).add(rule.priority)
+    for name in fixed:
+        if name not in priorities:
+            raise ModelError(f"fixed names {name!r}, but the soft rules are {list(priorities)[:20]}")
+    free = {name: own for name, own in priorities.items() if name not in fixed}
+    if not free:
+        raise ModelError("there is nothing to learn: the models have no soft rule whose weight is free")
+    if len(free) > MAX_NAMES:
+        raise ModelError(f"{len(free):,} rule names are more than the {MAX_NAMES:,} allowed; give like rules one name")
+    levels: dict[int | None, list[str]] = {}
+    for name, own in sorted(free.items(), key=lambda item: -max(item[1])):
+        if len(own) > 1 and not together:
+            raise ModelError(f"the rule {name!r} has the priorities {sorted(own)}; give each priority its own name")
+        levels.setdefault(None if together else max(own), []).append(name)
+    return dict.fromkeys(priorities, 1.0), levels
+
+
+def _split(checked: list[Example], validation: Any, training: Training) -> tuple[list[int], list[int], list[Example]]:
+    """The numbers of the instances to train on and of those to hold out, and all the held-out examples."""
+    numbers = list(range(len(checked)))
+    if validation is None:
+        return numbers, [], []
+    if training.method == "count":
+        raise ModelError("the method 'count' has no rounds to stop early, so it takes no validation set")
+    if isinstance(validation, tuple | list) and len(validation) == 2:
+        return numbers, [], examples(validation[0], validation[1], "held-out instance")
+    if not (isinstance(validation, Real) and 0 < validation < 1):
+        raise ModelError("validation must be a pair (models, gold), or a share of the data between 0 and 1")
+    if len(checked) < 2:
+        raise ModelError("one instance cannot be split into a training and a validation set")
+    count = min(max(round(float(validation) * len(checked)), 1), len(checked) - 1)
+    drawn = np.random.default_rng(training.seed).permutation(len(checked)).tolist()
+    return sorted(drawn[count:]), drawn[:count], [checked[number] for number in drawn[:count]]
+
+
+def _weighted(checked: Sequence[Example], weights: dict[str, float]) -> list[Example]:
+    changed = {name: weight for name, weight in weights.items() if weight != 1}
+    return [(label, scaled(model, changed), gold) for label, model, gold in checked]
+
+
+def _accuracy(instances: Sequence[Instance], weights: Floats) -> float:
+    columns = column_weights(weights)
+    errors = sum(instance.errors(instance.solved(columns)) for instance in instances)
+    return 1 - errors / max(sum(len(instance.cells) for instance in instances), 1)

@@ -1,0 +1,117 @@
+"""A corpus of ordinary models."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from softcfn.circuit.evaluate import view_bounds
+from softcfn.circuit.gates import Floats
+from softcfn.engines.base import Settings
+from softcfn.errors import ModelError
+from softcfn.penalties.corpus import RULES, SCORE, column_weights
+from softcfn.penalties.instance import Instance, Task
+from softcfn.penalties.weights import Conflict
+from softcfn.problem import Problem
+from softcfn.progress import tracked
+from softcfn.solution import Solution
+from softcfn.solving import engine_named
+
+Example = tuple[str, Problem, Floats]  # a label for messages, a model, and its gold codes
+
+
+def solver_options(solver: str, time_limit: float | None, seed: int) -> dict[str, Any]:
+    if solver == "local":
+        raise ModelError("local search cannot tell which assignment is best; use 'auto', with a time_limit if need be")
+    engine_named(solver)
+    Settings(time_limit=time_limit, seed=seed)
+    return {"time_limit": time_limit, "seed": seed}
+
+
+@contextmanager
+def _blaming(label: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise type(error)(f"{label}: {error}") from None
+
+
+def examples(models: Iterable[Problem], gold: Iterable[Any], noun: str = "instance") -> list[Example]:
+    """Check models against their gold assignments."""
+    if isinstance(models, Problem) or isinstance(gold, Mapping):
+        raise TypeError("expected a list of models and a list of gold assignments; for one, write [model], [gold]")
+    models, gold = list(models), list(gold)
+    if len(models) != len(gold):
+        lacking = f"{noun} {min(len(models), len(gold))} has no {'model' if len(gold) > len(models) else 'gold'}"
+        raise ModelError(f"there are {len(models)} models but {len(gold)} gold assignments: {lacking}")
+    if not models:
+        raise ModelError(f"there is no data: at least one {noun}, a model with its gold assignment, is needed")
+    checked = [_example(f"{noun} {number}", *pair) for number, pair in enumerate(zip(models, gold, strict=True))]
+    if all(np.isnan(codes).all() for _, _, codes in checked):
+        raise ModelError(f"there is no data: no {noun} has a cell with a gold value")
+    return checked
+
+
+def _example(label: str, model: Problem, gold: Any) -> Example:
+    if not isinstance(model, Problem):
+        raise TypeError(f"{label}: expected a model, not a {type(model).__name__}")
+    if not isinstance(gold, Mapping):
+        if len(model.variables) != 1:
+            raise ModelError(f"{label}: gold must map the names {list(model.variables)[:20]} to their values")
+        gold = dict.fromkeys(model.variables, gold)
+    if model.variables and not len(gold):
+        raise ModelError(f"{label}: gold gives no variable a value")
+    with _blaming(label):
+        return label, model, model.encode(gold)
+
+
+def compiled(checked: Sequence[Example], task: Task) -> list[Instance]:
+    instances = []
+    for label, model, gold in tracked(checked, "compiling"):
+        with _blaming(label):
+            instances.append(Instance(label, model, gold, task))
+    return instances
+
+
+def conflicts_of(instances: Sequence[Instance]) -> list[Conflict]:
+    return [
+        Conflict(number, violation.name, violation.index)
+        for number, instance in enumerate(instances)
+        for violation in instance.broken_hard_rules()
+    ]
+
+
+class ModelCorpus:
+    """Gold that breaks a hard rule is listed in ``conflicts``, and replaced by the nearest assignment that does not."""
+
+    def __init__(self, checked: Sequence[Example], task: Task) -> None:
+        self.stated = compiled(checked, task)
+        self.conflicts = conflicts_of(self.stated)
+        broken = {conflict.instance for conflict in self.conflicts}
+        self._instances = [own.repaired() if number in broken else own for number, own in enumerate(self.stated)]
+        self.names, self.size = task.names, len(checked)
+        self.cells = sum(len(instance.cells) for instance in self._instances)
+        self._declared = column_weights(np.ones(len(self.names)))
+        self._targets = np.array([own.features(own.completed(self._declared)) for own in self._instances])
+        varies, forbids = np.zeros((2, len(self.names) + 2), bool)
+        for instance in self._instances:
+            lower, upper = view_bounds(instance.network.circuit.gates, instance.views)
+            varies[instance.columns[lower < upper]] = True
+            forbids[instance.columns[np.isinf(lower) | np.isinf(upper)]] = True
+        repaired = {rule.name for _, model, _ in checked for rule in model.rules if rule.kind == "repair"}
+        self.has_score, self.forbids = bool(varies[SCORE]), forbids[RULES]
+        self.signed = ~self.forbids & np.array([name not in repaired for name in self.names], bool)
+
+    def gold(self) -> list[Solution]:
+        """The gold assignments as they were given, completed under the declared penalties."""
+        return [instance.completed(self._declared) for instance in self.stated]
+
+    def excess(self, weights: Floats, chosen: int | None = None) -> Floats:
+        rows = []
+        for number in tracked(range(self.size), "decoding") if chosen is None else [chosen]:
+            instance, target = self._instances[number], self._targets[number]
+            if instance.is_partial:
+                target = instance.features(instance.completed(weights))
+            rows.append(instance.features(instance.solved(weights)) - target)
+        return np.array(rows)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from softcfn.formats.source import FormatError, extensions, load
+from softcfn.formats.source import FormatError, extensions, load, packed
 
 if TYPE_CHECKING:
     from softcfn.model import Model
@@ -14,7 +15,13 @@ if TYPE_CHECKING:
 __all__ = ["READ", "WRITTEN", "FormatError", "read", "write"]
 
 READ = (".wcsp", ".cfn", ".uai", ".cnf", ".wcnf", ".json")
-WRITTEN = (".wcsp", ".cfn", ".wcnf", ".json", ".mps", ".lp")
+_WRITERS = {
+    ".wcsp": ("toulbar2_writers", "wcsp_text"),
+    ".cfn": ("toulbar2_writers", "cfn_text"),
+    ".wcnf": ("dimacs_writer", "wcnf_text"),
+    ".json": ("json_writer", "json_text"),
+}
+WRITTEN = (*_WRITERS, ".mps", ".lp")
 
 
 def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = True, hard: bool = False) -> Model:
@@ -34,6 +41,10 @@ def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = Tr
         from softcfn.formats.wcsp import read_wcsp
 
         return read_wcsp(source)
+    if kind == ".json":
+        from softcfn.formats.json_reader import read_json
+
+        return read_json(source)
     if kind == ".cfn":
         from softcfn.formats.cfn import read_cfn
 
@@ -48,10 +59,22 @@ def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = Tr
 
 
 def write(model: Model, path: str | PathLike[str]) -> None:
-    """Save a model as .wcsp, .cfn, .wcnf, .json, .mps or .lp. The file is replaced whole or not at all."""
+    """Save a model as .wcsp, .cfn, .wcnf, .json, .mps or .lp. The file is replaced whole or not at all.
+
+    The first four are compressed if the name ends in .gz, .xz or .bz2.
+    """
     path = Path(path)
-    _format(path, (".mps", ".lp"), "written")
-    model.program().write(path)
+    kind, packing = _format(path, WRITTEN, "written"), extensions(path)[1]
+    if kind in (".mps", ".lp"):
+        if packing:
+            raise FormatError(f"{path} cannot be written: a {kind} file is not compressed; leave out {packing}")
+        return model.program().write(path)
+    from ilp.files import atomic_write
+
+    module, function = _WRITERS[kind]
+    pieces = getattr(importlib.import_module(f"softcfn.formats.{module}"), function)(model, path.name.split(".")[0])
+    with atomic_write(path) as plain, packed(plain, packing) as file:
+        file.writelines(map(str.encode, pieces))
 
 
 def _format(path: Path, known: tuple[str, ...], action: str) -> str:

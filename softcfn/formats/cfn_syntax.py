@@ -43,6 +43,9 @@ class Scanner:
     def at_opening(self) -> bool:
         return self.ahead in _OPENING
 
+    def at_closing(self) -> bool:
+        return self.ahead in _CLOSING
+
     def at_number(self) -> bool:
         return self.ahead.lstrip('"')[:1] in tuple("0123456789+-.")
 

@@ -8,7 +8,6 @@ import numpy as np
 from softcfn.circuit.gates import AND, EXACT, Floats, Ints
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.source import Source, shown
-from softcfn.formats.tables import MOST_VARIABLES
 from softcfn.formats.tokens import HUGE, WORD, Tokens, reals
 from softcfn.model import Model
 
@@ -46,7 +45,7 @@ def read_dimacs(source: Source, weighted: bool, hard: bool) -> Model:
             raise tokens.unexpected(last + words[0], "a clause")
         raise tokens.unexpected(len(values), "the 0 that ends the last clause")
     literals = values[is_literal]
-    limit = MOST_VARIABLES if header.variables is None else header.variables
+    limit = source.most_variables() if header.variables is None else header.variables
     count = max(-int(literals.min(initial=0)), int(literals.max(initial=0)))
     if count > limit:
         tokens.checked(np.flatnonzero(is_literal), "a literal or the 0 that ends a clause", -limit, limit)
@@ -79,8 +78,10 @@ def _header(source: Source, preamble: re.Match[bytes], weighted: bool) -> _Heade
             preamble.start(1),
             f"expected 'p cnf VARIABLES CLAUSES' or 'p wcnf VARIABLES CLAUSES [TOP]', but found {shown(preamble[1])}",
         )
-    if int(fields[2]) > MOST_VARIABLES:
-        raise source.error(preamble.start(1), f"{int(fields[2]):,} variables are past the limit of {MOST_VARIABLES:,}")
+    if int(fields[2]) > source.most_variables():
+        raise source.error(
+            preamble.start(1), f"{int(fields[2]):,} variables are past the limit of {source.most_variables():,}"
+        )
     top = None if not fields[4] else min(int(fields[4]), HUGE) if fields[4].isdigit() else float(fields[4])
     return _Header(fields[1] == b"wcnf", int(fields[2]), int(fields[3]), top)
 

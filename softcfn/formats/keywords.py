@@ -18,6 +18,7 @@ from softcfn.formats.source import shown
 from softcfn.rules import all_different
 
 _LONGEST_PAIRWISE = 2_000
+_KNAPSACK_STATE = ("deltacosts",), ("lb", "assigneddeltas")
 
 
 def keyword_reader(keyword: str, scope: Ints, given: Parameters) -> Callable[[], list[Term]]:
@@ -51,6 +52,12 @@ def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> 
         raise given.error(f"the measure {metric} is supported on at most {_LONGEST_PAIRWISE:,} variables")
     first, second = np.triu_indices(len(x), 1)
     return [Term(weight, (x[first] == x[second]).sum(), len(first), holds)]
+
+
+def _hard_all_different(scope: Ints, given: Parameters) -> list[Term]:
+    ignored = [given.number() for _ in given.entries("exceptedvalues")] if given.has_more("exceptedvalues") else []
+    given.no_solver_state(("removedvalues", "deltacosts"))
+    return [_hard(all_different(given.x[scope], ignore=ignored))]
 
 
 def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summed: bool = False) -> list[Term]:
@@ -99,6 +106,7 @@ def _knapsack(scope: Ints, given: Parameters) -> list[Term]:
     """The weights of the variables that are 1 add up to the capacity or more."""
     capacity = given.number("capacity")
     weights = np.array([given.number() for _ in given.entries("weights", len(scope))])
+    given.no_solver_state(*_KNAPSACK_STATE)
     if given.sizes[scope].max() > 2:
         raise given.error("knapsack needs variables with the values 0 and 1; knapsackv takes others")
     return [_hard(given.x[scope] @ weights >= capacity)]
@@ -116,6 +124,7 @@ def _knapsack_by_variable(scope: Ints, given: Parameters) -> list[Term]:
         for _, variable in zip(given.entries("weights", len(scope)), scope, strict=True)
         for _ in given.entries("", grouped=True)
     ]
+    given.no_solver_state(*_KNAPSACK_STATE)
     return _at_least(given, capacity, items)
 
 
@@ -124,6 +133,7 @@ def _knapsack_by_value(scope: Ints, given: Parameters) -> list[Term]:
     items = [(given.variable(), given.number(), given.number()) for _ in given.entries("weightedvalues", grouped=True)]
     if not {variable for variable, _, _ in items} <= set(scope.tolist()):
         raise given.error("knapsackv weighs a variable that is not in its scope")
+    given.no_solver_state(*_KNAPSACK_STATE)
     return _at_least(given, capacity, items)
 
 
@@ -174,6 +184,7 @@ _KEYWORDS: dict[str, _Reader] = {
     "salldiff": partial(_all_different, metrics=("var", "dec", "decbi")),
     "salldiffdp": partial(_all_different, metrics=("var",)),
     "salldiffkp": partial(_all_different, metrics=("hard",)),
+    "alldiff": _hard_all_different,
     "sgcc": partial(_cardinality, metrics=("var", "dec", "wdec")),
     "sgccdp": partial(_cardinality, metrics=("var",), summed=True),
     "sregular": partial(regular_terms, metrics=("var", "edit")),

@@ -36,6 +36,10 @@ class Parameters(ABC):
         """Step through a list, whose length may be known. An entry of several numbers is ``grouped``."""
 
     @abstractmethod
+    def has_more(self, tag: str) -> bool:
+        """Whether this optional parameter follows."""
+
+    @abstractmethod
     def two_lists(self) -> tuple[list[int], list[int]]:
         """The variables that ssame compares."""
 
@@ -48,3 +52,9 @@ class Parameters(ABC):
         if (word := self.word("metric")) not in known:
             raise self.error(f"the violation measure {shown(word)} is not supported here; use {' or '.join(known)}")
         return word
+
+    def no_solver_state(self, lists: tuple[str, ...], costs: tuple[str, ...] = ()) -> None:
+        """Pass over what toulbar2 adds when it saves a function, which is empty unless it had begun to solve."""
+        for tag in lists + costs:
+            if self.has_more(tag) and (self.cost(tag) if tag in costs else any(True for _ in self.entries(tag))):
+                raise self.error(f"the parameter {tag!r}, which holds the state of a solver, is not supported")

@@ -6,14 +6,16 @@ import gzip
 import lzma
 import zlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from softcfn.errors import ModelError
 
 LARGEST_FILE = 2**30
 FREE_EXPANSION, LARGEST_RATIO = 2**26, 50  # a packed file may give this much, plus so many bytes per byte
 PACKERS: dict[str, Any] = {".gz": gzip, ".xz": lzma, ".bz2": bz2}
+SPARE_VARIABLES = 2**22
 _PIECE = 2**20
 
 
@@ -37,6 +39,10 @@ class Source(NamedTuple):
         error = FormatError(f"{self.path}, line {line}: {message}")
         error.line = line
         return error
+
+    def most_variables(self) -> int:
+        """A few bytes must not claim much memory, but a file may leave some variables unused."""
+        return SPARE_VARIABLES + len(self.data)
 
     def text(self) -> str:
         try:
@@ -71,12 +77,12 @@ def _too_large(path: Path) -> FormatError:
 
 def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
     """The unpacked file in pieces, each with how far the whole has outgrown the usual ratio."""
-    with path.open("rb") as packed, PACKERS[extensions(path)[1]].open(packed) as file:
+    with path.open("rb") as raw, PACKERS[extensions(path)[1]].open(raw) as file:
         try:
             while piece := file.read(_PIECE):
                 if file.tell() > LARGEST_FILE:
                     raise _too_large(path)
-                yield piece, file.tell() - LARGEST_RATIO * packed.tell()
+                yield piece, file.tell() - LARGEST_RATIO * raw.tell()
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise FormatError(f"{path} cannot be unpacked: {error}") from None
 
@@ -95,6 +101,13 @@ def _unpacked(path: Path) -> bytes:
         elif kept is not None:
             kept.append(piece)
     return b"".join([piece for piece, _ in _pieces(path)] if kept is None else kept)
+
+
+def packed(file: BinaryIO, extension: str) -> AbstractContextManager[BinaryIO]:
+    """What compresses into an open file. Equal text gives equal bytes, so gzip records no name and no time."""
+    if extension == ".gz":
+        return gzip.GzipFile("", "wb", 6, file, mtime=0)  # type: ignore[return-value]
+    return PACKERS[extension].open(file, "wb") if extension else nullcontext(file)
 
 
 def shown(token: bytes | str) -> str:

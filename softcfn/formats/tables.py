@@ -8,7 +8,6 @@ from softcfn.circuit.gates import FALSE, TABLE, TRUE, Flags, Floats, Ints, range
 from softcfn.circuit.tape import MAX_ENTRIES
 from softcfn.expressions import Expr
 
-MOST_VARIABLES = 50_000_000
 LARGEST_DOMAIN, LARGEST_INTERVAL = 1_000_000, 2**31
 MOST_AXES_ALWAYS_FULL = 3  # toulbar2 holds such tables in full, so no real file has a huge one
 _CELLS_PER_TUPLE, _FEW_CELLS, _SMALL_TABLE, _SPARE_CELLS = 32, 64, 2**16, 2**24

@@ -7,7 +7,7 @@ import numpy as np
 from softcfn.circuit.gates import TRUE, Ints, ranges
 from softcfn.formats.cost_functions import costs_and_rules
 from softcfn.formats.source import Source, extensions, load
-from softcfn.formats.tables import LARGEST_DOMAIN, MOST_VARIABLES, Dense, cell_counts, scope_fault
+from softcfn.formats.tables import LARGEST_DOMAIN, Dense, cell_counts, scope_fault
 from softcfn.formats.tokens import Tokens
 from softcfn.model import Model
 
@@ -17,7 +17,7 @@ def read_uai(source: Source, evidence: Path | None) -> Model:
     tokens = Tokens(source)
     if tokens.word("MARKOV or BAYES").upper() not in (b"MARKOV", b"BAYES"):
         raise tokens.unexpected(0, "MARKOV or BAYES")
-    count = tokens.integer("the number of variables", 0, MOST_VARIABLES)
+    count = tokens.integer("the number of variables", 0, source.most_variables())
     sizes = tokens.integers(count, "a domain size", 1, LARGEST_DOMAIN)
     factor_count = tokens.integer("the number of factors")
     heads = [tokens.skip(tokens.integer("the size of a scope", 0, count), "a scope") for _ in range(factor_count)]

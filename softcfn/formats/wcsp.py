@@ -16,7 +16,6 @@ from softcfn.formats.tables import (
     LARGEST_DOMAIN,
     LARGEST_INTERVAL,
     MOST_AXES_ALWAYS_FULL,
-    MOST_VARIABLES,
     Listings,
     scope_fault,
 )
@@ -30,7 +29,7 @@ _BY_KEYWORD = -1  # in place of the default cost
 def read_wcsp(source: Source) -> Model:
     tokens = Tokens(source._replace(data=_COMMENT.sub(b"", source.data)))
     tokens.word("the problem's name")
-    count = tokens.integer("the number of variables after a one-word name", 0, MOST_VARIABLES)
+    count = tokens.integer("the number of variables after a one-word name", 0, source.most_variables())
     tokens.integer("the largest domain size", -HUGE)
     function_count, bound = tokens.integer("the number of functions"), tokens.integer("the upper bound")
     sizes = np.abs(tokens.integers(count, "a domain size", -LARGEST_INTERVAL, LARGEST_DOMAIN))
@@ -127,6 +126,11 @@ class _Parameters(Parameters):
 
     def entries(self, tag: str, count: int | None = None, *, grouped: bool = False) -> Iterator[None]:
         return repeat(None, self.tokens.integer(f"the number of {tag or 'values'}") if count is None else count)
+
+    def has_more(self, tag: str) -> bool:
+        """Optional parameters stand on the same line."""
+        tokens, cursor = self.tokens, self.tokens.cursor
+        return cursor < len(tokens) and tokens.source.data.find(b"\n", *tokens.starts[cursor - 1 : cursor + 1]) < 0
 
     def two_lists(self) -> tuple[list[int], list[int]]:
         lengths = self.tokens.integer("the length of a list"), self.tokens.integer("the length of a list")

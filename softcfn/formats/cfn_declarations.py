@@ -1,0 +1,129 @@
+"""The variables and the precision of a .cfn file."""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from softcfn.circuit.gates import Floats, Ints
+from softcfn.expressions import Expr, Kind
+from softcfn.formats.cfn_syntax import Scanner
+from softcfn.formats.parameters import Parameters
+from softcfn.formats.source import FormatError, shown
+from softcfn.formats.tables import LARGEST_DOMAIN, LARGEST_INTERVAL
+from softcfn.formats.tokens import reals
+from softcfn.model import Model
+
+_WHOLE = re.compile(r"[-+]?\d{1,18}", re.ASCII)
+
+
+class Declarations(Parameters):
+    """Reads and declares the variables when made. Then it reads what refers to them or to the precision."""
+
+    def __init__(self, scanner: Scanner, model: Model, decimals: int) -> None:
+        self.scanner, self.sign, self.scale = scanner, -1 if model.maximizing else 1, 10.0**decimals
+        self.indices: dict[str, int] = {}
+        self.value_indices: list[dict[str, int]] = []
+        self.size_list: list[int] = []
+        scanner.tag("variables")
+        for _ in scanner.entries("the variables"):
+            self._read_variable()
+        sizes = np.array(self.size_list, np.int64)
+        super().__init__(self._declare(model, sizes), sizes)
+
+    def _read_variable(self) -> None:
+        scanner, values = self.scanner, {}
+        if not scanner.at_opening() and not scanner.at_number():
+            if (name := scanner.word("a variable's name")) in self.indices:
+                raise self.error(f"two variables are named {shown(name)}")
+            self.indices[name] = len(self.size_list)
+        if scanner.at_opening():
+            for index, value in enumerate(scanner.words("a domain")):
+                if value in values or value[:1].isdigit():
+                    fault = "is listed twice" if value in values else "starts with a digit, as only a position may"
+                    raise scanner.error_in_list(index, f"the value name {shown(value)} {fault}")
+                values[value] = index
+            size = len(values)
+        else:
+            size = abs(self.number("", -LARGEST_INTERVAL, LARGEST_DOMAIN))
+        if not size:
+            raise self.error("this domain is empty")
+        self.size_list.append(size)
+        self.value_indices.append(values)
+
+    def _declare(self, model: Model, sizes: Ints) -> Expr:
+        if not self.indices and not any(self.value_indices):
+            return model.ints(len(sizes), 0, sizes - 1, "x")
+        names = {index: name for name, index in self.indices.items()}
+        wires = []
+        for index, values in enumerate(self.value_indices):
+            name = names.get(index, f"x{index}")
+            while index not in names and name in self.indices:
+                name += "_"
+            variable = model.labels((), list(values), name) if values else model.ints((), 0, sizes[index] - 1, name)
+            wires.append(variable.wires)
+        return Expr(model.tape, np.array(wires, np.int64), Kind.INTEGER)
+
+    def real(self, word: str, index: int | None = None) -> float:
+        """A cost as written. In toulbar2 "inf" forbids, also when maximising."""
+        value = reals(word.encode(errors="replace"))
+        if len(value) != 1 or math.isnan(value[0]) or (value[0] == -math.inf and self.sign > 0):
+            message = f"expected a cost, but found {shown(word)}"
+            raise self.error(message) if index is None else self.scanner.error_in_list(index, message)
+        return self.sign * math.inf if math.isinf(value[0]) else float(value[0])
+
+    def units(self, written: Floats) -> Floats:
+        """Costs to minimise, in units of the precision. Further decimals are cut off, as toulbar2 does."""
+        with np.errstate(over="ignore"):
+            nearest = np.rint(np.abs(written) * self.scale)
+        return self.sign * np.sign(written) * (nearest - (nearest / self.scale > np.abs(written))) + 0.0
+
+    def error(self, message: str) -> FormatError:
+        return self.scanner.error(message)
+
+    def word(self, tag: str) -> str:
+        self.scanner.tag(tag)
+        return self.scanner.word(f"the value of {tag!r}" if tag else "a number")
+
+    def integer(self, tag: str) -> int:
+        if not _WHOLE.fullmatch(word := self.word(tag)):
+            raise self.error(f"expected a whole number, but found {shown(word)}")
+        return int(word)
+
+    def cost(self, tag: str = "") -> float:
+        if (units := float(self.units(np.array(self.real(self.word(tag)))))) < 0:
+            raise self.error("a function given by a keyword cannot be a reward: this cost must have the other sign")
+        return units
+
+    def variable(self) -> int:
+        if (index := position_of(word := self.scanner.word("a variable"), self.indices, len(self.sizes))) < 0:
+            raise self.error(f"{shown(word)} is not a variable")
+        return index
+
+    def entries(self, tag: str, count: int | None = None, *, grouped: bool = False) -> Iterator[None]:
+        scanner, done = self.scanner, 0
+        scanner.tag(tag)
+        for done, _ in enumerate(scanner.entries(f"the list {tag!r}"), 1):
+            if count is not None and done > count:
+                break
+            if grouped:
+                scanner.open(f"an entry of {tag!r}")
+            yield
+            if grouped:
+                scanner.close(f"an entry of {tag!r}")
+        if count not in (None, done):
+            raise self.error(f"the list {tag!r} must have {count:,} entries, one per variable")
+
+    def has_more(self, tag: str) -> bool:
+        return self.scanner.ahead.strip('"') == tag if self.scanner.tagged else not self.scanner.at_closing()
+
+    def two_lists(self) -> tuple[list[int], list[int]]:
+        return [self.variable() for _ in self.entries("vars1")], [self.variable() for _ in self.entries("vars2")]
+
+
+def position_of(word: str, named: dict[str, int], size: int) -> int:
+    """The position that a name or a number stands for; -1 if there is none."""
+    if word in named:
+        return named[word]
+    return int(word) if _WHOLE.fullmatch(word) and 0 <= int(word) < size else -1

@@ -1,0 +1,52 @@
+"""A hard rule that only bounds the cost itself, as the upper bound of a .wcsp file does."""
+
+import dataclasses
+import heapq
+import math
+
+import numpy as np
+
+from softcfn.circuit.gates import LE, SUM, Circuit, Floats, Ints
+from softcfn.network import Network
+
+
+def opened_sums(circuit: Circuit, gate: int) -> tuple[Ints, Floats, float]:
+    """A gate as ``weights @ values[gates] + constant``, where none of the gates is a sum."""
+    gates, edges = circuit.gates, circuit.edges
+    weights, constant = np.zeros(gate + 1), 0.0
+    weights[gate] = 1
+    sums = [-gate] if gates["op"][gate] == SUM else []
+    while sums:
+        top = -heapq.heappop(sums)
+        if factor := weights[top]:
+            own = edges[gates["start"][top] : gates["stop"][top]]
+            terms = own["literal"] >> 1
+            np.add.at(weights, terms, factor * own["weight"])
+            weights[top], constant = 0, constant + factor * gates["number"][top]
+            for inner in terms[(gates["op"][terms] == SUM) & (terms > 0)].tolist():
+                heapq.heappush(sums, -inner)
+    terms = np.flatnonzero(weights[1:]) + 1
+    return terms, weights[terms], float(constant)
+
+
+def without_cutoff(network: Network) -> tuple[Network, float]:
+    """The network without such a rule, and a number that the cost must stay below; infinite if there is none.
+
+    The number lies halfway between two possible costs, so rounding does not matter.
+    """
+    circuit, cost = network.circuit, network.costs[0]
+    if len(network.costs) > 1 or len(cost.gates) < 2:
+        return network, math.inf
+    gates = circuit.gates
+    tests = network.hard[gates["op"][network.hard >> 1] == LE]
+    subjects = circuit.edges["literal"][gates["start"][tests >> 1]] >> 1
+    late = subjects > cost.gates[-1]  # a sum comes after its terms
+    for literal, subject in sorted(zip(tests[late].tolist(), subjects[late].tolist(), strict=True))[-2:]:
+        terms, weights, constant = opened_sums(circuit, subject)
+        if not np.array_equal(terms, cost.gates):
+            continue
+        ratio = cost.weights[0] / weights[0]
+        if (ratio < 0) == (literal & 1) and np.allclose(weights * ratio, cost.weights, rtol=1e-14, atol=0):
+            limit = cost.constant + ratio * (gates["number"][literal >> 1] + 0.5 - constant)
+            return dataclasses.replace(network, hard=network.hard[network.hard != literal]), float(limit)
+    return network, math.inf

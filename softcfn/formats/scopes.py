@@ -1,0 +1,88 @@
+"""Which variables a gate of a circuit depends on, and its value for each of their combinations."""
+
+import math
+
+import numpy as np
+
+from softcfn.circuit.evaluate import gate_value
+from softcfn.circuit.gates import CALL, Floats, Ints, Records
+from softcfn.jit import lean_kernel
+from softcfn.network import Network
+
+
+@lean_kernel
+def _reach(gates: Records, edges: Records, found: Ints, count: int, stamps: Ints, stamp: int) -> int:
+    """Extend the first ``count`` gates of ``found`` by all that they depend on. Returns the new count."""
+    for root in range(count):
+        stamps[found[root]] = stamp
+    done = 0
+    while done < count:
+        for edge in range(gates[found[done]].start, gates[found[done]].stop):
+            operand = edges[edge].literal >> 1
+            if stamps[operand] != stamp:
+                stamps[operand], found[count] = stamp, operand
+                count += 1
+        done += 1
+    return count
+
+
+@lean_kernel
+def _tabulate(
+    gates: Records, edges: Records, tables: Floats, values: Floats, cone: Ints, axes: int, out: Floats
+) -> None:
+    """The last gate's values. The cone is in order, so it starts with its ``axes`` variables."""
+    for axis in range(axes):
+        values[cone[axis]] = gates[cone[axis]].lower
+    for cell in range(len(out)):
+        for place in range(axes, len(cone)):
+            values[cone[place]] = gate_value(gates, edges, tables, values, cone[place])
+        out[cell] = values[cone[-1]]
+        for axis in range(axes - 1, -1, -1):
+            values[cone[axis]] += 1
+            if values[cone[axis]] <= gates[cone[axis]].upper:
+                break
+            values[cone[axis]] = gates[cone[axis]].lower
+
+
+class Scopes:
+    """Questions about one gate at a time, each taking time in proportion to what the gate depends on."""
+
+    def __init__(self, network: Network) -> None:
+        self.network, self.circuit = network, network.circuit
+        self.sizes: list[int] = (network.upper - network.lower + 1).tolist()
+        count = len(self.circuit.gates)
+        self._found, self._stamps, self._values = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count)
+        self._stamp = 0
+
+    def cone(self, roots: int | Ints) -> Ints:
+        """Distinct gates and all that they depend on, in order, without the constant gate 0."""
+        count = 1 if isinstance(roots, int) else len(roots)
+        self._found[:count] = roots
+        self._stamp = self._stamps[0] = self._stamp + 1
+        count = _reach(self.circuit.gates, self.circuit.edges, self._found, count, self._stamps, self._stamp)
+        return np.sort(self._found[:count])
+
+    def scope(self, cone: Ints) -> tuple[int, ...]:
+        return tuple((cone[: cone.searchsorted(self.network.variable_count + 1)] - 1).tolist())
+
+    def shape(self, scope: tuple[int, ...]) -> list[int]:
+        return [self.sizes[variable] for variable in scope]
+
+    def calls_python(self, cone: Ints) -> bool:
+        return bool(self.circuit.predicates) and bool((self.circuit.gates["op"][cone] == CALL).any())
+
+    def table(self, cone: Ints, scope: tuple[int, ...]) -> Floats:
+        """The values of the cone's last gate, the last variable changing fastest."""
+        out = np.empty(math.prod(self.shape(scope)))
+        _tabulate(*self.circuit[:3], self._values, cone, len(scope), out)
+        return out
+
+    def owner(self, gate: int) -> str:
+        """The first rule that uses a gate, for a message."""
+        terms = self.network.terms
+        for rule, start, stop in zip(
+            self.network.problem.rules, terms.rule_starts, terms.rule_starts[1:], strict=False
+        ):
+            if gate in self.cone(np.unique(terms.views["gate"][start:stop])):
+                return f"the rule {rule.name!r}"
+        return "the objective"

@@ -1,24 +1,20 @@
 """A model compiled for the engines: one circuit, the literals that must hold, and costs on its gates."""
 
-import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from softcfn import measures
 from softcfn.circuit.evaluate import gate_values
 from softcfn.circuit.gates import AND, FALSE, INFINITE, IS, LE, SUM, VAR, Circuit, Flags, Floats, Ints, Records
 from softcfn.circuit.simplify import simplify
 from softcfn.errors import InexactError, ModelError
-from softcfn.expressions import Expr, Labels
+from softcfn.expressions import Labels
 from softcfn.jit import lean_kernel
-from softcfn.measures.amount import amounts
-from softcfn.problem import Problem, Rule
+from softcfn.problem import Problem
+from softcfn.terms import term_wires
 
 _FINE, _INEXACT, _MISPLACED_INFINITY = range(3)
-_TAPE_LOCK = threading.RLock()  # measures are written to the tape while compiling
 
 
 class Cost(NamedTuple):
@@ -136,78 +132,10 @@ def _spread(
     return _FINE
 
 
-def _flat(parts: Sequence[Ints]) -> Ints:
-    """Scalars and arrays in a row. A run of scalars is converted at once, as loops over scalar rules make many."""
-    pieces: list[Ints] = []
-    run: list[Ints] = []
-    for part in parts:
-        if part.shape:
-            pieces += [np.array(run, np.int64), part.ravel()] if run else [part.ravel()]
-            run = []
-        else:
-            run.append(part)
-    return np.concatenate([*pieces, np.array(run, np.int64)])
-
-
-def _guide(rule: Rule) -> Expr | None:
-    """The measure of a rule's hard elements; None for "amount", which is also the default."""
-    if rule.holds is None:
-        return abs(rule.distance)  # type: ignore[arg-type]
-    if rule.kind != "hard" or rule.measure is None:
-        return None
-    if isinstance(rule.measure, Expr):
-        return measures.graded(rule.holds, rule.measure)
-    if rule.measure == "learn":
-        return measures.learned(rule.holds)
-    if rule.measure == "hamming":
-        from softcfn.measures.hamming import hamming
-
-        return hamming(rule.holds, rule.name, may_copy=False)[0]
-    return None
-
-
-def _term_wires(problem: Problem, graded: bool) -> tuple[Ints, Floats, Ints, Ints, Ints]:
-    """Per term its wire, factor and priority; the rules' starts; and, if graded, the hard terms' measures."""
-    tape, rules = problem.tape, problem.rules
-    parts = [np.int64(0) if problem.score is None else problem.score.wires]
-    parts += [rule.holds.wires ^ 1 if rule.distance is None else rule.distance.wires for rule in rules]  # type: ignore[union-attr]
-    sizes = np.array([part.size for part in parts])
-    wires, starts = _flat(parts), sizes.cumsum()  # type: ignore[arg-type]
-    uniform = [rule.penalty if type(rule.penalty) is float else 0.0 for rule in rules]
-    factors = np.array([-1.0 if problem.maximizing else 1.0, *uniform]).repeat(sizes)
-    priorities = np.array([0, *[rule.priority for rule in rules]]).repeat(sizes)
-    by_amount, guided = [], []
-    for number, rule in enumerate(rules):
-        if rule.measure is None and rule.distance is None and type(rule.penalty) is float:
-            continue
-        own = slice(starts[number], starts[number + 1])
-        factors[own] = np.ravel(rule.penalty)
-        hard = factors[own] == np.inf
-        if rule.distance is None and rule.measure == "amount":
-            by_amount.append(own.start + np.flatnonzero(~hard))
-        if np.count_nonzero(hard):
-            broken = rule.distance != 0 if rule.holds is None else ~rule.holds
-            wires[own] = np.where(hard, broken.wires.ravel(), wires[own])  # type: ignore[union-attr]
-            if graded and (guide := _guide(rule)) is not None:
-                guided.append((own, guide.wires.ravel()))
-    if by_amount:
-        chosen = np.concatenate(by_amount)
-        wires[chosen] = amounts(tape, wires[chosen] ^ 1)
-    guides = wires[:0]
-    if graded:
-        hard, guides = factors == np.inf, wires.copy()
-        guides[hard] = amounts(tape, wires[hard] ^ 1)
-        for own, measured in guided:
-            guides[own] = measured
-        guides = guides[hard]
-    return wires, factors, priorities, starts, guides
-
-
 def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[Ints, Ints] | None = None) -> Network:
     """Compile a model. ``graded`` adds ``violation``; ``domains`` narrows the variables' bounds, folding fixed ones."""
     problem, tape = problem.copy(), problem.tape
-    with _TAPE_LOCK:
-        wires, factors, priorities, starts, guides = _term_wires(problem, graded)
+    wires, factors, priorities, starts, guides = term_wires(problem, graded)
     count = tape.variable_count
     circuit, views = simplify(tape, np.concatenate([wires, guides, tape.variable_literals[:count]]), domains)
     terms = Terms(views[: len(wires)], factors, priorities, starts)

@@ -57,6 +57,7 @@ class Problem:
         self.rules: list[Rule] = []
         self.score: Expr | None = None
         self.maximizing = False
+        self.flattened: dict[bool, Any] = {}  # see terms.term_wires; copies share it
 
     def copy(self) -> Self:
         """A model with the same variables, to which rules can be added without changing this one."""

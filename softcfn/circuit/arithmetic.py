@@ -179,11 +179,13 @@ def product(work: Workspace, first: View, second: View) -> View:
     if second[1] == 0 and (first[1] == 0 or abs(second[2]) < np.inf):
         return scaled(work.gates, first, second[2], second[3])
     left, left_factor = _factored(work, first)
-    if second[1] == 0:  # an infinite score, which forbids a truth value
-        if not is_boolean(work.gates, left >> 1):
-            return 0, 0.0, np.nan, 0.0
+    if second[1] == 0:  # an infinite score, which forbids a truth value; times anything else, models refuse it
+        sign, infinity = np.sign(left_factor * second[2]), numerator(work, (0, 0.0, np.inf, 0.0))
         draft(work, 0, left, 1.0)
-        return intern(work, INFINITE, 0.0, 1, 0.0, np.inf, False), np.sign(left_factor * second[2]), 0.0, 0.0
+        draft(work, 1, infinity, 1.0)
+        if is_boolean(work.gates, left >> 1):
+            return intern(work, INFINITE, 0.0, 1, 0.0, np.inf, False), sign, 0.0, 0.0
+        return intern(work, MUL, 0.0, 2, -np.inf, np.inf, False), sign, 0.0, 0.0
     right, right_factor = _factored(work, second)
     if is_boolean(work.gates, right >> 1):
         left, right = right, left

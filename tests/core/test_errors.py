@@ -119,6 +119,14 @@ def test_an_infinitely_good_score():
         m.solve()
 
 
+@pytest.mark.parametrize("rule", [lambda x: x * np.inf <= 3, lambda x: sc.maximum(x * np.inf, 1) == 1])
+def test_an_infinite_coefficient(rule):
+    m = sc.Model()
+    m.hard(rule(m.ints((), -2, 2)), name="odd")
+    with pytest.raises(sc.ModelError, match="'odd'"):
+        m.solve()
+
+
 def test_a_large_rule_that_never_holds_has_no_hamming_measure():
     m = sc.Model()
     x = m.ints(6, 1, 5, name="x")

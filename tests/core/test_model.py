@@ -254,3 +254,16 @@ def test_improving_solutions_are_reported():
     m.soft((b[rng.integers(25, size=(150, 2))] == (rng.random((150, 2)) < 0.5)).any(1), rng.integers(1, 9, 150))
     best = m.solve("highs", on_solution=lambda solution: seen.append(solution.objective))
     assert seen == sorted(set(seen), reverse=True) and seen[-1] == best.objective
+
+
+@pytest.mark.parametrize("solver", ["auto", "local"])
+def test_solving_again_does_not_grow_the_model(solver):
+    m = sc.Model()
+    x = m.ints(3, 0, 5)
+    m.hard(x.sum() >= 4)
+    m.soft(x <= 1, 1, measure="amount")
+    first, size = m.solve(solver, iterations=1000), m.tape.gate_count
+    assert m.solve(solver, iterations=1000).objective == first.objective == 1
+    assert m.tape.gate_count == size
+    m.soft(x[0] >= 9, 2, measure="amount")
+    assert m.solve(solver, iterations=1000).objective == 12

@@ -18,22 +18,16 @@ def show(blocks: Iterable[Block]) -> None:
     if not sys.stdout.isatty():
         print(as_text(blocks))
         return
-    from rich import box, table
     from rich.console import Console
-    from rich.text import Text
 
     console = Console(markup=False, emoji=False, highlight=False)
     for place, block in enumerate(shown(blocks)):
-        if isinstance(block, Table):
-            header, *rows = block.cells()
-            grid = table.Table(box=box.ROUNDED, border_style="dim", caption=block.remainder(), caption_justify="left")
-            for title, numeric in zip(header, block.numeric_columns(), strict=True):
-                grid.add_column(Text(title), justify="right" if numeric else "left", overflow="fold")
-            for row in rows:
-                grid.add_row(*map(Text, row))
-            console.print(grid)
-        else:
-            console.print(Text(printable(block), style="" if place else "bold"))
+        if not isinstance(block, Table):
+            console.print(printable(block), style="" if place else "bold")
+            continue
+        header, rule, *rows = as_text([block]).split("\n")
+        for text, style in (("\n" * bool(place) + header, "bold cyan"), (rule, "dim"), ("\n".join(rows), "")):
+            console.print(text, style=style, soft_wrap=True)  # a wide row is left whole
 
 
 @contextlib.contextmanager

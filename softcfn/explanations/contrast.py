@@ -192,7 +192,7 @@ def why_not(
     if status is Status.INFEASIBLE:
         elements = HardElements(problem)
         if other is None:
-            core, minimal = minimal_conflict(problem, elements.wires, given, len(elements), solve)
+            core, minimal = minimal_conflict(problem, elements.wires, given, None, solve)
         else:
             core, minimal = np.flatnonzero(~other[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1], True
         conflict = elements.described(core)

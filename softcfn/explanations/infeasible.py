@@ -20,6 +20,9 @@ from softcfn.network import compile_network
 from softcfn.problem import Problem, Rule
 from softcfn.solution import Solution
 
+# A conflict is usually far easier to find than the cheapest relaxation, which must not hold it back for hours.
+_PATIENCE, _PATIENCE_FACTOR = 30.0, 10
+
 
 @dataclass(frozen=True, repr=False)
 class Infeasibility(Report):
@@ -42,7 +45,7 @@ class Infeasibility(Report):
         else:
             yield from conflict_blocks(self.conflict, self.minimal)
         if self.relaxation is not None:
-            proof = "Nothing cheaper does." if self.cheapest else "Something cheaper may."
+            proof = "Nothing cheaper does." if self.cheapest else "A longer time_limit may find something cheaper."
             size, cost = counted(len(self.relaxation), "element"), number(self.relaxation_cost)
             yield f"Giving up {size}, at a cost of {cost}, makes the model feasible. {proof}"
             yield elements_table("relax", self.relaxation)
@@ -90,6 +93,7 @@ def explain_infeasible(
     """A minimal set of hard elements that conflict, and the cheapest set to relax.
 
     Relaxing an element costs 1, or ``costs[rule name]``; inf means never. ``time_limit`` covers all the solves.
+    Without one, the search for a cheaper relaxation ends after about 30 seconds; ``math.inf`` lets it finish.
     """
     problem, solve = problem_of(model), Solver(solver, time_limit, seed, threads)
     solve.require_proofs()
@@ -100,7 +104,9 @@ def explain_infeasible(
     whole = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
     relaxed = whole
     if not whole.feasible:
-        relaxed = solve(with_only(problem, Rule("soft", "relaxed", holds, None, None, weights)), share=0.5)
+        patience = _PATIENCE + _PATIENCE_FACTOR * whole.seconds if time_limit is None else None
+        softened = with_only(problem, Rule("soft", "relaxed", holds, None, None, weights))
+        relaxed = solve(softened, share=0.5, at_most=patience)
     broken = np.flatnonzero(~relaxed[holds]) if relaxed.feasible else None
     if broken is not None and not len(broken):
         return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
@@ -108,8 +114,7 @@ def explain_infeasible(
     cheapest = relaxed.status in (Status.OPTIMAL, Status.INFEASIBLE)
     status, conflict, minimal = Status.UNKNOWN, [], False
     if whole.status is Status.INFEASIBLE or cheapest:
-        suspect = 0 if broken is None else int(broken[0])
-        core, minimal = minimal_conflict(problem, elements.wires, elements.wires[:0], suspect, solve)
+        core, minimal = minimal_conflict(problem, elements.wires, elements.wires[:0], relaxed.assignment, solve)
         status, conflict = Status.INFEASIBLE, elements.described(core)
     if broken is None:
         return Infeasibility(status, conflict, minimal, None, math.inf if cheapest else None, cheapest)

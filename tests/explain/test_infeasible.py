@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn.explanations import questions
+from softcfn.explanations import infeasible, questions
 from tests.random_models import Generator
 
 SOLVERS = ["cbc", "cpsat", "highs"]
@@ -119,7 +119,26 @@ def test_a_long_conflict_takes_few_solves(solves):
     m.hard(sc.stack([b[0], ~b[-1]]))
     result = sc.explain_infeasible(m)
     assert len(result.conflict) == 401 and result.minimal
-    assert len(solves) < 25
+    assert len(solves) < 10
+
+
+def test_a_cycle_of_precedences_takes_few_solves(solves):
+    m = sc.Model()
+    start = m.ints(60, 0, 10**4)
+    m.hard(start + 5 <= np.roll(start, 1))
+    result = sc.explain_infeasible(m)
+    assert len(result.conflict) == 60 and result.minimal
+    assert len(solves) < 20
+
+
+def test_a_hard_relaxation_does_not_hold_back_the_conflict(monkeypatch):
+    monkeypatch.setattr(infeasible, "_PATIENCE", 0.2)
+    monkeypatch.setattr(infeasible, "_PATIENCE_FACTOR", 0)
+    m = sc.Model()
+    b, (first, second) = m.bools(300), np.random.default_rng(0).integers(300, size=(2, 3000))
+    m.hard((b[first] != b[second])[first != second])
+    result = sc.explain_infeasible(m)
+    assert result.minimal and len(result.conflict) % 2 == 1 and not result.cheapest
 
 
 @pytest.mark.parametrize("allowed", range(8))

@@ -58,6 +58,11 @@ def _source_stamp(module: str) -> str:
     return digest.hexdigest()
 
 
+def _general(kind: Any) -> Any:
+    kind = numba.types.unliteral(kind)
+    return numba.types.int64 if kind == numba.types.int32 else kind
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher: Any = numba.njit(**options)(function)
@@ -69,9 +74,9 @@ def _compiled(function: Function, **options: Any) -> Function:
         dispatcher._cache._cache_file._source_stamp = _source_stamp(function.__module__)
     except RuntimeError:  # neither the package folder nor the home folder can hold a cache
         pass
-    # Numba would compile a callee anew for each integer constant passed to it.
+    # Numba would compile a callee anew for each integer constant, and each width of integer, passed to it.
     template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: template(tuple(map(numba.types.unliteral, args)), kws)
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(_general, args)), kws)
     return cast(Function, dispatcher)
 
 

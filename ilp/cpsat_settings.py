@@ -7,13 +7,13 @@ started. Attempts are limited in CP-SAT's deterministic time, so a solve without
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from ortools.sat.python.cp_model_helper import SatParameters
 
 from ilp.backend import Task
+from ilp.cores import usable_cores
 from ilp.structure import is_flow, is_scored
 
 Settings = dict[str, Any]
@@ -30,7 +30,7 @@ _RESTARTS: Settings = {"search_branching": SatParameters.SearchBranching.PORTFOL
 TACTICS: dict[str, Settings] = {
     "restarts": _NO_PRESOLVE | _RESTARTS | {"linearization_level": 0},  # finds a first solution soonest
     "relaxation": _NO_PRESOLVE | _FULL_LP | {"cut_level": 0},
-    "cuts": _NO_PRESOLVE | _FULL_LP,
+    "presolved": _FULL_LP | {"cp_model_probing_level": 0, "symmetry_level": 0, "max_presolve_iterations": 1},
     "cores": _NO_PRESOLVE | _CORES,
 }
 _MEDIUM, _LARGE = 20_000, 200_000  # entries
@@ -56,7 +56,7 @@ def attempts(task: Task) -> Iterator[Settings]:
     if not flow and size <= (_LARGE if repeatable else _MEDIUM):
         yield _alone(task, 5.0 if repeatable else 2.0) | {"linearization_level": 2}
 
-    workers = task.threads or max(_usable_cores(), 3)
+    workers = task.threads or max(usable_cores(), 3)
     portfolio: Settings = {"num_workers": workers, "interleave_search": repeatable}
     if workers < _OWN_PORTFOLIO:
         portfolio["subsolvers"] = ["max_lp", "core", "default_lp", "quick_restart"][: max((workers + 1) // 2, 2)]
@@ -71,7 +71,3 @@ def attempts(task: Task) -> Iterator[Settings]:
 def _alone(task: Task, work: float) -> Settings:
     """One worker, which leaves most of a time limit to the portfolio."""
     return {"num_workers": 1, "max_deterministic_time": work, "max_time_in_seconds": task.seconds_left() / 4}
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

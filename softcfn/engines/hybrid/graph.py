@@ -1,0 +1,78 @@
+"""The circuit as a graph: what depends on some variables, which are near each other, and which hard rules join."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from softcfn.circuit.gates import Flags, Ints, ranges
+from softcfn.network import Network
+
+
+class Graph:
+    """The gates that the hard rules and costs need, with edges both ways. Fixed variables have no edges."""
+
+    def __init__(self, network: Network) -> None:
+        gates, count = network.circuit.gates, len(network.circuit.gates)
+        users, edges = ranges(gates["start"], gates["stop"] - gates["start"])
+        operands = network.circuit.edges["literal"][edges] >> 1
+        varying = (gates["lower"] < gates["upper"])[operands]
+        every = _adjacency(users[varying], operands[varying], count)
+        self._variable_count = network.variable_count
+        self._in_hard = _reached(every, network.hard >> 1)
+        needed = self._in_hard | _reached(every, np.concatenate([cost.gates for cost in network.costs]))
+        kept = varying & needed[users]
+        self._down = _adjacency(users[kept], operands[kept], count)
+        self._up = self._down.T.tocsr()
+        self.searched = np.flatnonzero((needed & (gates["lower"] < gates["upper"]))[1 : 1 + network.variable_count])
+
+    def dependents(self, variables: Ints) -> Flags:
+        """Which gates may change with these variables, their own included."""
+        return _reached(self._up, variables + 1)
+
+    def parts(self) -> Ints:
+        """For each variable, the number of the set of variables that hard rules tie it to; -1 if it is in none."""
+        inside = np.flatnonzero(self._in_hard)
+        labels = np.full(len(self._in_hard), -1)
+        labels[inside] = connected_components(self._down[inside][:, inside], directed=False)[1]
+        parts = labels[1 : 1 + self._variable_count]
+        parts[parts >= 0] = np.unique(parts[parts >= 0], return_inverse=True)[1]
+        return parts
+
+    def variables_under(self, gates: Ints, rng: np.random.Generator) -> Ints:
+        """A random variable of each gate that has any."""
+        ends = _walked(self._down, gates, rng) - 1
+        return ends[(ends >= 0) & (ends < self._variable_count)]
+
+    def around(self, seeds: Ints, size: int, rng: np.random.Generator) -> Ints:
+        """Up to ``size`` variables, grown from the seeds by random steps up to a rule and down to its variables."""
+        chosen, stalls = seeds, 0
+        while len(chosen) < size and stalls < 3:
+            steps = self.variables_under(_walked(self._up, rng.choice(chosen, 2 * len(chosen) + 4) + 1, rng), rng)
+            new = rng.permutation(np.setdiff1d(steps, chosen))
+            stalls = 0 if len(new) else stalls + 1
+            chosen = np.concatenate([chosen, new])
+        return chosen[:size]
+
+
+def _adjacency(sources: Ints, targets: Ints, count: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(count, count))
+
+
+def _reached(adjacency: sparse.csr_array, sources: Ints) -> Flags:
+    starts, reached, last = adjacency.indptr, np.zeros(adjacency.shape[0], bool), np.empty(adjacency.shape[0], np.int64)
+    while len(sources):
+        reached[sources] = True
+        following = adjacency.indices[ranges(starts[sources], starts[sources + 1] - starts[sources])[1]]
+        following = following[~reached[following]]
+        last[following] = places = np.arange(len(following))
+        sources = following[last[following] == places]
+    return reached
+
+
+def _walked(adjacency: sparse.csr_array, sources: Ints, rng: np.random.Generator) -> Ints:
+    """Where random walks from the sources end."""
+    starts, ends = adjacency.indptr, sources.copy()
+    moving = np.arange(len(ends))
+    while len(moving := moving[starts[ends[moving] + 1] > starts[ends[moving]]]):
+        ends[moving] = adjacency.indices[rng.integers(starts[ends[moving]], starts[ends[moving] + 1])]
+    return ends

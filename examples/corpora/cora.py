@@ -93,20 +93,29 @@ def no_return(seen: sc.Labels) -> Any:
     return len(seen) < 3 or (seen[-1] == seen[-2]) | (seen[:-2] != seen[-1]).all()
 
 
-def add_rules(m: sc.Model, y: sc.Labels, cue: Mapping[str, Any], penalty: float = 1.0) -> None:
-    """State every rule at one penalty; ``math.inf`` makes them hard."""
+def add_rules(m: sc.Model, y: sc.Labels, cue: Mapping[str, Any], penalty: float = 1.0, once: str = "prefix") -> None:
+    """State every rule at one penalty; ``math.inf`` makes them hard.
+
+    ``once`` is how a field that comes back is paid for: per "prefix", at a flat "0-1", or by a "learned" measure.
+    """
     m.soft(y[0].isin(["author", "editor"]), penalty, name="starts with author or editor")
-    m.soft_prefix(y, no_return, penalty, name="each field appears once")
+    if once == "prefix":
+        m.soft_prefix(y, no_return, penalty, name="each field appears once")
+    else:
+        measure = {"0-1": None, "learned": "learn"}[once]
+        m.soft(sc.one_run_per_label(y), penalty, measure=measure, name="each field appears once")
     m.soft((y[:-1] != y[1:]).implies(cue["punctuation"][:-1]), penalty, name="fields change at punctuation")
     for name, (_, fields) in KEYWORDS.items():
         m.soft(sc.implies(cue[name], y.isin(fields)), penalty, name=name)
 
 
-def citation_model(words: Sequence[str], scores: Any, transitions: Any, penalty: float | None = 1.0) -> sc.Model:
+def citation_model(
+    words: Sequence[str], scores: Any, transitions: Any, penalty: float | None = 1.0, once: str = "prefix"
+) -> sc.Model:
     """The model of one citation, whose variable is "field". A penalty of None leaves the rules out."""
     m = sc.Model()
     y = m.labels(len(words), FIELDS, name="field")
     m.maximize(y.score(scores) + y.transition_score(transitions))
     if penalty is not None:
-        add_rules(m, y, cues(words), penalty)
+        add_rules(m, y, cues(words), penalty, once)
     return m

@@ -55,7 +55,7 @@ class Instance:
 
     def features(self, solution: Solution) -> Floats:
         paid = self.factors * view_values(solution.gate_values, self.views)
-        return np.bincount(self.columns, paid, len(self.task.names) + 2)
+        return np.bincount(self.columns, paid, len(self.task.names) + 2).astype(float)
 
     def errors(self, solution: Solution) -> int:
         """How many of gold's cells a solution gets wrong: all, if the model is infeasible."""

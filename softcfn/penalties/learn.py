@@ -110,7 +110,7 @@ def _split(checked: list[Example], validation: Any, training: Training) -> tuple
         raise ModelError("the method 'count' has no rounds to stop early, so it takes no validation set")
     if isinstance(validation, tuple | list) and len(validation) == 2:
         return numbers, [], examples(validation[0], validation[1], "held-out instance")
-    if not (isinstance(validation, Real) and 0 < validation < 1):
+    if not (isinstance(validation, Real) and 0 < float(validation) < 1):
         raise ModelError("validation must be a pair (models, gold), or a share of the data between 0 and 1")
     if len(checked) < 2:
         raise ModelError("one instance cannot be split into a training and a validation set")

@@ -27,8 +27,8 @@ class Constraint(NamedTuple):
 CONSTRAINTS = [
     Constraint("all_different", lambda v: len(set(v)) == len(v), (4, 5, None), (6, 6, None), "ad-6-6-100-la.txt",
                ("0 / 0.03 / 0 (97%)", "0", "0.44 / 0.44 / 0.44 (99%)", "0")),
-    Constraint("ordered", lambda v: all(a <= b for a, b in pairwise(v)), (4, 5, None), (6, 6, None), "lt-6-6-100-la.txt",
-               ("0.08 / 0.08 / 0.08 (100%)", "1.27", "0.44 / 0.46 / 0.44 (66%)", "1.80")),
+    Constraint("ordered", lambda v: all(a <= b for a, b in pairwise(v)), (4, 5, None), (6, 6, None),
+               "lt-6-6-100-la.txt", ("0.08 / 0.08 / 0.08 (100%)", "1.27", "0.44 / 0.46 / 0.44 (66%)", "1.80")),
     Constraint("linear_sum", lambda v, p: sum(v) == p, (3, 8, 12), (6, 6, 12), "le-6-6-100-12-la.txt",
                ("0.01 / 0.05 / 0.01 (74%)", "0.03", "2.03 / 1.70 / 0.85 (37%)", "0.03")),
     Constraint("no_overlap", lambda v, p: all(abs(a - b) >= p for a, b in combinations(v, 2)), (3, 8, 2), (6, 18, 2),

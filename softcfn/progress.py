@@ -1,6 +1,6 @@
 """Progress bars, which appear on standard error once a stage has run for a while."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -8,6 +8,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 _PATIENCE = 2.0  # seconds
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
+_check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
 
 
 @contextmanager
@@ -20,7 +21,25 @@ def showing(progress: bool | None) -> Iterator[None]:
         _wanted.reset(token)
 
 
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Call ``check`` before each tracked item. It ends the work by raising."""
+    token = _check.set(check)
+    try:
+        yield
+    finally:
+        _check.reset(token)
+
+
+def _checked(items: Iterable[Item], check: Callable[[], None]) -> Iterator[Item]:
+    for item in items:
+        check()
+        yield item
+
+
 def tracked(items: Iterable[Item], stage: str) -> Iterable[Item]:
+    if check := _check.get():
+        items = _checked(items, check)
     if _wanted.get() is False:
         return items
     from tqdm import tqdm

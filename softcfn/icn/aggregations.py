@@ -74,6 +74,18 @@ def streaks_to_cut(y: Array, s: Setting, length: int) -> Array:
     return pierce(window_sums(y > 0, width) >= width, width) if width <= s.n else zeros(y)
 
 
+@aggregation("removals_until(at most {1} of {v} in any {0})", Number("p", 3, 4), Number("p", 2), effort=3)
+def removals_to_thin(y: Array, s: Setting, width: int, allowed: int) -> Array:
+    """Keep each positive entry, from the left, unless its window is full."""
+    marked, removed = y > 0, zeros(y)
+    kept: list[Array] = []
+    for i in range(s.n if 1 <= width <= s.n else 0):
+        full = sum(kept[max(0, i - width + 1) :], zeros(y)) >= allowed
+        kept.append(marked[..., i] & ~full)
+        removed = removed + (marked[..., i] & full)
+    return removed
+
+
 @aggregation("streaks({v})", effort=2)
 def streaks(y: Array, s: Setting) -> Array:
     marked = y > 0

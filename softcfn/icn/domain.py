@@ -14,7 +14,8 @@ from softcfn.expressions import LabelSet
 
 def whole_number(value: Any) -> int | None:
     """``value`` as an int if it is a whole number, else None."""
-    return int(value) if isinstance(value, Real | np.bool_) and float(value).is_integer() else None
+    number: Any = value
+    return int(number) if isinstance(value, Real | np.bool_) and abs(number) < np.inf and number % 1 == 0 else None
 
 
 def plain(value: Any) -> Any:

@@ -12,10 +12,11 @@ from softcfn.icn.library import ALL, Operations
 from softcfn.icn.operation import Layer, Step, Value
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
+from softcfn.progress import tracked
 
 _MAX_CONSTANTS = 6
 _MAX_CUBIC = 16  # variables, for the transformations whose work grows as the cube of that
-_ESTIMATE_WEIGHT = 0.3  # of a space whose labels are upper bounds, against an exact one
+ESTIMATE_WEIGHT = 0.3  # of a space whose labels are upper bounds, against an exact one
 
 
 def notable_values(space: Space) -> list[int]:
@@ -92,6 +93,7 @@ class Evidence:
     """Rows of the training space, then of the others, with every distinct transformation of them."""
 
     def __init__(self, spaces: Sequence[Space], steps: Sequence[Step]) -> None:
+        self.exact = any(space.exact for space in spaces)
         self.blocks: list[Block] = []
         end = 0
         for space in spaces:
@@ -100,13 +102,13 @@ class Evidence:
             self.blocks.append(Block(rows, space.costs, solved, space.instance.setting, slice(end, end + len(space))))
             end += len(space)
         self.costs = np.concatenate([block.costs for block in self.blocks]).astype(np.float32)
-        shares = [(1 if space.exact else _ESTIMATE_WEIGHT) / len(space) for space in spaces]
+        shares = [(1 if space.exact else ESTIMATE_WEIGHT) / len(space) for space in spaces]
         weights = np.repeat(shares, [len(space) for space in spaces])
         self.weights = (weights / weights.sum()).astype(np.float32)
 
         # Held as (position, step, row), since NumPy reduces a short axis fastest when it is outermost.
         tensors = [np.zeros((block.setting.n, len(steps), len(block.rows)), dtype=np.int64) for block in self.blocks]
-        for block, tensor in zip(self.blocks, tensors, strict=True):
+        for block, tensor in tracked(list(zip(self.blocks, tensors, strict=True)), "transforming"):
             for index, step in enumerate(steps):
                 tensor[:, index] = outputs_of(step, block.rows, block.setting).T
         keys = np.stack([fingerprints(plane) for tensor in tensors for plane in tensor], axis=1)

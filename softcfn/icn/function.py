@@ -104,7 +104,7 @@ class CostFunction:
                 raise ModelError(f"the value {known.decode(outside[:1].tolist())[0]!r} is outside the domain {known}")
             codes = None
         else:
-            codes = known and known.codes
+            codes = known.codes if known else None
         *shape, n = rows.shape
         setting = Setting(n, codes, self._parameter_code(parameter, known))
         costs = self.network.on_rows(rows.reshape(-1, n), setting) if n else np.zeros(shape, dtype=np.int64)

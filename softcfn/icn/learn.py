@@ -8,16 +8,17 @@ import numpy as np
 from numpy.random import Generator
 
 from softcfn.errors import ModelError
+from softcfn.icn.evidence import ESTIMATE_WEIGHT
 from softcfn.icn.faithful_search import faithful_search
 from softcfn.icn.function import CostFunction
 from softcfn.icn.library import ALL, PAPER, Operations
 from softcfn.icn.network import Network
 from softcfn.icn.paper_search import PaperProblem, exact_search, genetic_search
-from softcfn.icn.pool import EFFORT_PENALTY, TERM_PENALTY
+from softcfn.icn.pool import penalised
 from softcfn.icn.report import Check, wrong_rows
 from softcfn.icn.sampling import descended, sampled_space
 from softcfn.icn.spaces import Concept, Instance, Rows, RowsPredicate, Space, enumerated
-from softcfn.icn.validation import validation_spaces
+from softcfn.icn.validation import has_accidental_term, validation_spaces
 from softcfn.progress import showing
 
 METHODS = ("auto", "genetic", "exact")
@@ -123,10 +124,11 @@ def _subsample(space: Space, count: int, rng: Generator) -> Any:
 
 
 def _rank(cost: CostFunction) -> tuple[bool, bool, float]:
-    weights = [1 if check.exact_labels else 0.3 for check in cost.checks]
-    loss = np.average([check.error + check.disagreements / check.rows for check in cost.checks], weights=weights)
-    penalty = TERM_PENALTY * len(cost.network.terms) + EFFORT_PENALTY * cost.network.effort
-    return not cost.faithful, cost.checks[0].disagreements > 0, float(loss) + penalty
+    checks, network = cost.checks, cost.network
+    weights = [1 if check.exact_labels else ESTIMATE_WEIGHT for check in checks]
+    error = np.average([check.error + check.disagreements / check.rows for check in checks], weights=weights)
+    loss = penalised(error, len(network.terms), network.effort, any(check.exact_labels for check in checks))
+    return not cost.faithful, checks[0].disagreements > 0, float(loss)
 
 
 def _scopes(spaces: Sequence[Space]) -> list[tuple[int, ...]]:
@@ -166,7 +168,10 @@ def _faithful_first(
         found.update({cost.network: cost for cost in _least_error(spaces, chosen[0], operations)})
     if not found:
         raise ModelError("none of these operations tells any non-solution from the solutions")
-    return sorted(found.values(), key=_rank)
+    ranked = sorted(found.values(), key=_rank)
+    while len(ranked) > 1 and ranked[1].faithful and has_accidental_term(ranked[0].network, spaces, rng):
+        del ranked[0]
+    return ranked
 
 
 def _least_error(spaces: Sequence[Space], rows: Any, operations: Operations) -> list[CostFunction]:

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from softcfn.errors import ModelError
-from softcfn.icn import aggregations, paper_operations, row_measures, transformations
+from softcfn.icn import aggregations, paper_operations, row_measures, structures, transformations
 from softcfn.icn.operation import Layer, Operation, Step
 
 
@@ -82,4 +82,4 @@ def _declared_in(*modules: ModuleType) -> tuple[Operation, ...]:
 
 
 PAPER = Operations(_declared_in(paper_operations), paper_loss=True)
-ALL = Operations(_declared_in(paper_operations, transformations, aggregations, row_measures))
+ALL = Operations(_declared_in(paper_operations, transformations, structures, aggregations, row_measures))

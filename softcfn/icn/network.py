@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -15,7 +15,7 @@ from softcfn.icn.operation import Array, Step
 from softcfn.icn.setting import Setting
 
 COMBINATIONS = {"add": operator.add, "multiply": operator.mul}
-JOINS = {"add": operator.add, "max": np.maximum}
+JOINS: dict[str, Callable[[Array, Array], Array]] = {"add": operator.add, "max": np.maximum}
 MAX_PARTS = 64
 _SAFE_VALUE = 2**31  # no built-in operation takes values up to this past 64 bits
 _CELLS_AT_ONCE = 2_000_000

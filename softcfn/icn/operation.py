@@ -105,7 +105,9 @@ class Operation:
 
     def steps(self, values: Sequence[int | str], solutions: Array, setting: Setting) -> Iterator["Step"]:
         """The steps to try, given the domain values worth naming."""
-        lists = [values if isinstance(kind, Value) else kind.tried for kind in self.kinds]
+        larger = range(4, min(setting.n, 9))  # constants that mean something only on longer rows
+        lists = [values if isinstance(k, Value) else [*k.tried, *(larger if 3 in k.tried else ())] for k in self.kinds]
+        lists = [list(dict.fromkeys(arguments)) for arguments in lists]
         for arguments in self.fit(solutions, setting) if self.fit else itertools.product(*lists):
             yield Step(self, arguments)
 
@@ -141,7 +143,8 @@ class Step:
     @property
     def effort(self) -> float:
         """The operation's effort, and a little for each argument, most for one that is tied to the training space."""
-        tied = sum(not isinstance(a, str) and a != 0 for a in self.arguments)
+        numbers = [a for kind, a in self.typed() if not isinstance(kind, Word)]
+        tied = sum(1.5 * (a[-1].isdigit() and "//" not in a) if isinstance(a, str) else a != 0 for a in numbers)
         return self.operation.effort + 0.1 * len(self.arguments) + 0.3 * tied
 
     def text(self, operand: str = "x", labels: Sequence[Hashable] | None = None) -> str:

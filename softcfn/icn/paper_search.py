@@ -42,6 +42,7 @@ class PaperProblem:
         self.vectors = np.array(vectors, dtype=np.float64, order="C")  # (step, position, row)
         # Products are held as floats, and cut off at a value so large that its cost is hopeless.
         reach = int(np.abs(self.vectors).sum(axis=(0, 1)).max()) + abs(self.setting.parameter or 0) + self.setting.d
+        self.integer: type
         self.integer, self.huge = (np.int32, 2**29) if reach < 2**16 else (np.int64, 2**44)
         self.costs = space.costs.astype(self.integer)
 
@@ -155,7 +156,8 @@ class _BranchAndBound:
     def explore(self, combination: int, aggregation: int, most: int) -> None:
         problem = self.problem
         name, reducer = list(COMBINATIONS)[combination], problem.aggregations[aggregation].operation.name
-        vectors, bound = problem.vectors, _error_bound(problem, name, reducer)
+        vectors: NDArray[Any] = problem.vectors
+        bound = _error_bound(problem, name, reducer)
         signed = (vectors < 0).any(axis=(1, 2))
         combine: Any = COMBINATIONS[name]
         if reducer == "count" and not signed.any():  # only signs matter

@@ -13,10 +13,15 @@ from softcfn.icn.operation import Step
 from softcfn.icn.setting import BASES, quantity
 
 MAX_TERMS = 3
-TERM_PENALTY = 0.025  # the mean error that one more term must save
+_TERM_PENALTY = 0.025  # the mean error that one more term must save
 EFFORT_PENALTY = 1e-4
 _BEAM = 5
 _PARTNERS = 80
+
+
+def penalised(error: Any, terms: int, effort: Any, exact: bool) -> Any:
+    """Each further term must also save a share of the error: more if labels are estimates, whose noise it could fit."""
+    return error + (terms - 1) * (_TERM_PENALTY + (0.15 if exact else 1) * error) + EFFORT_PENALTY * effort
 
 
 class Source(NamedTuple):
@@ -138,7 +143,7 @@ class Pool:
     def best(self, count: int) -> list[Candidate]:
         """The best single terms, and the joins that a beam search finds, best first."""
         unsolved = self.evidence.costs > 0
-        losses = self.errors(self.outputs) + EFFORT_PENALTY * self.efforts
+        losses = penalised(self.errors(self.outputs), 1, self.efforts, self.evidence.exact)
         missed = self._misses(self.outputs, unsolved)
         by_loss = np.argsort(losses + missed, kind="stable")
         lightest = np.lexsort((self.efforts, missed))[:3]
@@ -146,7 +151,7 @@ class Pool:
         level = [Candidate(missed[i], losses[i], Network((self._term(i),)), self.outputs[i]) for i in leaders]
         found = sorted(level, key=lambda candidate: candidate.rank)
         for size in range(2, MAX_TERMS + 1):
-            if not found or found[0].rank <= (False, TERM_PENALTY * (size - 1)):
+            if not found or found[0].rank <= (False, _TERM_PENALTY * (size - 1)):
                 break  # no join can pay for its terms
             closest, widest = (sorted(level, key=key)[:_BEAM] for key in (lambda c: c.rank[1], lambda c: c[:2]))
             level = []
@@ -156,7 +161,7 @@ class Pool:
                 for join in JOINS if size == 2 else [start.network.join]:
                     outputs = JOINS[join](start.outputs, self.outputs[partners])
                     effort = start.network.effort + self.efforts[partners] + (join == "max")
-                    loss = self.errors(outputs) + EFFORT_PENALTY * effort + TERM_PENALTY * (size - 1)
+                    loss = penalised(self.errors(outputs), size, effort, self.evidence.exact)
                     for i in {*np.argsort(loss + left[partners])[:2], *np.lexsort((loss, left[partners]))[:2]}:
                         if (left[partners[i]], loss[i]) < start[:2]:
                             network = Network((*start.network.terms, self._term(partners[i])), join)

@@ -34,13 +34,18 @@ def values_used(x: Array, s: Setting) -> Array:
 
 
 @aggregation(
-    "(n - longest_chain(x {0} by at least {1}))", Word("rises", "falls"), Number(0, "p", 1, 2), whole_row=True, effort=4
+    "(n - longest_chain(x {0} by at least {1}))",
+    Word("rises", "falls", "rises or falls"),
+    Number(0, "p", 1, 2),
+    whole_row=True,
+    effort=4,
 )
 def off_chain(x: Array, s: Setting, direction: str, step: int) -> Array:
     """A chain must leave room, within the domain, for the positions that it skips."""
-    levelled = (x if direction == "rises" else x[..., ::-1]) - step * np.arange(s.n)
+    ways = np.stack([row for word, row in (("rises", x), ("falls", x[..., ::-1])) if word in direction], axis=-2)
+    levelled = ways - step * np.arange(s.n)
     usable = (levelled >= s.low) & (levelled <= s.high - step * (s.n - 1)) if step > 0 else None
-    return s.n - chain_lengths(levelled[..., None, :] <= levelled[..., :, None], usable).max(axis=-1)
+    return s.n - chain_lengths(levelled[..., None, :] <= levelled[..., :, None], usable).max(axis=-1).max(axis=-1)
 
 
 @aggregation("(n - longest_chain(x moves by at most {0}))", Number("p", "p-1", 1, 2, 3), whole_row=True, effort=4)
@@ -100,6 +105,18 @@ def off_block_chain(x: Array, s: Setting) -> Array:
 def off_commonest(x: Array, s: Setting, kept: int) -> Array:
     frequencies = occurrences(x, s).sum(axis=-1)
     return s.n - (frequencies.max(axis=-1) if kept == 1 else top_sums(frequencies, np.array([kept]), s.n)[..., 0])
+
+
+@aggregation(
+    "(n - total frequency of {1} and the {0} commonest other values)",
+    *(Number("p", 1, 2), Value()),
+    whole_row=True,
+    ordered=False,
+    effort=5,
+)
+def off_commonest_besides(x: Array, s: Setting, kept: int, value: int) -> Array:
+    frequencies = (occurrences(x, s) & (x != value)[..., None, :]).sum(axis=-1)
+    return (x != value).sum(axis=-1) - top_sums(frequencies, np.array([kept]), s.n)[..., 0]
 
 
 @aggregation("(n - most values within a range of {0})", Number("p", "p-1", 1, 2, 3), whole_row=True, effort=3)
@@ -218,7 +235,7 @@ def _unseen_patterns(solutions: Array, s: Setting) -> Iterator[tuple[Any, ...]]:
         return
     used = np.unique(solutions).tolist()
     pairs = sequences_in(solutions, 2)
-    unseen = [(a,) for a in s.values.tolist() if a not in used]
+    unseen: list[tuple[int, ...]] = [(a,) for a in s.values.tolist() if a not in used]
     unseen += [(a, b) for a in used for b in used if (a, b) not in pairs]
     firsts, lasts = (tuple((a,) for a in used if a not in solutions[:, i]) for i in (0, -1))
     yield tuple(unseen), firsts, lasts

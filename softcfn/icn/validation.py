@@ -1,14 +1,18 @@
 """Spaces of other sizes, domains and parameter values, on which a function must also be right."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from softcfn.icn.domain import Domain, whole_number
+from softcfn.icn.network import Network
+from softcfn.icn.report import wrong_rows
 from softcfn.icn.sampling import boundary_space, patterned
+from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Concept, Instance, Space, enumerated
 from softcfn.progress import tracked
 
@@ -75,6 +79,29 @@ def _labelled(concept: Concept, complete: bool, rng: Generator) -> Space | None:
         return boundary_space(concept, rng)
     holds = concept.holds(patterned(concept.instance, 300, rng))
     return enumerated(concept) if holds.any() and not holds.all() else None
+
+
+def has_accidental_term(network: Network, spaces: Sequence[Space], rng: Generator) -> bool:
+    """Whether one term is faithful alone and, at some size or parameter, another is positive where it is zero.
+
+    That other term then vanishes on solutions only by an accident of the spaces at hand.
+    """
+    if len(network.terms) == 1:
+        return False
+    training = spaces[0].instance
+    p = training.setting.parameter
+    scaled = [p] if p is None or training.domain.is_label(training.parameter) else [p, 2 * p, 5 * p]
+    for core in (Network((term,)) for term in network.terms):
+        if any(wrong_rows(space, core.on_rows(space.rows, space.instance.setting)).size for space in spaces):
+            continue
+        for n, parameter in product({space.instance.n for space in spaces}, scaled):
+            rows, setting = (
+                patterned(Instance(n, training.domain), 300, rng),
+                Setting(n, training.domain.codes, parameter),
+            )
+            if network.on_rows(rows[core.on_rows(rows, setting) == 0], setting).any():
+                return True
+    return False
 
 
 def validation_spaces(concept: Concept, rng: Generator) -> list[Space]:

@@ -7,92 +7,35 @@ may take either value on any row that has not been put to it.
 
 import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from softcfn.calling import verdicts
 from softcfn.circuit.gates import CALL, Ints
 from softcfn.circuit.rewrite import substituted
 from softcfn.circuit.simplify import cone
 from softcfn.circuit.tape import Tape
 from softcfn.engines.base import Engine, Outcome, Settings, Status
-from softcfn.expressions import Expr, Kind, Labels
-from softcfn.icn import CostFunction
-from softcfn.icn.network import Network as CostNetwork
-from softcfn.learning.measure import fit_of_predicate
+from softcfn.expressions import Expr, Kind
+from softcfn.icn.sampling import nearest
+from softcfn.learning.stand_ins import StandIn
 from softcfn.network import Network, compile_network
-from softcfn.problem import Problem
-from softcfn.rules.comparison import domain_of
+from softcfn.problem import Problem, Rule
+from softcfn.progress import checking
 from softcfn.solving import engine_named
 
 _ROUNDS = 6  # of solving and correcting, with stand-ins and again with the relaxation
-_MAX_VERIFIED = 300_000  # cases of one predicate
-_MAX_CORRECTIONS = 300
 _PROOF_SECONDS = 2.0
+_LEARNING_SHARE = 0.8  # of a time limit
 
 
-def _zero_test(cost: CostFunction) -> CostFunction:
-    """A function with the same zeros that does not scale its gaps."""
-    terms = []
-    for term in cost.network.terms:
-        comparison = term.comparison
-        if comparison.operation.name in ("above", "below", "away"):
-            comparison = comparison.operation(comparison.arguments[0], "1")
-        terms.append(replace(term, comparison=comparison))
-    return replace(cost, network=CostNetwork(tuple(terms)))
+def _is_learned(rule: Rule) -> bool:
+    return rule.kind != "hard" and isinstance(rule.measure, str) and rule.measure == "learn"
 
 
-@dataclass
-class _Call:
-    """One use of a predicate, and what it is known to answer."""
-
-    literal: int
-    codes: Expr
-    predicate: Any
-    learned: Expr = field(init=False)
-    solutions: Ints = field(init=False)
-    trusted: bool = False  # the learned rule agreed with the predicate on every row tried
-    verified: bool = False  # with the known answers, it agrees on every row there is
-    answers: dict[tuple[int, ...], bool] = field(default_factory=dict)
-
-    def learn(self, graded: bool) -> None:
-        """A rule that is ``graded`` by its learned function shares it; any other takes the lightest faithful one."""
-        bound, codes = self.predicate, self.codes
-        x = codes if bound.label_set is None else Labels(codes.tape, codes.wires, bound.label_set)
-        fit = fit_of_predicate(bound.function, x, bound.parameter)
-        self.solutions = fit.solutions
-        lower, upper = (limit.astype(np.int64) for limit in codes.bounds())
-        if fit.costs:
-            cost, self.trusted = fit.costs[0], bool(fit.costs[0].faithful)
-            if not graded:
-                faithful = [other for other in fit.costs if other.faithful]
-                cost = _zero_test(min(faithful or [cost], key=lambda other: other.network.effort))
-            self.learned = cost.on(x, parameter=bound.parameter) <= 0
-        else:
-            self.learned = (codes == codes).all() & bound(lower)
-        if math.prod((upper - lower + 1).tolist()) <= _MAX_VERIFIED:
-            self._verify(lower, upper, cost if fit.costs else None, x)
-
-    def _verify(self, lower: Ints, upper: Ints, cost: CostFunction | None, x: Expr) -> None:
-        bound, shape = self.predicate, (upper - lower + 1).tolist()
-        strides = np.cumprod([1, *shape[:-1]])
-        rows = lower + np.arange(math.prod(shape))[:, None] // strides % shape
-        values = rows if bound.label_set is None else bound.label_set.array[rows]
-        truth = verdicts(bound.function, values, bound.parameter)
-        claimed = truth[0] if cost is None else cost(values, domain=domain_of(x), parameter=bound.parameter) <= 0
-        wrong = np.flatnonzero(truth != claimed)
-        self.trusted = self.verified = len(wrong) <= _MAX_CORRECTIONS
-        if self.verified:
-            self.answers = {tuple(rows[i].tolist()): bool(truth[i]) for i in wrong}
-
-    def corrected(self, guess: Expr) -> Expr:
-        for answer in (True, False):
-            if rows := [row for row, known in self.answers.items() if known == answer]:
-                met = (self.codes == np.array(rows)).all(-1).any()
-                guess = guess | met if answer else guess & ~met
-        return guess
+class _OutOfTimeError(Exception):
+    pass
 
 
 class _Solver:
@@ -102,23 +45,34 @@ class _Solver:
         rules = network.problem.rules
         self.parts = [network.problem.score, *(part for rule in rules for part in (rule.holds, rule.distance))]
         self.roots = np.concatenate([part.wires.ravel() for part in self.parts if part is not None])
-        measured = [
-            rule.distance.wires.ravel()
-            for rule in rules
-            if isinstance(rule.measure, str) and rule.measure == "learn" and rule.distance is not None
-        ]
-        graded = self._call_gates(np.concatenate([self.roots[:0], *measured]))
+        measured = [rule.distance.wires.ravel() for rule in rules if rule.distance is not None and _is_learned(rule)]
+        self.graded = self._call_gates(np.concatenate([self.roots[:0], *measured]))
         self.calls = []
         for gate in self._call_gates(self.roots):
             codes = Expr(tape, tape.operands[tape.start[gate] : tape.start[gate + 1]].copy(), Kind.INTEGER)
-            self.calls.append(_Call(2 * gate, codes, tape.predicates[int(tape.number[gate])]))
-            self.calls[-1].learn(gate in graded)
+            self.calls.append(StandIn(2 * gate, codes, tape.predicates[int(tape.number[gate])]))
         self.best: Ints | None = None
         self.last: Ints | None = None
         self.best_costs = (math.inf,) * len(network.costs)
         self.bounds = (-math.inf,) * len(network.costs)
         self.trace: list[tuple[float, float]] = []
         self.status, self.interrupted, self.route = Status.UNKNOWN, False, ""
+
+    def learn(self) -> bool:
+        """Tells whether every predicate got its rule in time."""
+        limit = self.settings.time_limit
+
+        def check() -> None:
+            if self.finished or (limit is not None and self.settings.elapsed() > _LEARNING_SHARE * limit):
+                raise _OutOfTimeError
+
+        try:
+            with checking(check):
+                for call in self.calls:
+                    call.learn(call.literal >> 1 in self.graded)
+        except _OutOfTimeError:
+            return False
+        return True
 
     def _call_gates(self, roots: Ints) -> list[int]:
         gates = cone(self.tape, roots)
@@ -222,16 +176,29 @@ class _Solver:
         if self.best is not None and relaxed.status is Status.OPTIMAL and met:
             self.status, self.bounds = Status.OPTIMAL, self.best_costs
 
+    def start_by_obeying(self) -> None:
+        """The best assignment that keeps the graded rules is quick to find, and a good start for the graded program."""
+        problem = self._restated([call.light for call in self.calls])
+        hard: dict[str, Any] = {"kind": "hard", "measure": None, "distance": None, "penalty": math.inf}
+        graded = [_is_learned(rule) and bool(np.all(rule.penalty > 0)) for rule in problem.rules]
+        if any(graded) and not self.finished:
+            problem.rules = [
+                rule._replace(**hard) if own else rule for rule, own in zip(problem.rules, graded, strict=True)
+            ]
+            self._run(self.engine, problem, min(self._share(0.3) or math.inf, _PROOF_SECONDS), None)
+
+    def patched(self) -> Ints:
+        """The last assignment, with each predicate's variables moved to the nearest known solution of it."""
+        assignment = (self.network.lower if self.last is None else self.last).copy()
+        for call in self.calls:
+            variables = self.tape.variable_indices(call.codes.wires)
+            if variables is not None and len(call.solutions):
+                assignment[variables] = nearest(assignment[None, variables], call.solutions)[0]
+        return assignment.clip(self.network.lower, self.network.upper)
+
     def search_locally(self) -> None:
-        """Local search calls the predicates themselves. Without a feasible start, it gets known solutions of them."""
-        start = self.best
-        if start is None:
-            start = (self.network.lower if self.last is None else self.last).copy()
-            for call in self.calls:
-                variables = self.tape.variable_indices(call.codes.wires)
-                if variables is not None and len(call.solutions) and call.predicate.label_set is None:
-                    start[variables] = call.solutions[(call.solutions != start[variables]).sum(axis=1).argmin()]
-            start = start.clip(self.network.lower, self.network.upper)
+        """Local search calls the predicates themselves."""
+        start = self.patched() if self.best is None else self.best
         self._run(engine_named("local"), self.network.problem, self._share(0.9), start, graded=True)
 
 
@@ -246,12 +213,18 @@ def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
     calls, route = solver.calls, "with learned rules for the predicates"
     if settings.start is not None and not np.isnan(start := settings.start[: network.variable_count]).any():
         solver.offer(start.astype(np.int64))
+    learned = solver.learn()
     trusted, verified = all(call.trusted for call in calls), all(call.verified for call in calls)
-    learned = [call.learned for call in calls]
-    agreed = solver.iterate(learned, 0.9 if trusted else 0.2, None if trusted else 10.0, relaxes=verified)
+    agreed = False
+    if learned:
+        solver.start_by_obeying()
+        guesses = [call.learned for call in calls]
+        agreed = solver.iterate(guesses, 0.9 if trusted else 0.2, None if trusted else 10.0, relaxes=verified)
+    if solver.best is None and solver.status is Status.UNKNOWN:
+        solver.offer(solver.patched())
     if not (agreed and trusted) and not solver.finished:
         solver.search_locally()
-        route += ", then local search"
+        route = f"{route}, then local search" if learned else "local search, as learning ran out of time"
     if not verified:
         free = [
             call.learned if call.verified else Expr(solver.tape, solver.tape.variables((), 0, 1), Kind.BOOLEAN)

@@ -1,6 +1,7 @@
 """Learning a cost function for a rule at the size that a model uses it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from softcfn.icn.spaces import MAX_VARIABLES, Concept, NothingToLearnError, Rows
 from softcfn.icn.validation import validation_spaces
 
 _MAX_COMPLETE = 8_000
+_MAX_SCORED = 40  # variables, for rows at full size to take part in a search on small instances
 
 
 class Fit(NamedTuple):
@@ -28,6 +30,9 @@ def _from_smaller(concept: Concept) -> Fit | None:
     spaces = validation_spaces(concept, rng)
     if not spaces or len(spaces[0]) < spaces[0].instance.size:
         return None
+    if instance.n <= _MAX_SCORED:  # only long rows tell some functions apart
+        with suppress(NothingToLearnError):
+            spaces.append(sampled_space(concept, 15, rng, refine=True))
     costs = tuple(learn_cost(space=spaces[0], validate=spaces[1:]).alternatives)
     none = np.zeros((0, instance.n), dtype=np.int64)
     if instance.n > MAX_VARIABLES:

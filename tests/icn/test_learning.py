@@ -148,7 +148,7 @@ def test_refined_labels_bound_the_true_costs_closely():
 
 def test_a_latin_hypercube_uses_every_value_equally():
     rows = latin_hypercube(Instance.of(3, [2, 5, 9]), 12, np.random.default_rng(0))
-    assert (np.sort(rows, axis=0).T == np.repeat([2, 5, 9], 4)).all()
+    assert (np.repeat([2, 5, 9], 4) == np.sort(rows, axis=0).T).all()
 
 
 def test_a_seed_fixes_the_result_and_leaves_global_state_alone():
@@ -159,7 +159,7 @@ def test_a_seed_fixes_the_result_and_leaves_global_state_alone():
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(learn, [1, 2, 1])) == [learn(1), learn(2), learn(1)]
     assert learn(1) != learn(2)
-    assert before == (random.getstate(), np.random.get_state()[1].tolist())
+    assert (random.getstate(), np.random.get_state()[1].tolist()) == before
 
 
 @transformation("[x[i] is a square]")

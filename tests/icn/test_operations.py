@@ -88,6 +88,8 @@ def run_lengths(v):
     [
         (("off_chain", "rises", 0), lambda v: v == sorted(v)),
         (("off_chain", "falls", 1), lambda v: all(a > b for a, b in pairwise(v))),
+        (("off_chain", "rises or falls", 0), lambda v: sorted(v) in (v, v[::-1])),
+        (("off_commonest_besides", 1, 3), lambda v: len(set(v) - {3}) <= 1),
         (("off_smooth_chain", 2), lambda v: all(abs(a - b) <= 2 for a, b in pairwise(v))),
         (("off_sparse_chain", 1, 1), lambda v: all(a != b for a, b in combinations(v, 2))),
         (("off_sparse_chain", 1, 2), lambda v: max(Counter(v).values()) <= 2),

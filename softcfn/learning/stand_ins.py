@@ -1,0 +1,107 @@
+"""A learned rule that stands in for a Python predicate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from softcfn.calling import verdicts
+from softcfn.circuit.gates import Ints
+from softcfn.expressions import Expr, Labels
+from softcfn.icn import CostFunction
+from softcfn.icn.domain import Domain
+from softcfn.icn.network import Network
+from softcfn.learning.measure import fit_of_predicate
+from softcfn.learning.scratch import codes_of, scratch_model
+from softcfn.progress import tracked
+from softcfn.rules.comparison import domain_of
+
+_MAX_VERIFIED = 300_000  # cases of one predicate
+_BATCH = 10_000
+_MAX_CORRECTIONS = 300
+_SIZED_VARIABLES = 40
+_MAX_INDICATORS = 256  # per variable
+
+
+def _zero_test(cost: CostFunction) -> CostFunction:
+    """A function with the same zeros that does not scale its gaps."""
+    terms = []
+    for term in cost.network.terms:
+        comparison = term.comparison
+        if comparison.operation.name in ("above", "below", "away"):
+            comparison = comparison.operation(comparison.arguments[0], "1")
+        terms.append(replace(term, comparison=comparison))
+    return replace(cost, network=Network(tuple(terms)))
+
+
+def _lightest(costs: Sequence[CostFunction], x: Expr, parameter: Any) -> CostFunction:
+    simplest = sorted((cost for cost in costs if cost.faithful), key=lambda cost: cost.network.effort)[:3]
+
+    domain = Domain.of(domain_of(x))
+
+    def size(cost: CostFunction) -> float:
+        model, row = scratch_model(min(x.size, _SIZED_VARIABLES), domain)
+        if len(domain) <= _MAX_INDICATORS:  # most models have an indicator per value anyway, so those count for all
+            model.minimize(((codes_of(row)[:, None] == list(domain.codes)) * np.arange(len(domain)) ** 2).sum())
+        try:
+            model.hard(cost.on(row, parameter=parameter) <= 0)
+            return len(model.program().data)
+        except ValueError:  # past what a solver holds
+            return math.inf
+
+    return min(map(_zero_test, dict.fromkeys([*simplest, costs[0]])), key=size)
+
+
+@dataclass
+class StandIn:
+    """One use of a predicate, the rule learned for it, and what it is known to answer."""
+
+    literal: int
+    codes: Expr
+    predicate: Any
+    learned: Expr = field(init=False)
+    light: Expr = field(init=False)  # the same rule, in the form with the smallest program
+    solutions: Ints = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # as codes
+    trusted: bool = False  # the learned rule agreed with the predicate on every row tried
+    verified: bool = False  # with the known answers, it agrees on every row there is
+    answers: dict[tuple[int, ...], bool] = field(default_factory=dict)
+
+    def learn(self, graded: bool) -> None:
+        """A rule that is ``graded`` by its learned function shares it; any other takes the lightest faithful one."""
+        bound, codes = self.predicate, self.codes
+        x = codes if bound.label_set is None else Labels(codes.tape, codes.wires, bound.label_set)
+        fit = fit_of_predicate(bound.function, x, bound.parameter)
+        self.solutions, cost = fit.solutions, None
+        if bound.label_set is not None and Domain.of(bound.label_set.labels).labels is None:  # learned as numbers
+            self.solutions = bound.label_set.codes(fit.solutions)
+        lower, upper = (limit.astype(np.int64) for limit in codes.bounds())
+        if fit.costs:
+            light = _lightest(fit.costs, x, bound.parameter)
+            cost, self.trusted = fit.costs[0] if graded else light, bool(fit.costs[0].faithful)
+            self.light, self.learned = (function.on(x, parameter=bound.parameter) <= 0 for function in (light, cost))
+        else:
+            self.light = self.learned = (codes == codes).all() & bound(lower)
+        if math.prod((upper - lower + 1).tolist()) <= _MAX_VERIFIED:
+            self._verify(lower, upper, cost, x)
+
+    def _verify(self, lower: Ints, upper: Ints, cost: CostFunction | None, x: Expr) -> None:
+        bound, shape = self.predicate, (upper - lower + 1).tolist()
+        strides = np.cumprod([1, *shape[:-1]])
+        rows = lower + np.arange(math.prod(shape))[:, None] // strides % shape
+        values = rows if bound.label_set is None else bound.label_set.array[rows]
+        batches = tracked(range(0, len(values), _BATCH), "verifying")
+        truth = np.concatenate([verdicts(bound.function, values[i : i + _BATCH], bound.parameter) for i in batches])
+        claimed = truth[0] if cost is None else cost(values, domain=domain_of(x), parameter=bound.parameter) <= 0
+        wrong = np.flatnonzero(truth != claimed)
+        self.trusted = self.verified = len(wrong) <= _MAX_CORRECTIONS
+        if self.verified:
+            self.answers = {tuple(rows[i].tolist()): bool(truth[i]) for i in wrong}
+
+    def corrected(self, guess: Expr) -> Expr:
+        for answer in (True, False):
+            if rows := [row for row, known in self.answers.items() if known == answer]:
+                met = (self.codes == np.array(rows)).all(-1).any()
+                guess = guess | met if answer else guess & ~met
+        return guess

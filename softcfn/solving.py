@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from softcfn.circuit.gates import CALL, Ints
+from softcfn.cutoff import solve_below_cutoff
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.errors import EngineError, ModelError
 from softcfn.measures.hamming import UnsatisfiableError
@@ -49,7 +50,7 @@ def solve(
     network = compile_network(problem, graded=solver == "local")
     if on_solution is not None:
         settings = dataclasses.replace(settings, on_solution=_Reporter(network, settings, on_solution))
-    solution = solve_network(network, solver, settings)
+    solution = solve_network(network, solver, settings, as_compiled=True)
     if settings.on_solution is not None and solution.assignment is not None:
         settings.on_solution(solution.assignment)
     return solution
@@ -72,14 +73,14 @@ class _Reporter:
                 self.callback(solution)
 
 
-def solve_network(network: Network, solver: str, settings: Settings) -> Solution:
-    """Solve a compiled model, which must be graded for "local"."""
+def solve_network(network: Network, solver: str, settings: Settings, *, as_compiled: bool = False) -> Solution:
+    """Solve a compiled model, which must be graded for "local". ``as_compiled`` says that it is all of its problem."""
     engine = engine_named(solver)
     if solver != "local" and network.circuit.predicates and np.count_nonzero(network.circuit.gates["op"] == CALL):
         from softcfn.learning import black_box
 
         engine = functools.partial(black_box.solve, engine=engine)
-    outcome = engine(network, settings)
+    outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)
     if outcome.interrupted and settings.elapsed() < _SHORT_SOLVE:
         raise KeyboardInterrupt  # meant for the loop that this solve is a step of
     return confirmed(network, outcome, settings)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn.circuit.gates import AND, DISTINCT, FALSE, IS, LE, Floats, Ints
-from softcfn.formats.cutoff import opened_sums
+from softcfn.cutoff import opened_sums
 from softcfn.formats.scopes import Scopes
 from softcfn.formats.source import FormatError
 from softcfn.network import Network

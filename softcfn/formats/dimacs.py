@@ -1,6 +1,7 @@
 """Reading DIMACS .cnf, and .wcnf with a header or in the form of 2022."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from softcfn.circuit.gates import AND, EXACT, Floats, Ints
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.source import Source, shown
-from softcfn.formats.tokens import HUGE, WORD, Tokens, reals
+from softcfn.formats.tokens import BLOCK, HUGE, WORD, Tokens, boundary, reals
 from softcfn.model import Model
 
 _PREAMBLE = re.compile(rb"(?:\s++|c[^\n]*+)*+(p[^\n]*)?")
@@ -29,40 +30,59 @@ def read_dimacs(source: Source, weighted: bool, hard: bool) -> Model:
     preamble = _PREAMBLE.match(source.data)
     assert preamble is not None  # it matches the empty text
     header = _header(source, preamble, weighted)
-    tokens = Tokens(_without_comments(source, preamble.end()), preamble.end())
-    values = tokens.values
-    ends = _clause_ends(values, header.weighted)
-    firsts = np.append(0, ends + 1)[:-1]
-    is_literal = np.ones(len(values), bool)
-    is_literal[ends] = False
-    if header.weighted:
-        is_literal[firsts] = False
-        penalties = _weights(tokens, firsts, header.top)
-    if len(values) and (not len(ends) or ends[-1] < len(values) - 1):
-        last = int(ends[-1]) + 1 if len(ends) else 0
-        words = np.flatnonzero(values[last:] == WORD)
-        if len(words) and tokens.text(last + words[0]) != b"h":
-            raise tokens.unexpected(last + words[0], "a clause")
-        raise tokens.unexpected(len(values), "the 0 that ends the last clause")
-    literals = values[is_literal]
+    source, start = _without_comments(source, preamble.end()), preamble.end()
     limit = source.most_variables() if header.variables is None else header.variables
-    count = max(-int(literals.min(initial=0)), int(literals.max(initial=0)))
-    if count > limit:
-        tokens.checked(np.flatnonzero(is_literal), "a literal or the 0 that ends a clause", -limit, limit)
-    if header.clauses is not None and len(ends) != header.clauses:
-        index = firsts[header.clauses] if len(ends) > header.clauses else len(values)
-        raise tokens.error(index, f"the header declares {header.clauses:,} clauses, but the file has {len(ends):,}")
+    room = len(source.data) // 2 + 1  # memory that is never written is never taken
+    falsities, lengths, weights = np.empty(room, np.uint32), np.empty(room, np.int32), np.empty(room)
+    clause_count = literal_count = 0
+    for tokens, ends in _whole_clauses(source, start, header.weighted):
+        firsts = np.append(0, ends[:-1] + 1)
+        own = slice(clause_count, clause_count := clause_count + len(ends))
+        if header.clauses is not None and clause_count > header.clauses:
+            raise tokens.unexpected(firsts[header.clauses - own.start], f"no more than {header.clauses:,} clauses")
+        lengths[own] = ends - firsts - header.weighted
+        is_literal = tokens.values[: ends[-1]] != 0
+        if header.weighted:
+            is_literal[firsts] = False
+            weights[own] = _weights(tokens, firsts, header.top)
+        literals = tokens.checked(np.flatnonzero(is_literal), "a literal or the 0 that ends a clause", -limit, limit)
+        # Variable v will be gate v, so this is the wire of a literal's being false.
+        falsities[literal_count : (literal_count := literal_count + len(literals))] = 2 * np.abs(literals) + (
+            literals > 0
+        )
+    if header.clauses is not None and clause_count < header.clauses:
+        raise source.error(len(source.data), f"the file ends after {clause_count:,} of {header.clauses:,} clauses")
 
-    model = Model()
-    x = model.bools(count if header.variables is None else header.variables, "x")
-    falsity = np.concatenate([[0], x.wires ^ 1, x.wires[::-1]])  # by literal; negative ones count from the end
-    broken = model.tape.ragged(AND, ends - firsts - header.weighted, falsity[literals])
-    clauses = Expr(model.tape, broken ^ 1, Kind.BOOLEAN)
+    model, falsities = Model(), falsities[:literal_count]
+    model.bools(int(falsities.max(initial=0)) // 2 if header.variables is None else header.variables, "x")
+    wires = model.tape.ragged(AND, lengths[:clause_count], falsities)  # type: ignore[arg-type]
+    wires ^= 1
+    clauses = Expr(model.tape, wires, Kind.BOOLEAN)
+    if hard and header.weighted:
+        raise source.error(preamble.start(1), "hard=True applies to clauses without weights")
     if hard:
         model.hard(clauses, name="clause")
     else:
-        model.soft(clauses, penalties if header.weighted else 1.0, name="clause")
+        model.soft(clauses, weights[:clause_count] if header.weighted else 1.0, name="clause")
     return model
+
+
+def _whole_clauses(source: Source, start: int, weighted: bool) -> Iterator[tuple[Tokens, Ints]]:
+    """Blocks of tokens that start with a clause, and which of them end one. Fresh memory costs more than parsing."""
+    size, data = BLOCK, source.data
+    while start < len(data):
+        stop = boundary(data, start + size)
+        tokens = Tokens(source, start, stop)
+        if len(ends := _clause_ends(tokens.values, weighted)):
+            yield tokens, ends
+            start, size = boundary(data, int(tokens.starts[ends[-1]])), BLOCK
+        elif stop < len(data):
+            size *= 4
+        elif len(tokens):
+            odd = [index for index in np.flatnonzero(tokens.values == WORD)[:2] if index or tokens.text(0) != b"h"]
+            raise tokens.unexpected(odd[0] if odd else len(tokens), "a literal or the 0 that ends a clause")
+        else:
+            return
 
 
 def _header(source: Source, preamble: re.Match[bytes], weighted: bool) -> _Header:

@@ -11,17 +11,22 @@ from softcfn.formats.source import FormatError, Source, shown
 
 WORD = -(2**63)  # the value of a token that is not a whole number
 HUGE = 2**63 - 1  # larger numbers are read as this
-_BLOCK = 2**17  # bytes; the arrays of one block stay in the processor's cache
+BLOCK = 2**17  # bytes; the arrays of one block stay in the processor's cache
 _MARGIN = b" " * 8
 _SPACE, _TOKEN = re.compile(rb"\s"), re.compile(rb"\S*")
 _LAST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
 _EACH_BYTE = 0x0101010101010101
 
 
-def _blocks(data: bytes, start: int) -> Iterator[tuple[int, bytes]]:
-    while start < len(data):
-        space = _SPACE.search(data, start + _BLOCK)
-        stop = space.start() if space else len(data)
+def boundary(data: bytes, position: int) -> int:
+    """The first place from this one on at which the text can be cut without splitting a token."""
+    space = _SPACE.search(data, position)
+    return space.start() if space else len(data)
+
+
+def _blocks(data: bytes, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+    while start < end:
+        stop = min(boundary(data, start + BLOCK), end)
         yield start, data[start:stop]
         start = stop
 
@@ -64,13 +69,14 @@ def _whole_numbers(block: bytes) -> tuple[Ints, Ints]:
 
 
 class Tokens:
-    """The tokens of a source from a given byte on: all at once in ``values``, or one by one from ``cursor``."""
+    """The tokens of a source, or of a span of it: all at once in ``values``, or one by one from ``cursor``."""
 
-    def __init__(self, source: Source, start: int = 0) -> None:
+    def __init__(self, source: Source, start: int = 0, end: int | None = None) -> None:
         self.source, self.cursor = source, 0
-        room = (len(source.data) - start) // 2 + 1  # memory that is never written is never taken
+        end = len(source.data) if end is None else end
+        room = (end - start) // 2 + 1  # memory that is never written is never taken
         values, starts, count = np.empty(room, np.int64), np.empty(room, np.int32), 0
-        for offset, block in _blocks(source.data, start):
+        for offset, block in _blocks(source.data, start, end):
             numbers, places = _whole_numbers(block)
             values[count : count + len(numbers)], starts[count : count + len(numbers)] = numbers, places + offset
             count += len(numbers)
@@ -126,8 +132,9 @@ class Tokens:
 
     def reals(self, first: int) -> Floats:
         """The tokens from this index on as real numbers; NaN for those that are none."""
-        start = self.starts[first] if first < len(self) else len(self.source.data)
-        return np.concatenate([np.zeros(0), *(reals(block) for _, block in _blocks(self.source.data, start))])
+        data = self.source.data
+        blocks = _blocks(data, int(self.starts[first]) if first < len(self) else len(data), len(data))
+        return np.concatenate([np.zeros(0), *(reals(block) for _, block in blocks)])
 
     def require_end(self, what: str) -> None:
         if self.cursor < len(self):

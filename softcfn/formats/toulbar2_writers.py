@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from softcfn.cutoff import without_cutoff
 from softcfn.expressions import Labels
-from softcfn.formats.cutoff import without_cutoff
 from softcfn.formats.decomposition import Decomposition, Knapsack, listing, misfit
 from softcfn.formats.tables import LARGEST_DOMAIN
 from softcfn.formats.whole_costs import WholeCosts, whole_costs, writable_network

@@ -1,9 +1,38 @@
-"""Choosing how to solve a network."""
+"""Choosing how to solve a network: exact search where the structure allows it, and solvers for the rest."""
 
-from softcfn.engines import integer_program
-from softcfn.engines.base import Outcome, Settings
+import math
+
+from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.exact.attempt import attempt
+from softcfn.engines.exact.layout import INFEASIBLE, SOLVED
+from softcfn.engines.exact.priorities import lexicographic
 from softcfn.network import Network
+
+_WORK_PER_SECOND = 1e7  # of a time limit: the search takes a few hundredths of it at most
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
+    seconds, costs = settings.remaining(), network.costs
+    limit = math.inf if seconds is None else _WORK_PER_SECOND * seconds
+    found = attempt(network, limit) if len(costs) == 1 else lexicographic(network, limit)
+    if found.status == SOLVED:
+        totals = found.totals.tolist()
+        bounds = tuple([cost.constant + totals[group] for group, cost in enumerate(costs, 1)])
+        return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
+    if found.status == INFEASIBLE:
+        return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(costs), found.route)
+    if seconds is not None:
+        from softcfn.engines import hybrid
+
+        return (
+            getattr(hybrid, "solve", None)(network, settings) if hasattr(hybrid, "solve") else _ilp(network, settings)
+        )
+    from softcfn.engines.exact import remainder
+
+    return remainder.solve(network, found, settings)
+
+
+def _ilp(network: Network, settings: Settings) -> Outcome:
+    from softcfn.engines import integer_program
+
     return integer_program.solve(network, settings)

@@ -52,7 +52,13 @@ class Shaped:
         try:
             return self.rearranged(self.wires[index])
         except HoldsExpressionsError:
-            return self.numpy_functions["element"](self, *(index if isinstance(index, tuple) else (index,)))
+            indices = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(own, Shaped) and own.kind is Kind.BOOLEAN and own.ndim for own in indices):
+            raise TypeError(
+                "an array of truth values that depend on variables cannot be a mask, as the result would have no fixed "
+                "shape. Write mask.implies(rule) or (mask & rule).sum(); to index by 0 and 1, use mask.astype(int)"
+            )
+        return self.numpy_functions["element"](self, *indices)
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise TypeError("expressions are immutable: state m.hard(x[i] == value), or build a new array with sc.where")

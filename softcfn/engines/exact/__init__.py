@@ -1,0 +1,28 @@
+"""Exact solving without a solver: dynamic programming on chains, and A* for the terms that chains cannot hold.
+
+``analysis`` finds the structure, ``chains`` solves the local terms, ``schedule`` and ``machine`` track the others,
+``search`` is A*, and ``rounds`` puts them together. ``remainder`` gives what they leave to the integer program.
+"""
+
+import math
+
+from softcfn.engines.base import Outcome, Status
+from softcfn.engines.exact.attempt import attempt
+from softcfn.engines.exact.layout import UNFINISHED
+from softcfn.network import Network
+
+_MOST_CELLS = 2**24
+
+
+def best(network: Network, k: int) -> list[Outcome] | None:
+    """Up to ``k`` best assignments, best first, distinct over all the tape's variables. None if the search declines."""
+    if len(network.costs) > 1 or not 0 < k * network.variable_count <= _MOST_CELLS:
+        return None
+    found = attempt(network, math.inf, k)
+    if found.status == UNFINISHED:
+        return None
+    costs = [network.costs[0].value(values) for values in network.gate_values(found.assignments)]
+    return [
+        Outcome(Status.OPTIMAL, assignment, (cost,), found.route)
+        for assignment, cost in zip(found.assignments, costs, strict=True)
+    ]

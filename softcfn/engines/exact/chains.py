@@ -1,0 +1,106 @@
+"""The best assignment under the local terms alone: they are tabulated, and each chain is solved by Viterbi."""
+
+import numpy as np
+
+from softcfn.circuit.gates import Floats
+from softcfn.engines.exact.graph import evaluate, excess, mixed
+from softcfn.engines.exact.layout import ARENA_TOP, MEMO_SIZE, Plan, Workspace
+from softcfn.jit import inner_kernel
+
+
+@inner_kernel
+def _tabulate(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Floats) -> int:
+    """Add a slot's table to the arena, and return its place."""
+    slot, own, values = plan.slots[index], plan.variables[index >> 1], work.values
+    before = own.before if index & 1 else 0
+    rows, place = plan.variables[before].size if before else 1, work.counts[ARENA_TOP]
+    work.counts[ARENA_TOP] += own.size * rows
+    for label in range(own.size):
+        values[index >> 1] = own.lower + label
+        for row in range(rows):
+            if before:
+                values[before] = plan.variables[before].lower + row
+            start, stop = np.int64(slot.first_gate), np.int64(slot.last_gate)
+            evaluate(plan.gates, plan.edges, plan.tables, values, plan.lists, start, stop)  # type: ignore[arg-type]
+            cost = moves[label * rows + row] if before and own.chained else 0.0
+            for number in range(slot.first_term, slot.last_term):
+                term = plan.terms[number]
+                gate, weight = plan.gates[term.gate], term.weight * scales[term.group]
+                # A truth value counts from its better side, so that a large penalty that is not paid costs no digits.
+                if gate.integer and gate.lower >= 0 and gate.upper <= 1:
+                    cost += excess(plan.gates, np.int64(term.gate), weight, values[term.gate])  # type: ignore[arg-type]
+                else:
+                    cost += weight * values[term.gate]
+            work.arena[place + label * rows + row] = cost
+    return place
+
+
+@inner_kernel
+def _table(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Floats) -> int:
+    """The place of a slot's table. Slots that are alike and read the same data share one."""
+    slot, memo = plan.slots[index], work.memo
+    key = slot.key
+    for place in range(slot.first_gate, slot.last_gate):
+        if not plan.scopes[plan.lists[place]].first:
+            key = mixed(key, work.values[plan.lists[place]])
+    entry = key & (len(memo) - 2)
+    while memo[entry + 1] and memo[entry] != key:
+        entry = (entry + 2) & (len(memo) - 2)
+    if not memo[entry + 1]:
+        memo[entry], memo[entry + 1] = key, 1 + _tabulate(plan, work, index, scales, moves)
+        work.counts[MEMO_SIZE] += 1
+    return memo[entry + 1] - 1
+
+
+@inner_kernel
+def _look_ahead(table: Floats, later: Floats, ahead: Floats) -> None:
+    """``ahead[a] = min(table[b, a] + later[b])``."""
+    rows = np.uint64(len(ahead))
+    for row in range(rows):
+        ahead[row] = np.inf
+    for label in range(np.uint64(len(later))):
+        rest = later[label]
+        for row in range(rows):
+            cost = table[label * rows + row] + rest
+            ahead[row] = cost if cost < ahead[row] else ahead[row]
+
+
+@inner_kernel
+def solve_chains(plan: Plan, work: Workspace, scales: Floats, moves: Floats) -> bool:
+    """Choose each variable's label. ``work.suffix`` comes with the costs from outside the circuit. False if infeasible.
+
+    ``moves`` are the transition costs of the chained variables.
+    """
+    variables, slots, choices, suffix, arena = plan.variables, plan.slots, work.choices, work.suffix, work.arena
+    for index in range(len(variables) - 1, 0, -1):
+        own = variables[index]
+        if not own.size:
+            continue
+        costs = suffix[own.offset : own.offset + own.size]
+        if slots[2 * index].last_term > slots[2 * index].first_term:
+            table = arena[_table(plan, work, 2 * index, scales, moves) :]
+            for label in range(len(costs)):
+                costs[label] += table[label]
+        if own.after:
+            later, ahead = variables[own.after], work.ahead[own.offset : own.offset + own.size]
+            choices[own.after].link = link = _table(plan, work, 2 * own.after + 1, scales, moves)
+            _look_ahead(arena[link:], suffix[later.offset : later.offset + later.size], ahead)
+            for label in range(len(costs)):
+                costs[label] += ahead[label]
+        least = np.inf
+        for label in range(len(costs)):
+            least = costs[label] if costs[label] < least else least
+        if least == np.inf:
+            return False
+        for label in range(len(costs)):
+            costs[label] -= least
+    for index in range(1, len(variables)):
+        own, least, best = variables[index], np.inf, 0
+        costs, rows = suffix[own.offset : own.offset + own.size], variables[own.before].size
+        table = arena[choices[index].link + choices[own.before].label if own.before and own.size else 0 :]
+        for label in range(len(costs)):
+            cost = costs[label] + table[np.uint64(label * rows)] if own.before else costs[label]
+            if cost < least:
+                least, best = cost, label
+        choices[index].label = best
+    return True

@@ -1,0 +1,107 @@
+"""Running one step of the machine that ``schedule`` writes."""
+
+import numpy as np
+
+from softcfn.circuit.evaluate import gate_value
+from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SUM, TABLE, Floats, Records
+from softcfn.engines.exact.graph import excess
+from softcfn.engines.exact.schedule import BOUND, CHARGE, CLOSE, EVALUATE, FEED, OPEN
+from softcfn.jit import inner_kernel
+
+
+@inner_kernel
+def _bit_count(number: float) -> float:
+    bits, count = int(number), 0.0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count
+
+
+@inner_kernel
+def _nested_bounds(
+    gates: Records, edges: Records, marks: Records, values: Floats, index: int, step: int
+) -> tuple[float, float]:
+    """Bounds on a gate from those of its operands, some of which are watched."""
+    gate = gates[index]
+    running = marks[index].opens <= step
+    low = high = values[index] if running else 1.0 if gate.op == AND else gate.number
+    for edge in range(gate.start, gate.stop):
+        literal, weight = edges[edge].literal, edges[edge].weight
+        own = marks[literal >> 1]
+        if own.ready <= step:
+            if running:
+                continue
+            least = most = values[literal >> 1]
+        elif own.wakes <= step < own.sleeps:
+            least, most = own.low, own.high
+        else:
+            least, most = gates[literal >> 1].lower, gates[literal >> 1].upper
+        if literal & 1:
+            least, most = 1 - most, 1 - least
+        if gate.op == SUM:
+            low, high = low + min(weight * least, weight * most), high + max(weight * least, weight * most)
+        elif gate.op == AND:
+            low, high = min(low, least), min(high, most)
+        elif gate.op == MAX:
+            low, high = max(low, least), max(high, most)
+        elif gate.op == LE:
+            low, high = 1.0 * (most <= gate.number), 1.0 * (least <= gate.number)
+        else:
+            low, high = 1.0 * (least == most == gate.number), 1.0 * (least <= gate.number <= most)
+    return low, high
+
+
+@inner_kernel
+def run_step(
+    gates: Records, edges: Records, tables: Floats, marks: Records, values: Floats, program: Records, step: int
+) -> tuple[float, float]:
+    """What the terms that are ready at this step cost, and the least that the watched ones will cost."""
+    paid, foreseen = 0.0, 0.0
+    for place in range(len(program)):
+        own = program[place]
+        code, index = own.code, np.uint32(own.gate)
+        gate = gates[index]
+        if code == EVALUATE:
+            if gate.op == IS:
+                values[index] = values[np.uint64(edges[np.uint32(gate.start)].literal >> 1)] == gate.number
+            elif gate.op == AND:
+                result = True
+                for edge in range(gate.start, gate.stop):
+                    literal = edges[np.uint32(edge)].literal
+                    result &= values[np.uint64(literal >> 1)] != literal & 1
+                values[index] = result
+            else:
+                values[index] = gate_value(gates, edges, tables, values, np.int64(index))  # type: ignore[arg-type]
+        elif code == FEED:
+            value = values[np.uint64(own.operand >> 1)]
+            value = 1 - value if own.operand & 1 else value
+            if gate.op == AND:
+                values[index] *= value
+            elif gate.op == MAX:
+                values[index] = max(values[index], value)
+            elif gate.op == DISTINCT:
+                values[index] = int(values[index]) | (1 << int(value))
+            else:
+                values[index] += own.weight * value
+        elif code == BOUND:
+            value = values[index]
+            if marks[index].nested:
+                low, high = _nested_bounds(gates, edges, marks, values, np.int64(index), step)  # type: ignore[arg-type]
+            elif gate.op == SUM:
+                low, high = value + own.weight, value + own.extra
+            elif gate.op == DISTINCT:
+                low, high = _bit_count(value), _bit_count(value) + own.extra
+            else:
+                low, high = (0.0, value) if gate.op == AND else (value, gate.upper)
+            marks[index].low, marks[index].high = max(low, gate.lower), min(high, gate.upper)
+        elif code == OPEN:
+            values[index] = own.weight
+        elif code == CLOSE:
+            values[index] = tables[int(values[index])] if gate.op == TABLE else _bit_count(values[index])
+        elif code == CHARGE:
+            paid += excess(gates, np.int64(index), own.weight, values[index])  # type: ignore[arg-type]
+        else:
+            best = marks[index].low if own.weight > 0 else marks[index].high
+            foreseen += excess(gates, np.int64(index), own.weight, best)  # type: ignore[arg-type]
+    return paid, foreseen

@@ -1,0 +1,178 @@
+"""Turning wide terms into a machine that reads one variable a step.
+
+A gate is *ready* at the step of its last variable. The machine's state is what later steps need of earlier ones: the
+values of gates that are ready and not yet used, and the running results of sums, conjunctions and the like. A running
+result that spans many steps is *watched*: its bounds charge a term as soon as it is sure to be paid.
+"""
+
+import numpy as np
+
+from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SUM, TABLE, VAR, Floats, Ints, Records
+from softcfn.engines.exact.graph import collect
+from softcfn.engines.exact.layout import STAMP, Plan, Workspace
+from softcfn.jit import inner_kernel
+
+# EVALUATE computes a gate at once; OPEN, FEED and CLOSE make a running result; BOUND bounds a watched
+# gate; CHARGE and FORESEE price a term by its value and by its bounds; KEEP lists a gate of the state.
+EVALUATE, OPEN, FEED, CLOSE, BOUND, CHARGE, FORESEE, KEEP = range(8)
+INSTRUCTION = np.dtype(
+    [("code", np.int32), ("gate", np.int32), ("operand", np.int64), ("weight", np.float64), ("extra", np.float64)]
+)
+_SHORTEST_WATCH, _BITS = 4, 52
+NEVER = 2**30
+
+
+@inner_kernel
+def order_variables(plan: Plan, work: Workspace, first_term: int, everything: bool, order: Ints) -> tuple[int, int]:
+    """List the gates that a block's terms need, and its chains as the terms meet them. Returns both counts."""
+    marks, variables, cone = work.marks, plan.variables, work.cone
+    work.counts[STAMP] += 1
+    stamp, count, term = work.counts[STAMP], 0, first_term
+    while term >= 0:
+        count = collect(plan.gates, plan.edges, plan.scopes, marks, np.int64(plan.terms[term].gate), stamp, cone, count)  # type: ignore[arg-type]
+        term = work.following[term]
+    for variable in range(1, len(variables) if everything else 0):
+        count = collect(plan.gates, plan.edges, plan.scopes, marks, variable, stamp, cone, count)
+    for place in range(count):
+        if cone[place] < len(variables):
+            work.choices[variables[cone[place]].head].position = -1
+    steps = 0
+    for place in range(count):
+        if cone[place] < len(variables) and plan.scopes[cone[place]].first:
+            variable = variables[cone[place]].head
+            if work.choices[variable].position < 0:
+                while variable:
+                    work.choices[variable].position, order[steps] = steps, variable
+                    steps += 1
+                    variable = variables[variable].after
+    return count, steps
+
+
+@inner_kernel
+def _may_run(gates: Records, edges: Records, gate: int) -> bool:
+    """Whether a gate can take its operands one at a time. The values that DISTINCT has seen are bits of one number."""
+    op = gates[gate].op
+    if op == DISTINCT:
+        for edge in range(gates[gate].start, gates[gate].stop):
+            operand = gates[edges[edge].literal >> 1]
+            if not (operand.integer and operand.lower >= 0 and operand.upper < _BITS):
+                return False
+        return True
+    return op == SUM or op == AND or op == MAX or op == TABLE  # noqa: SIM109
+
+
+@inner_kernel
+def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
+    """Note when each gate of the cone opens, is ready, is last read, and is watched. Returns the program's size."""
+    gates, edges, marks = plan.gates, plan.edges, work.marks
+    for place in range(count):
+        index = work.cone[place]
+        gate, mark = gates[index], marks[index]
+        mark.wakes, mark.sleeps, mark.nested, mark.heeded = NEVER, -1, 0, 0
+        if not plan.scopes[index].first or gate.op == VAR:
+            mark.ready = mark.opens = mark.expires = work.choices[index].position if plan.scopes[index].first else -1
+            continue
+        ready, opens, early = -1, NEVER, 0
+        for edge in range(gate.start, gate.stop):
+            own = marks[edges[edge].literal >> 1]
+            ready, opens = max(ready, own.ready), min(opens, own.ready if own.ready >= 0 else NEVER)
+        op = gate.op
+        passes_bounds = op == SUM or op == AND or op == MAX or op == LE or op == IS  # noqa: SIM109
+        for edge in range(gate.start, gate.stop):
+            own = marks[edges[edge].literal >> 1]
+            early += 0 <= own.ready < ready
+            if passes_bounds and own.wakes < own.sleeps:
+                mark.wakes, mark.sleeps, mark.nested = min(mark.wakes, own.wakes), max(mark.sleeps, own.sleeps), 1
+        running = early > 1 and _may_run(gates, edges, index)
+        mark.ready, mark.expires, mark.opens = ready, ready, opens if running else ready
+        if ready - mark.opens >= _SHORTEST_WATCH and op != TABLE:
+            mark.wakes, mark.sleeps = min(mark.wakes, opens), ready
+        for edge in range(gate.start, gate.stop if not running else gate.start):
+            own = marks[edges[edge].literal >> 1]
+            own.expires = max(own.expires, ready if own.ready >= 0 else -1)
+    size, term = 0, first_term
+    while term >= 0:
+        mark = marks[plan.terms[term].gate]
+        mark.heeded = 1
+        size += 1 + max(0, mark.sleeps - mark.wakes)
+        term = work.following[term]
+    for place in range(count - 1, -1, -1):
+        gate, mark = gates[work.cone[place]], marks[work.cone[place]]
+        if not mark.heeded:  # its bounds would reach no term
+            mark.wakes, mark.sleeps = NEVER, -1
+        elif mark.nested:
+            for edge in range(gate.start, gate.stop):
+                marks[edges[edge].literal >> 1].heeded = 1
+        size += 2 + mark.expires - mark.opens + max(0, mark.sleeps - mark.wakes)
+        size += gate.stop - gate.start if mark.opens < mark.ready else 0
+    return size
+
+
+@inner_kernel
+def _emit(
+    program: Records, ends: Ints, section: int, code: int, gate: int, operand: int, weight: float, extra: float
+) -> None:
+    """Append an instruction to a section; with an empty program, only count it."""
+    if len(program):
+        own = program[ends[section]]
+        own.code, own.gate, own.operand, own.weight, own.extra = code, gate, operand, weight, extra
+    ends[section] += 1
+
+
+@inner_kernel
+def _emit_gate(plan: Plan, marks: Records, index: int, program: Records, ends: Ints, rests: Floats) -> None:
+    gate, mark, edges = plan.gates[index], marks[index], plan.edges
+    opens, ready, op = np.int64(mark.opens), np.int64(mark.ready), gate.op
+    for step in range(opens, mark.expires):
+        _emit(program, ends, 2 * step + 1, KEEP, index, 0, 1 / (index + np.pi), 0.0)
+    for step in range(mark.wakes, mark.sleeps + 1):
+        rests[2 * step], rests[2 * step + 1] = 0.0, 0.0
+    if opens < ready:
+        _emit(
+            program, ends, 2 * opens, OPEN, index, 0, 1.0 if op == AND else 0.0 if op == DISTINCT else gate.number, 0.0
+        )
+        for edge in range(gate.start, gate.stop):
+            literal, weight = edges[edge].literal, edges[edge].weight
+            step, operand = max(opens, marks[literal >> 1].ready), plan.gates[literal >> 1]
+            _emit(program, ends, 2 * step, FEED, index, literal, weight, op + 0.0)
+            if mark.wakes <= step <= mark.sleeps:
+                rests[2 * step] += min(weight * operand.lower, weight * operand.upper)
+                rests[2 * step + 1] += max(weight * operand.lower, weight * operand.upper) if op == SUM else 1.0
+        if op == TABLE or op == DISTINCT:  # noqa: SIM109
+            _emit(program, ends, 2 * ready, CLOSE, index, 0, 0.0, 0.0)
+    elif op != VAR and ready >= 0:
+        _emit(program, ends, 2 * ready, EVALUATE, index, 0, 0.0, 0.0)
+    low, high = 0.0, 0.0  # what the operands after a step can still add
+    for step in range(mark.sleeps - 1, mark.wakes - 1, -1):
+        low, high = low + rests[2 * step + 2], high + rests[2 * step + 3]
+        _emit(program, ends, 2 * step, BOUND, index, 0, low, high)
+
+
+@inner_kernel
+def write_program(
+    plan: Plan,
+    work: Workspace,
+    first_term: int,
+    count: int,
+    scales: Floats,
+    program: Records,
+    ends: Ints,
+    rests: Floats,
+) -> None:
+    """Step t runs ``program[ends[2t - 1]:ends[2t]]``, and its state is listed from there to ``ends[2t + 1]``."""
+    for section in range(len(ends)):
+        ends[section] = 0
+    for length in (0, len(program)):
+        top, target = 0, program[:length]
+        for section in range(len(ends)):
+            ends[section], top = top, top + ends[section]
+        for place in range(count):
+            _emit_gate(plan, work.marks, work.cone[place], target, ends, rests)
+        term = first_term
+        while term >= 0:
+            gate, weight = np.int64(plan.terms[term].gate), plan.terms[term].weight * scales[plan.terms[term].group]
+            mark = work.marks[gate]
+            _emit(target, ends, 2 * mark.ready, CHARGE, gate, 0, weight, 0.0)  # type: ignore[arg-type]
+            for step in range(mark.wakes, mark.sleeps):
+                _emit(target, ends, 2 * step, FORESEE, gate, 0, weight, 0.0)  # type: ignore[arg-type]
+            term = work.following[term]

@@ -114,7 +114,7 @@ class Model(Problem):
         name, tape = self._rule_name(name), self.tape
         rules = [rule_on(tape, rule_of(y[:end])) for end in range(1, len(y) + 1)]
         wires = [rule.wires for rule in rules]
-        if len({own.shape for own in wires}) <= 1 and measure in (None, "amount"):
+        if len({own.shape for own in wires}) <= 1 and not (isinstance(measure, str) and measure != "amount"):
             stacked = Expr(tape, np.array(wires, np.int64), Kind.BOOLEAN)
             self.rules += self._soft("prefix", name, stacked, measure, penalty, priority)
             return

@@ -86,7 +86,7 @@ def _flattened(problem: Problem, graded: bool) -> TermWires:
         own = slice(starts[number], starts[number + 1])
         factors[own] = np.ravel(rule.penalty)
         hard = factors[own] == np.inf
-        if rule.distance is None and rule.measure == "amount":
+        if rule.distance is None and isinstance(rule.measure, str) and rule.measure == "amount":
             by_amount.append(own.start + np.flatnonzero(~hard))
         if np.count_nonzero(hard):
             broken = rule.distance != 0 if rule.holds is None else ~rule.holds

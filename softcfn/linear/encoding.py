@@ -81,16 +81,19 @@ class Encoding:
 
     def indicator(self, literals: Ints, values: Ints | Floats) -> Ints:
         """The literal that says ``literal == value``, for gates that are ``by_value``."""
-        plan = self.plan
+        plan, possible = self.plan, np.ones(len(literals), bool)
         if (shifted := self._shifted[literals >> 1]).any():
             sums, literals, values = literals[shifted] >> 1, literals.copy(), values.astype(float)
             literals[shifted] = plan.operand(sums, 0)
-            values[shifted] = (values[shifted] - plan.number[sums]) / plan.weights[plan.start[sums]]
-        gates, (lower, upper) = literals >> 1, plan.bounds(literals)
-        inside, boolean = (lower <= values) & (values <= upper) & (values % 1 == 0), plan.boolean[gates]
-        result = np.where(inside & boolean, literals ^ (values == 0), FALSE)
-        wide = inside & ~boolean
-        result[wide] = self.indicators[self._first[gates[wide]] + (values[wide] - lower[wide]).astype(np.int64)]
+            values[shifted], rest = np.divmod(values[shifted] - plan.number[sums], plan.weights[plan.start[sums]])
+            possible[shifted] = rest == 0
+        gates, negated = literals >> 1, literals & 1
+        values = np.where(negated, 1 - values, values) if negated.any() else values
+        places, boolean = values - plan.lower[gates], plan.boolean[gates]
+        possible &= (places >= 0) & (values <= plan.upper[gates])
+        result = np.where(possible & boolean, 2 * gates + (values == 0), FALSE)
+        possible &= ~boolean
+        result[possible] = self.indicators[(self._first[gates] + places.astype(np.int64))[possible]]
         return result
 
     def pending(self, op: int) -> Ints:

@@ -89,6 +89,8 @@ class Plan:
 
     def bounds(self, literals: Ints) -> tuple[Floats, Floats]:
         lower, upper, negated = self.lower[literals >> 1], self.upper[literals >> 1], literals & 1
+        if not negated.any():
+            return lower, upper
         return np.where(negated, 1 - upper, lower), np.where(negated, 1 - lower, upper)
 
     def sizes(self, gates: Ints) -> Ints:

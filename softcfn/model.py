@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from softcfn import measures
-from softcfn.circuit.gates import Floats
+from softcfn.circuit.gates import EXACT, Floats, Ints
 from softcfn.circuit.tape import Wires, check_size
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, LabelSet
@@ -43,14 +43,9 @@ class Model(Problem):
 
     def ints(self, shape: Shape, lower: Any, upper: Any, name: str | None = None) -> Expr:
         """An array of integers. The bounds are inclusive, and broadcast to the shape."""
-        shape = _checked_shape(shape)
-        least = _broadcast(whole_numbers(lower, "a lower bound"), shape, "the lower bound", "the array")
-        most = _broadcast(whole_numbers(upper, "an upper bound"), shape, "the upper bound", "the array")
-        for index in map(tuple, np.argwhere(least > most)[:1]):
-            raise ModelError(
-                f"empty domain{at(index)}: the lower bound {least[index]} is above the upper {most[index]}"
-            )
-        return self._declare(name, "x", shape, least, most, lambda wires: Expr(self.tape, wires, Kind.INTEGER))
+        if not (type(lower) is int and type(upper) is int and -EXACT < lower <= upper < EXACT):
+            lower, upper = _checked_bounds(_checked_shape(shape), lower, upper)
+        return self._declare(name, "x", shape, lower, upper, lambda wires: Expr(self.tape, wires, Kind.INTEGER))
 
     def _declare(
         self, name: str | None, stem: str, shape: Shape, lower: Any, upper: Any, wrap: Callable[[Wires], Any]
@@ -239,7 +234,17 @@ def _checked_name(name: str) -> str:
     return name
 
 
+def _checked_bounds(shape: tuple[int, ...], lower: Any, upper: Any) -> tuple[Ints, Ints]:
+    least = _broadcast(whole_numbers(lower, "a lower bound"), shape, "the lower bound", "the array")
+    most = _broadcast(whole_numbers(upper, "an upper bound"), shape, "the upper bound", "the array")
+    for index in map(tuple, np.argwhere(least > most)[:1]):
+        raise ModelError(f"empty domain{at(index)}: the lower bound {least[index]} is above the upper {most[index]}")
+    return least, most
+
+
 def _checked_shape(shape: Any) -> tuple[int, ...]:
+    if type(shape) is tuple and not shape:
+        return ()
     lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not all(isinstance(length, int | np.integer) and length >= 0 for length in lengths):
         raise ModelError(f"a shape must be a whole number or a tuple of them, none negative, not {shape!r}")

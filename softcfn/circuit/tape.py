@@ -103,12 +103,15 @@ class Tape:
         self.operands[operand : self.operand_count] = operands
         return np.arange(2 * gate, 2 * stop, 2)
 
+    def _leaf(self, op: int, number: float) -> Wires:
+        gate, operand = self._reserve(1, 0)
+        self.op[gate], self.number[gate], self.start[gate + 1] = op, number, operand
+        return np.int64(2 * gate)
+
     def constant(self, value: float) -> Wires:
         wire = self._constants.get(value)
         if wire is None:
-            gate, operand = self._reserve(1, 0)
-            self.op[gate], self.number[gate], self.start[gate + 1] = CONST, value, operand
-            wire = self._constants[value] = np.int64(2 * gate)
+            wire = self._constants[value] = self._leaf(CONST, value)
         return wire
 
     def constants(self, values: NDArray[Any]) -> Wires:
@@ -119,10 +122,14 @@ class Tape:
         if stop > len(self.lower):
             self.lower, self.upper = _grown(self.lower, stop), _grown(self.upper, stop)
             self.variable_literals = _grown(self.variable_literals, stop)
-        self.lower[first:stop].reshape(shape)[...] = lower
-        self.upper[first:stop].reshape(shape)[...] = upper
-        wires = self.gates(VAR, np.empty((*shape, 0), np.int64), np.arange(first, stop).reshape(shape))
-        self.variable_literals[first:stop] = wires.ravel()
+        if shape:
+            self.lower[first:stop].reshape(shape)[...] = lower
+            self.upper[first:stop].reshape(shape)[...] = upper
+            wires = self.gates(VAR, np.empty((*shape, 0), np.int64), np.arange(first, stop).reshape(shape))
+            self.variable_literals[first:stop] = wires.ravel()
+        else:
+            wires = self._leaf(VAR, first)
+            self.lower[first], self.upper[first], self.variable_literals[first] = lower, upper, wires
         self.variable_count = stop
         return wires
 

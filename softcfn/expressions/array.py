@@ -75,6 +75,8 @@ class Expr(Shaped):
         return self.numeric(), numeric_on(self.tape, other)
 
     def _arithmetic(self, op: int, other: Any, swap: bool = False) -> Expr:
+        if type(other) is int and type(self) is Expr and -EXACT < other < EXACT and not swap:  # as in scalar loops
+            return Expr(self.tape, self.tape.binary(op, self.wires, self.tape.constant(other)), self.kind or INTEGER)
         a, b = self._pair(other)
         wires = a.tape.binary(op, b.wires, a.wires) if swap else a.tape.binary(op, a.wires, b.wires)
         return Expr(a.tape, wires, REAL if a.kind is REAL or b.kind is REAL else INTEGER)
@@ -310,6 +312,8 @@ def numeric_on(tape: Tape, value: Any) -> Expr:
     """An expression, a constant, or nested lists of both, as a numeric expression on ``tape``."""
     if type(value) is int and -EXACT < value < EXACT:
         return Expr(tape, tape.constant(value), INTEGER)
+    if type(value) is np.int64 and -EXACT < value < EXACT:
+        return Expr(tape, tape.constant(int(value)), INTEGER)
     if isinstance(value, float) and value == value:
         return Expr(tape, tape.constant(value), REAL)
     if isinstance(value, Expr):

@@ -1,5 +1,7 @@
 """Citations whose tokens are labelled with their fields, from the Cora project (Andrew McCallum and colleagues)."""
 
+import functools
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -93,6 +95,19 @@ def no_return(seen: sc.Labels) -> Any:
     return len(seen) < 3 or (seen[-1] == seen[-2]) | (seen[:-2] != seen[-1]).all()
 
 
+def appears_once(fields: Sequence[str]) -> bool:
+    runs = [field for field, _ in itertools.groupby(fields)]
+    return len(runs) == len(set(runs))
+
+
+@functools.cache
+def returns_cost() -> "sc.CostFunction":
+    """How badly ``appears_once`` is broken, learned on five tokens. Longest chains are left out as slow to decode."""
+    from softcfn.icn import ALL
+
+    return sc.learn_cost(appears_once, n=5, domain=FIELDS[:4], operations=ALL.without("chain"))
+
+
 def add_rules(m: sc.Model, y: sc.Labels, cue: Mapping[str, Any], penalty: float = 1.0, once: str = "prefix") -> None:
     """State every rule at one penalty; ``math.inf`` makes them hard.
 
@@ -102,7 +117,7 @@ def add_rules(m: sc.Model, y: sc.Labels, cue: Mapping[str, Any], penalty: float 
     if once == "prefix":
         m.soft_prefix(y, no_return, penalty, name="each field appears once")
     else:
-        measure = {"0-1": None, "learned": "learn"}[once]
+        measure = returns_cost().on(y) if once == "learned" else None
         m.soft(sc.one_run_per_label(y), penalty, measure=measure, name="each field appears once")
     m.soft((y[:-1] != y[1:]).implies(cue["punctuation"][:-1]), penalty, name="fields change at punctuation")
     for name, (_, fields) in KEYWORDS.items():

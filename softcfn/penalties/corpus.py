@@ -10,6 +10,7 @@ from softcfn.circuit.gates import Flags, Floats
 # The columns of features and weights: the score with the rules that keep their penalties, one column for each rule
 # name that is weighted, and the number of wrong cells. An assignment costs ``weights @ features``.
 SCORE, RULES, ERRORS = 0, slice(1, -1), -1
+NOISE = 1e-9  # a relative difference that is put down to rounding
 
 
 class Corpus(Protocol):

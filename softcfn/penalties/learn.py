@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,11 @@ from softcfn.penalties.counting import log_odds
 from softcfn.penalties.instance import Instance, Task
 from softcfn.penalties.models import Example, ModelCorpus, compiled, conflicts_of, examples, solver_options
 from softcfn.penalties.scaling import is_soft, scaled
-from softcfn.penalties.training import Training, warn_of
+from softcfn.penalties.training import Training, free_names, warn_of
 from softcfn.penalties.weights import Penalties, Round
 from softcfn.problem import Problem
 from softcfn.progress import showing
 
-MAX_NAMES = 2000
 _LEAST_FORBIDDING = 1e-6  # the least weight of a term with an infinite score, which at 0 would forbid nothing
 
 
@@ -53,15 +51,15 @@ def learn_penalties(
     """
     training = Training(method, nonnegative, margin, step, rounds, patience, seed)
     options, checked = solver_options(solver, time_limit, seed), examples(models, gold)
-    weights, levels = _names(checked, [fixed] if isinstance(fixed, str) else list(fixed), method == "count")
+    weights, levels = _names(checked, fixed, method == "count")
     numbers, held_numbers, held_out = _split(checked, validation, training)
     history: list[Round] = []
     with showing(progress):
-        for priority, names in levels.items():
+        for priority, names in (levels or {None: []}).items():  # with nothing to learn, gold is still checked
             task = Task(names, priority, solver, options)
             corpus = ModelCorpus(_weighted([checked[number] for number in numbers], weights), task)
             judges = compiled(_weighted(held_out, weights), task)
-            if method == "count":
+            if method == "count" or not names:
                 learned = rounded(log_odds(corpus.gold(), names, corpus.signed & (not nonnegative)))
             else:
                 learned, own = training.run(corpus, functools.partial(_accuracy, judges) if judges else None)
@@ -78,21 +76,14 @@ def learn_penalties(
 
 
 def _names(
-    checked: Sequence[Example], fixed: list[str], together: bool
+    checked: Sequence[Example], fixed: Iterable[str], together: bool
 ) -> tuple[dict[str, float], dict[int | None, list[str]]]:
     """A weight of 1 for each soft rule's name, and the names to learn at each priority, highest first."""
     priorities: dict[str, set[int]] = {}
     for _, model, _ in checked:
         for rule in filter(is_soft, model.rules):
             priorities.setdefault(rule.name, set()).add(rule.priority)
-    for name in fixed:
-        if name not in priorities:
-            raise ModelError(f"fixed names {name!r}, but the soft rules are {list(priorities)[:20]}")
-    free = {name: own for name, own in priorities.items() if name not in fixed}
-    if not free:
-        raise ModelError("there is nothing to learn: the models have no soft rule whose weight is free")
-    if len(free) > MAX_NAMES:
-        raise ModelError(f"{len(free):,} rule names are more than the {MAX_NAMES:,} allowed; give like rules one name")
+    free = {name: priorities[name] for name in free_names(priorities, fixed)}
     levels: dict[int | None, list[str]] = {}
     for name, own in sorted(free.items(), key=lambda item: -max(item[1])):
         if len(own) > 1 and not together:
@@ -110,13 +101,8 @@ def _split(checked: list[Example], validation: Any, training: Training) -> tuple
         raise ModelError("the method 'count' has no rounds to stop early, so it takes no validation set")
     if isinstance(validation, tuple | list) and len(validation) == 2:
         return numbers, [], examples(validation[0], validation[1], "held-out instance")
-    if not (isinstance(validation, Real) and 0 < float(validation) < 1):
-        raise ModelError("validation must be a pair (models, gold), or a share of the data between 0 and 1")
-    if len(checked) < 2:
-        raise ModelError("one instance cannot be split into a training and a validation set")
-    count = min(max(round(float(validation) * len(checked)), 1), len(checked) - 1)
-    drawn = np.random.default_rng(training.seed).permutation(len(checked)).tolist()
-    return sorted(drawn[count:]), drawn[:count], [checked[number] for number in drawn[:count]]
+    numbers, held = training.split(len(checked), validation)
+    return numbers, held, [checked[number] for number in held]
 
 
 def _weighted(checked: Sequence[Example], weights: dict[str, float]) -> list[Example]:

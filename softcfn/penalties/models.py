@@ -30,7 +30,7 @@ def solver_options(solver: str, time_limit: float | None, seed: int) -> dict[str
 
 
 @contextmanager
-def _blaming(label: str) -> Iterator[None]:
+def blaming(label: str) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
@@ -47,13 +47,13 @@ def examples(models: Iterable[Problem], gold: Iterable[Any], noun: str = "instan
         raise ModelError(f"there are {len(models)} models but {len(gold)} gold assignments: {lacking}")
     if not models:
         raise ModelError(f"there is no data: at least one {noun}, a model with its gold assignment, is needed")
-    checked = [_example(f"{noun} {number}", *pair) for number, pair in enumerate(zip(models, gold, strict=True))]
+    checked = [example(f"{noun} {number}", *pair) for number, pair in enumerate(zip(models, gold, strict=True))]
     if all(np.isnan(codes).all() for _, _, codes in checked):
         raise ModelError(f"there is no data: no {noun} has a cell with a gold value")
     return checked
 
 
-def _example(label: str, model: Problem, gold: Any) -> Example:
+def example(label: str, model: Problem, gold: Any) -> Example:
     if not isinstance(model, Problem):
         raise TypeError(f"{label}: expected a model, not a {type(model).__name__}")
     if not isinstance(gold, Mapping):
@@ -62,14 +62,14 @@ def _example(label: str, model: Problem, gold: Any) -> Example:
         gold = dict.fromkeys(model.variables, gold)
     if model.variables and not len(gold):
         raise ModelError(f"{label}: gold gives no variable a value")
-    with _blaming(label):
+    with blaming(label):
         return label, model, model.encode(gold)
 
 
 def compiled(checked: Sequence[Example], task: Task) -> list[Instance]:
     instances = []
     for label, model, gold in tracked(checked, "compiling"):
-        with _blaming(label):
+        with blaming(label):
             instances.append(Instance(label, model, gold, task))
     return instances
 

@@ -3,10 +3,9 @@
 import numpy as np
 
 from softcfn.circuit.gates import Flags, Floats, Ints
-from softcfn.penalties.corpus import ERRORS, RULES, SCORE, Corpus, Step, column_weights, rounded
+from softcfn.penalties.corpus import ERRORS, NOISE, RULES, SCORE, Corpus, Step, column_weights, rounded
 
 TYPICAL = 10.0  # before any evidence, breaking a rule is taken to be as bad as this many wrong cells
-_NOISE = 1e-9  # relative to the largest difference in a column
 
 
 class Pool:
@@ -28,7 +27,7 @@ class Pool:
         weights = rounded(weights)
         columns = column_weights(weights, margin)
         rows = self.corpus.excess(columns)
-        rows[np.abs(rows) <= _NOISE * np.abs(rows).max(0)] = 0
+        rows[np.abs(rows) <= NOISE * np.abs(rows).max(0)] = 0
         keys = [(owner, rows[owner].tobytes()) for owner in np.flatnonzero(rows[:, ERRORS] > 0).tolist()]
         new = np.array([owner for owner, row in keys if (owner, row) not in self._known], np.int64)
         self._known.update(keys)

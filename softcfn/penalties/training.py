@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -17,6 +18,7 @@ from softcfn.penalties.weights import Conflict, Round
 from softcfn.progress import tracked
 
 METHODS = ("max_margin", "perceptron", "count")
+MAX_NAMES = 2000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,16 @@ class Training:
         use = "is counted as it is" if self.method == "count" else "moves to the nearest assignment that does not"
         return f"Such gold {use}; the result's .conflicts lists every case"
 
+    def split(self, count: int, share: float) -> tuple[list[int], list[int]]:
+        """The numbers of the instances to train on, and of those to hold out."""
+        if not (isinstance(share, Real) and 0 < float(share) < 1):
+            raise ModelError("validation must be a pair (models, gold), or a share of the data between 0 and 1")
+        if count < 2:
+            raise ModelError("one instance cannot be split into a training and a validation set")
+        held = min(max(round(float(share) * count), 1), count - 1)
+        drawn = np.random.default_rng(self.seed).permutation(count).tolist()
+        return sorted(drawn[held:]), sorted(drawn[:held])
+
     def run(self, corpus: Corpus, accuracy: Callable[[Floats], float] | None) -> tuple[Floats, list[Round]]:
         """The last round's weights or, given a measure of held-out accuracy, those of the best round."""
         history: list[Round] = []
@@ -77,9 +89,24 @@ class Training:
         return max_margin(corpus, signed, random, self.margin)
 
 
+def free_names(soft: Collection[str], fixed: Iterable[str]) -> list[str]:
+    """The soft rules' names whose weights are to be learned."""
+    fixed = [fixed] if isinstance(fixed, str) else list(fixed)
+    for name in fixed:
+        if name not in soft:
+            raise ModelError(f"fixed names {name!r}, but the soft rules are {list(soft)[:20]}")
+    free = [name for name in soft if name not in fixed]
+    if len(free) > MAX_NAMES:
+        raise ModelError(f"{len(free):,} rule names are more than the {MAX_NAMES:,} allowed; give like rules one name")
+    return free
+
+
 def warn_of(conflicts: list[Conflict], noun: str, consequence: str) -> None:
-    """Warn the caller of the public function."""
+    """Warn at the first caller outside this package."""
     pairs = [f"{noun} {number} breaks {rule!r}" for number, rule in dict.fromkeys(own[:2] for own in conflicts)]
     if pairs:
         count = counted(len({conflict.instance for conflict in conflicts}), noun)
-        warnings.warn(f"gold breaks a hard rule in {count}: {listing(pairs)}. {consequence}", stacklevel=3)
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__package__") == __package__:
+            frame, level = frame.f_back, level + 1
+        warnings.warn(f"gold breaks a hard rule in {count}: {listing(pairs)}. {consequence}", stacklevel=level)

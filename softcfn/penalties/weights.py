@@ -1,5 +1,6 @@
 """Learned weights: applying, showing and saving them."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
@@ -78,7 +79,12 @@ class Penalties(Report, Mapping[str, float]):
 
         if not isinstance(target, Decoder):
             raise TypeError(f"penalties apply to a model, a list of models or a decoder, not a {type(target).__name__}")
-        return target.weighted(self._weights)
+        other = copy.copy(target)
+        other.weights = target.weights | {
+            name: own if (own := target.weights.get(name, 1.0)) == math.inf else own * weight
+            for name, weight in self.items()
+        }
+        return other
 
     def blocks(self) -> Iterator[Block]:
         passes = f" in {counted(len(self.history), 'round')}" if self.history else ""

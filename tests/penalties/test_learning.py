@@ -225,7 +225,6 @@ GOOD = {"tag": ["NOUN"] * 3}
         ([tagged()], [GOOD], {"validation": ([tagged()], [["NOUN"]])}, "held-out instance 0"),
         ([tagged()], [GOOD], {"validation": 2}, "validation must be"),
         ([tagged()], [GOOD], {"fixed": ["vreb"]}, "fixed names 'vreb'"),
-        ([tagged()], [GOOD], {"fixed": ["verb"]}, "nothing to learn"),
         ([tagged()], [GOOD], {"method": "svm"}, "unknown method 'svm'"),
         ([tagged()], [GOOD], {"step": 0.1}, "has no step"),
         ([tagged()], [GOOD], {"margin": -1}, "margin must be a positive number"),
@@ -243,3 +242,7 @@ def test_an_infeasible_model_is_named():
     broken.hard(False, name="never")
     with pytest.raises(sc.ModelError, match="instance 1: gold breaks 'never', and no assignment"):
         sc.learn_penalties([tagged(), broken], [GOOD] * 2)
+
+
+def test_with_no_free_rule_nothing_is_learned():
+    assert sc.learn_penalties([tagged()], [GOOD], fixed="verb") == {"verb": 1}

@@ -1,0 +1,103 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+
+import softcfn as sc
+
+LABELS = ["a", "b", "c"]
+TRANSITIONS = np.random.default_rng(1).normal(size=(3, 3))
+TRUTH = sc.Penalties({"has an a": 2.5, "marked is b": 0.4})
+
+
+def rules(m, y, marked):
+    m.hard(y[0] != "c", name="c is not first")
+    m.soft((y == "a").any(), name="has an a")
+    m.soft(marked.implies(y == "b"), 3.0, name="marked is b")
+
+
+def corpus(seed, count):
+    random, decoder = np.random.default_rng(seed), TRUTH.apply(sc.Decoder(LABELS, rules, transitions=TRANSITIONS))
+    X = [(random.normal(size=(n, 3)), {"marked": random.random(n) < 0.3}) for n in random.integers(1, 7, count)]
+    return X, [list(own) for own in decoder.stream(X)]
+
+
+def tagger(**options):
+    return sc.ConstrainedTagger(LABELS, rules, transitions=TRANSITIONS, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "perceptron"},
+        {"method": "count"},
+        {"nonnegative": False},
+        {"validation": 0.2},
+        {"fixed": ["has an a"]},
+    ],
+)
+def test_it_learns_what_ordinary_models_learn(options):
+    X, y = corpus(0, 40)
+    y[0][-1] = "a" if y[0][-1] == "b" else "b"
+    decoder = sc.Decoder(LABELS, rules, transitions=TRANSITIONS)
+    expected = sc.learn_penalties([decoder.model(*own) for own in X], y, **options)
+    assert dict(tagger(**options).fit(X, y).penalties_) == pytest.approx(dict(expected), rel=1e-3)
+
+
+def test_it_recovers_known_penalties_and_pickles():
+    fitted, (X, y) = pickle.loads(pickle.dumps(tagger().fit(*corpus(0, 200)))), corpus(1, 200)
+    found = fitted.predict(X)
+    assert np.mean([list(own) == gold for own, gold in zip(found, y, strict=True)]) >= 0.95
+    assert fitted.score(X, y) == pytest.approx(np.mean(np.concatenate(found) == np.concatenate(y)))
+
+
+def test_clone_and_grid_search():
+    X, y = corpus(0, 60)
+    with pytest.raises(NotFittedError):
+        clone(tagger().fit(X, y)).predict(X)
+    grid = {"transitions": [-TRANSITIONS, TRANSITIONS], "method": ["count", "max_margin"]}
+    search = GridSearchCV(tagger(), grid, cv=2, error_score="raise").fit(X, y)
+    assert search.best_params_["transitions"] is TRANSITIONS
+    assert search.best_params_["method"] == "max_margin"
+
+
+def test_numbers_as_labels_hard_rules_alone_and_empty_sequences():
+    def rising(m, y):
+        m.soft(y[:-1] <= y[1:], name="rising")
+
+    X = [*np.random.default_rng(0).normal(size=(30, 4, 3)), np.zeros((0, 3))]
+    y = list(sc.Decoder([5, 1, 2], rising, weights={"rising": 2}).decode(X))
+    assert sc.ConstrainedTagger([5, 1, 2], rising).fit(X, y).score(X, y) == 1
+    bio = sc.ConstrainedTagger(["O", "B-X", "I-X"], sc.bio).fit([[[0, 1, 2]]], [["B-X"]])
+    assert (bio.penalties_, bio.predict([[[1, 0, 2]]])) == ({}, [["O"]])
+
+
+def test_gold_that_breaks_a_hard_rule_is_reported():
+    X, y = corpus(0, 10)
+    y[7][0] = "c"
+    with pytest.warns(UserWarning, match="instance 7 breaks 'c is not first'") as caught:
+        assert tagger().fit(X, y).penalties_.conflicts == ((7, "c is not first", ()),)
+    assert caught[0].filename == __file__
+
+
+def test_bad_gold_names_the_instance():
+    X, y = corpus(0, 3)
+    for items, gold, message in [
+        ([], [], "no data"),
+        (X, y[:2], "3 sequences, but gold labels for 2"),
+        (X, [*y[:2], [*y[2], "a"]], "instance 2: gold has shape"),
+        (X, [y[0], ["z", *y[1][1:]], y[2]], "instance 1: unknown label 'z'"),
+        ([*X[:2], X[2][0]], y, r"instance 2 has the data \[\]"),
+    ]:
+        with pytest.raises(sc.ModelError, match=message):
+            tagger().fit(items, gold)
+
+
+def test_penalties_multiply_a_decoders_own_weights_in_a_copy():
+    decoder = sc.Decoder(LABELS, rules, weights={"has an a": 2})
+    assert TRUTH.apply(decoder).weights == {"has an a": 5, "marked is b": 0.4}
+    assert decoder.weights == {"has an a": 2}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import EXACT, FALSE, TRUE, Ints
+from softcfn.circuit.gates import EXACT, FALSE, RATIO, TRUE, Ints
 from softcfn.expressions import Expr, Kind, stack
 from softcfn.formats.source import FormatError, Source
 from softcfn.formats.tables import Dense, Listed, Stated
@@ -84,7 +84,9 @@ def add_functions(
             "range in which they are held exactly; lower the bound, the costs or the number of decimals"
         )
     sign = -1 if model.maximizing else 1
-    values = costs if sign * 10**decimals == 1 else costs / (sign * 10.0**decimals)
+    values, unit = costs, sign * 10.0**decimals
+    if unit != 1:  # the operator / would check its divisor, and wait for the compiler to do so
+        values = costs.rearranged(x.tape.binary(RATIO, costs.wires, x.tape.constant(unit)))
     groups = [("function", slice(None))] if names is None else zip(names, range(len(names)), strict=True)
     hard, soft = allowed.wires != TRUE, costs.wires != FALSE
     for name, own in groups:

@@ -98,7 +98,7 @@ class Decomposition:
         return self.edges[self.gates["start"][gate] : self.gates["stop"][gate]].tolist()
 
     def _add_by_form(self, gate: int, scope: Scope, weight: float, required: int | None) -> bool:
-        op = self.gates["op"][gate]
+        op = int(self.gates["op"][gate])
         if op == AND:
             return self._add_listed(gate, scope, weight, required)
         if not self.keywords:

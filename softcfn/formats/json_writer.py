@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ def json_text(problem: Problem, name: str) -> Iterator[str]:
             "version": VERSION,
             "variables": [_variable_fields(tape, variable) for variable in problem.variables.values()],
             "hidden": {"lower": bounds[0][len(declared) :].tolist(), "upper": bounds[1][len(declared) :].tolist()},
-            "tables": [entries[start:stop] for start, stop in zip(table_starts, table_starts[1:], strict=False)],
+            "tables": [entries[start:stop] for start, stop in pairwise(table_starts)],
             "gates": {
                 "words": [words[code] for code in codes.tolist()],
                 "kinds": kinds.tolist(),

@@ -1,5 +1,6 @@
 """Text split at white space, its whole numbers parsed eight digits at a time by array arithmetic."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -11,11 +12,17 @@ from softcfn.formats.source import FormatError, Source, shown
 
 WORD = -(2**63)  # the value of a token that is not a whole number
 HUGE = 2**63 - 1  # larger numbers are read as this
-BLOCK = 2**17  # bytes; the arrays of one block stay in the processor's cache
+BLOCK = 2**18  # bytes; the arrays of one block stay in the processor's cache
 _MARGIN = b" " * 8
 _SPACE, _TOKEN = re.compile(rb"\s"), re.compile(rb"\S*")
 _LAST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
 _EACH_BYTE = 0x0101010101010101
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Once glibc has seen a large array freed, it stops returning each block's arrays to the system, at great cost."""
+    np.empty(2**24, np.uint8)
 
 
 def boundary(data: bytes, position: int) -> int:
@@ -73,6 +80,7 @@ class Tokens:
 
     def __init__(self, source: Source, start: int = 0, end: int | None = None) -> None:
         self.source, self.cursor = source, 0
+        _keep_freed_memory()
         end = len(source.data) if end is None else end
         room = (end - start) // 2 + 1  # memory that is never written is never taken
         values, starts, count = np.empty(room, np.int64), np.empty(room, np.int32), 0

@@ -16,7 +16,6 @@ from softcfn.progress import tracked
 
 _MAX_CONSTANTS = 6
 _MAX_CUBIC = 16  # variables, for the transformations whose work grows as the cube of that
-ESTIMATE_WEIGHT = 0.3  # of a space whose labels are upper bounds, against an exact one
 
 
 def notable_values(space: Space) -> list[int]:
@@ -42,7 +41,8 @@ def usable_steps(operations: Operations, layer: Layer, training: Space) -> list[
 
     def fits(step: Step) -> bool:
         as_number = any(kind.uses_parameter(a) and not isinstance(kind, Value) for kind, a in step.typed())
-        lacks_parameter = (as_number and not is_number) or (step.operation.uses_parameter and setting.parameter is None)
+        given = is_number if step.operation.name in ALL else setting.parameter is not None
+        lacks_parameter = (as_number and not is_number) or (step.operation.uses_parameter and not given)
         too_dear = step.operation.effort >= 5 and layer == "transformation" and instance.n > _MAX_CUBIC
         return not lacks_parameter and not too_dear and not (labelled and step.ordered)
 
@@ -102,7 +102,10 @@ class Evidence:
             self.blocks.append(Block(rows, space.costs, solved, space.instance.setting, slice(end, end + len(space))))
             end += len(space)
         self.costs = np.concatenate([block.costs for block in self.blocks]).astype(np.float32)
-        shares = [(1 if space.exact else ESTIMATE_WEIGHT) / len(space) for space in spaces]
+        shares = [space.weight / len(space) for space in spaces]
+        self.certain = np.concatenate(
+            [space.exact | (b.costs <= 1) | (not self.exact) for space, b in zip(spaces, self.blocks, strict=True)]
+        )
         weights = np.repeat(shares, [len(space) for space in spaces])
         self.weights = (weights / weights.sum()).astype(np.float32)
 

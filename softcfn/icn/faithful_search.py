@@ -168,7 +168,9 @@ def faithful_search(
     found = pool.best(_FINALISTS)
 
     def flawless() -> bool:
-        return bool(found) and np.array_equal(found[0].outputs, evidence.costs)
+        return (
+            bool(found) and not found[0].missed and bool((found[0].outputs == evidence.costs)[evidence.certain].all())
+        )
 
     if not flawless() or len(found[0].network.terms) > 1:
         search.offer_singles(
@@ -180,7 +182,7 @@ def faithful_search(
         f"{len(reducers)} aggregations, and {len(measures)} aggregations of the whole row, each with every comparison"
     )
     if flawless():
-        covered += "; it stopped there, having a function with no error"
+        covered += "; it stopped there, having a function with no error on any sure label"
     elif method == "genetic" and evidence.steps and search.reducers:
         covered += (
             f"; {search.offer_evolved(Random(seed)):,} terms of up to 4 transformations bred by the genetic algorithm"

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from softcfn.errors import ModelError
-from softcfn.icn.evidence import ESTIMATE_WEIGHT
 from softcfn.icn.faithful_search import faithful_search
 from softcfn.icn.function import CostFunction
 from softcfn.icn.library import ALL, PAPER, Operations
@@ -79,13 +78,13 @@ def learn_cost(
             """Rows that a function learned on the validation spaces takes for solutions."""
             if not others:
                 return np.zeros((0, instance.n), dtype=np.int64)
-            network = _faithful_first(others, ALL, "exact", seed, selecting)[0].network
+            network = _faithful_first(others[:5], ALL, "exact", seed, selecting)[0].network
             return descended(instance, lambda rows: network.on_rows(rows, instance.setting), sampling)
 
         if space is None:
             assert concept is not None
             count = DEFAULT_SAMPLES if samples is None else samples
-            space = sampled_space(concept, count, sampling, refine=not operations.paper_loss, last_resort=guided)
+            space = sampled_space(concept, count, sampling, last_resort=guided)
         if operations.paper_loss:
             ranked = _least_loss([space, *others], operations, method, seed)
         else:
@@ -123,9 +122,9 @@ def _subsample(space: Space, count: int, rng: Generator) -> Any:
     return np.concatenate([quota, order[~np.isin(order, quota)]])[:count]
 
 
-def _rank(cost: CostFunction) -> tuple[bool, bool, float]:
+def _rank(cost: CostFunction, spaces: Sequence[Space]) -> tuple[bool, bool, float]:
     checks, network = cost.checks, cost.network
-    weights = [1 if check.exact_labels else ESTIMATE_WEIGHT for check in checks]
+    weights = [space.weight for space in spaces]
     error = np.average([check.error + check.disagreements / check.rows for check in checks], weights=weights)
     loss = penalised(error, len(network.terms), network.effort, any(check.exact_labels for check in checks))
     return not cost.faithful, checks[0].disagreements > 0, float(loss)
@@ -168,10 +167,10 @@ def _faithful_first(
         found.update({cost.network: cost for cost in _least_error(spaces, chosen[0], operations)})
     if not found:
         raise ModelError("none of these operations tells any non-solution from the solutions")
-    ranked = sorted(found.values(), key=_rank)
+    ranked = sorted(found.values(), key=lambda cost: _rank(cost, spaces))
     while len(ranked) > 1 and ranked[1].faithful and has_accidental_term(ranked[0].network, spaces, rng):
         del ranked[0]
-    return ranked
+    return [cost for place, cost in enumerate(ranked) if cost.faithful or place < 3]
 
 
 def _least_error(spaces: Sequence[Space], rows: Any, operations: Operations) -> list[CostFunction]:

@@ -1,6 +1,8 @@
 """An operation of the network, and a step: an operation with its arguments."""
 
+import importlib
 import itertools
+import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -103,6 +105,13 @@ class Operation:
                 raise ModelError(f"an argument of operation {self.name!r} must be {wanted}; got {argument!r}")
         return Step(self, arguments)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Pickle by reference, as functions do: the decorator gave the function's name to this object."""
+        place = self.function.__module__, self.function.__name__
+        if getattr(sys.modules.get(place[0]), place[1], None) is self:
+            return _declared, place
+        return super().__reduce_ex__(protocol)
+
     def steps(self, values: Sequence[int | str], solutions: Array, setting: Setting) -> Iterator["Step"]:
         """The steps to try, given the domain values worth naming."""
         larger = range(4, min(setting.n, 9))  # constants that mean something only on longer rows
@@ -110,6 +119,10 @@ class Operation:
         lists = [list(dict.fromkeys(arguments)) for arguments in lists]
         for arguments in self.fit(solutions, setting) if self.fit else itertools.product(*lists):
             yield Step(self, arguments)
+
+
+def _declared(module: str, name: str) -> Operation:
+    return getattr(importlib.import_module(module), name)
 
 
 def _frozen(argument: Any, depth: int = 2) -> Any:

@@ -96,7 +96,7 @@ class _GenomeLosses:
         problem, entries = self.problem, bits @ self.places
         sizes = bits.sum(axis=1)
         valid = (sizes > 0) & (self.suffices[picks[:, 2]] | (bits @ self.with_parameter > 0))
-        v = np.empty((len(bits), len(problem.costs)), dtype=problem.integer)
+        v: NDArray[Any] = np.empty((len(bits), len(problem.costs)), dtype=problem.integer)
         for layers, rows in _grouped(picks[:, 0] + 2 * picks[:, 1], valid):
             first, *others = (table[entries[rows, k]] for k, table in enumerate(self.tables[layers % 2]))
             for other in others:

@@ -14,7 +14,7 @@ from softcfn.icn.setting import BASES, quantity
 
 MAX_TERMS = 3
 _TERM_PENALTY = 0.025  # the mean error that one more term must save
-EFFORT_PENALTY = 1e-4
+EFFORT_PENALTY = 2e-5
 _BEAM = 5
 _PARTNERS = 80
 

@@ -235,6 +235,8 @@ def _unseen_patterns(solutions: Array, s: Setting) -> Iterator[tuple[Any, ...]]:
         return
     used = np.unique(solutions).tolist()
     pairs = sequences_in(solutions, 2)
+    if solutions[:, 1:].size < 3 * len(pairs):
+        return  # too few solutions to tell a forbidden pair from a rare one
     unseen: list[tuple[int, ...]] = [(a,) for a in s.values.tolist() if a not in used]
     unseen += [(a, b) for a in used for b in used if (a, b) not in pairs]
     firsts, lasts = (tuple((a,) for a in used if a not in solutions[:, i]) for i in (0, -1))

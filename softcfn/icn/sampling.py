@@ -12,6 +12,7 @@ from softcfn.icn.spaces import Concept, Instance, Rows, Space, require_both
 from softcfn.progress import tracked
 
 _DRAWS_PER_SAMPLE = 300
+_REFINING_TURNS = 1_200
 _MAX_SAMPLES = 20_000
 
 
@@ -148,8 +149,9 @@ def refined_costs(concept: Concept, rows: Rows, solutions: Rows, rng: Generator)
     """Upper bounds on the Hamming costs of non-solutions: each row's solution walks towards it, through solutions."""
     instance, solutions = concept.instance, solutions.copy()
     best = (rows != solutions).sum(axis=1)
-    for _ in tracked(range(min(80 * instance.n, 800)), "refining labels"):
-        active = np.flatnonzero(best > 1)
+    improved, patience = np.zeros(len(rows), dtype=np.int64), min(25 * instance.n, 200)
+    for turn in tracked(range(_REFINING_TURNS), "refining labels"):
+        active = np.flatnonzero((best > 1) & (turn - improved < patience))
         if not active.size:
             break
         goal, at, each = rows[active], solutions[active], np.arange(len(active))
@@ -163,17 +165,18 @@ def refined_costs(concept: Concept, rows: Rows, solutions: Rows, rng: Generator)
         worth = np.flatnonzero((distance <= allowed) & (moved != at).any(axis=1))
         taken = worth[concept.holds(moved[worth])]
         solutions[active[taken]] = moved[taken]
-        best[active[taken]] = np.minimum(best[active[taken]], distance[taken])
+        closer = taken[distance[taken] < best[active[taken]]]
+        best[active[closer]], improved[active[closer]] = distance[closer], turn
     return best
 
 
 def sampled_space(
-    concept: Concept, count: int, rng: Generator, *, refine: bool, last_resort: Callable[[], Rows] | None = None
+    concept: Concept, count: int, rng: Generator, *, last_resort: Callable[[], Rows] | None = None
 ) -> Space:
-    """Up to ``count`` solutions and as many non-solutions, each labelled by its nearest sampled solution.
+    """Up to ``count`` solutions, as many other rows, and some rows close to solutions.
 
-    ``refine`` adds rows close to solutions and improves every label by search. ``last_resort`` gives rows that may
-    be solutions, should no other means find one.
+    A label starts as the distance to the nearest sampled solution, as in the paper, and is then lowered by search.
+    ``last_resort`` gives rows that may be solutions, should no other means find one.
     """
     if not 1 <= count <= _MAX_SAMPLES:
         raise ModelError(f"samples must be between 1 and {_MAX_SAMPLES:,}; got {count}")
@@ -197,8 +200,6 @@ def sampled_space(
             solutions = _distinct(solutions, _walked(concept, seeds, count, min(10 * instance.n, 300), rng))[:count]
     kinds = np.arange(len(solutions) + len(others)) < len(solutions)
     require_both(kinds, instance, "among the rows that sampling and search reached")
-    if not refine:
-        return _labelled(instance, solutions, others, (others != nearest(others, solutions)).sum(axis=1), exact=False)
     near = np.concatenate([_near(instance, solutions, count, changes, rng) for changes in (1, 2, 3)])
     others = _distinct(others, near[~concept.holds(near)])
     costs = refined_costs(concept, others, nearest(others, solutions), rng)

@@ -21,6 +21,10 @@ MAX_VALUE = 10**7  # keeps the search's own sums and products within 64 bits
 _BATCH = 4_096
 
 
+class TooLargeToLearnError(ModelError):
+    """A space has too many variables, or values that are too large."""
+
+
 class NothingToLearnError(ModelError):
     """A space has no solution, or nothing else."""
 
@@ -52,7 +56,9 @@ class Instance:
         instance = cls(size, Domain.of(domain, ordered=ordered), parameter)
         setting = instance.setting
         if max(-setting.low, setting.high, abs(setting.parameter or 0)) > MAX_VALUE:
-            raise ModelError(f"values and parameters past {MAX_VALUE:,} are too large to learn on; use smaller ones")
+            raise TooLargeToLearnError(
+                f"values and parameters past {MAX_VALUE:,} are too large to learn on; use smaller ones"
+            )
         return instance
 
     @property
@@ -117,8 +123,9 @@ class Space:
         return len(self.rows)
 
     @property
-    def complete(self) -> bool:
-        return len(self) == self.instance.size and len(np.unique(self.rows, axis=0)) == len(self)
+    def weight(self) -> float:
+        """How much an error here counts. Estimates count for less, the more so as they are large and so loose."""
+        return 1.0 if self.exact else 0.3 / max(float(self.costs.mean()), 1.0) ** 2
 
     def select(self, indices: NDArray[Any]) -> "Space":
         return replace(self, rows=self.rows[indices], costs=self.costs[indices])

@@ -19,6 +19,7 @@ from softcfn.circuit.tape import Tape
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.expressions import Expr, Kind
 from softcfn.icn.sampling import nearest
+from softcfn.icn.spaces import TooLargeToLearnError
 from softcfn.learning.stand_ins import StandIn
 from softcfn.network import Network, compile_network
 from softcfn.problem import Problem, Rule
@@ -59,7 +60,7 @@ class _Solver:
         self.status, self.interrupted, self.route = Status.UNKNOWN, False, ""
 
     def learn(self) -> bool:
-        """Tells whether every predicate got its rule in time."""
+        """Tells whether every predicate got its rule."""
         limit = self.settings.time_limit
 
         def check() -> None:
@@ -70,7 +71,7 @@ class _Solver:
             with checking(check):
                 for call in self.calls:
                     call.learn(call.literal >> 1 in self.graded)
-        except _OutOfTimeError:
+        except (_OutOfTimeError, TooLargeToLearnError):
             return False
         return True
 
@@ -224,7 +225,7 @@ def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
         solver.offer(solver.patched())
     if not (agreed and trusted) and not solver.finished:
         solver.search_locally()
-        route = f"{route}, then local search" if learned else "local search, as learning ran out of time"
+        route = f"{route}, then local search" if learned else "local search, with no rule learned"
     if not verified:
         free = [
             call.learned if call.verified else Expr(solver.tape, solver.tape.variables((), 0, 1), Kind.BOOLEAN)
@@ -232,5 +233,5 @@ def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
         ]
         solver.iterate(free, 0.9, _PROOF_SECONDS, relaxes=True)
     assignment = solver.last if solver.best is None and solver.status is Status.UNKNOWN else solver.best
-    route = f"{solver.route} {route}".strip()
+    route = f"{solver.route} {route}".strip() if learned else route
     return Outcome(solver.status, assignment, solver.bounds, route, solver.interrupted, tuple(solver.trace))

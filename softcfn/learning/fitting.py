@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.errors import ModelError
 from softcfn.icn import CostFunction, Space, learn_cost
 from softcfn.icn.learn import DEFAULT_SAMPLES
 from softcfn.icn.sampling import boundary_space, descended, sampled_space
-from softcfn.icn.spaces import MAX_VARIABLES, Concept, NothingToLearnError, Rows, enumerated
+from softcfn.icn.spaces import MAX_VARIABLES, Concept, NothingToLearnError, Rows, TooLargeToLearnError, enumerated
 from softcfn.icn.validation import validation_spaces
 
 _MAX_COMPLETE = 8_000
@@ -32,7 +31,7 @@ def _from_smaller(concept: Concept) -> Fit | None:
         return None
     if instance.n <= _MAX_SCORED:  # only long rows tell some functions apart
         with suppress(NothingToLearnError):
-            spaces.append(sampled_space(concept, 15, rng, refine=True))
+            spaces.append(sampled_space(concept, 15, rng))
     costs = tuple(learn_cost(space=spaces[0], validate=spaces[1:]).alternatives)
     none = np.zeros((0, instance.n), dtype=np.int64)
     if instance.n > MAX_VARIABLES:
@@ -58,13 +57,13 @@ def fitted(concept: Concept, *, shrinks: bool, tidy: Callable[[Rows], Rows] = la
     if shrinks and not small and (fit := _from_smaller(concept)):
         return fit
     if instance.n > MAX_VARIABLES:
-        raise ModelError(
+        raise TooLargeToLearnError(
             f"a rule that cannot be stated over fewer variables is learned at full size, which is limited to "
             f"{MAX_VARIABLES} variables; this one has {instance.n}. Use sc.learn_cost and measure=cost.on(x)"
         )
     try:
         rng = np.random.default_rng(0)
-        space = enumerated(concept) if small else sampled_space(concept, DEFAULT_SAMPLES, rng, refine=True)
+        space = enumerated(concept) if small else sampled_space(concept, DEFAULT_SAMPLES, rng)
     except NothingToLearnError:
         return Fit((), np.zeros((0, instance.n), dtype=np.int64))
     space = Space(instance, tidy(space.rows), space.costs, space.exact)

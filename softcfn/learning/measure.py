@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from softcfn.circuit.rewrite import scope
 from softcfn.circuit.simplify import simplify
 from softcfn.expressions import Expr, Kind
 from softcfn.icn.domain import Domain, whole_number
-from softcfn.icn.spaces import Concept, Instance, RowsPredicate
+from softcfn.icn.spaces import MAX_VALUE, Concept, Instance, RowsPredicate
 from softcfn.learning.fitting import Fit, fitted
 from softcfn.learning.scratch import as_predicate, evaluator, scratch_model
 from softcfn.rules import GlobalRule
 from softcfn.rules.comparison import domain_of
 
 _REMEMBERED = 256
+_CUT_DOMAIN = 1_000
 _fits: dict[Hashable, Fit] = {}
 _lock = threading.RLock()
 
@@ -40,8 +42,11 @@ def _frozen(value: Any) -> Hashable:
 
 
 def _instance(x: Expr, parameter: Any) -> Instance:
-    instance = Instance.of(1, domain_of(x), parameter)
-    return Instance(x.shape[-1], instance.domain, parameter)
+    """A domain too wide to learn on is cut down to its values nearest to zero."""
+    domain = domain_of(x)
+    if isinstance(domain, range) and max(-domain[0], domain[-1]) > MAX_VALUE:
+        domain = range(max(domain[0], -_CUT_DOMAIN), min(domain[-1], _CUT_DOMAIN) + 1) or domain
+    return replace(Instance.of(1, domain, parameter), n=x.shape[-1])
 
 
 def fit_of_predicate(predicate: Callable[..., Any], x: Expr, parameter: Any) -> Fit:

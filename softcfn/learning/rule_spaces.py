@@ -48,7 +48,7 @@ def rule_space(
             found.append(solution)
         return np.array(found, dtype=np.int64).reshape(-1, instance.n)
 
-    space = sampled_space(Concept(as_predicate(rule_of), instance), samples, rng, refine=True, last_resort=solved)
+    space = sampled_space(Concept(as_predicate(rule_of), instance), samples, rng, last_resort=solved)
     costs, exact = space.costs.copy(), True
     for index in tracked(np.flatnonzero(costs > 1), "solving for labels"):
         solution, status = nearest(space.rows[index])

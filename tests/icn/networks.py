@@ -18,7 +18,7 @@ def random_genome(rng):
 def steps_by_operation():
     """Every operation, with the steps that a search would try for it."""
     rows = [[1, 2, 3, 1], [2, 1, 1, 2], [1, 1, 1, 3], [0, 0, 2, 1]]
-    space = Space.from_rows(rows, [0, 0, 0, 1], range(4), 2)
+    space = Space.from_rows(rows * 3, [0, 0, 0, 1] * 3, range(4), 2)
     steps = {}
     for layer in ("transformation", "aggregation", "comparison"):
         for step in usable_steps(ALL, layer, space):

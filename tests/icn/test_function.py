@@ -1,6 +1,7 @@
 """Calling, editing, showing and saving a cost function."""
 
 import json
+import pickle
 import subprocess
 import sys
 
@@ -120,6 +121,7 @@ def test_saving_keeps_the_function_and_its_results(tagging, tmp_path):
         cost.save(tmp_path / "cost.json")
         loaded = sc.load_cost(tmp_path / "cost.json")
         assert loaded == cost and loaded.report() == cost.report() and loaded.checks == cost.checks
+        assert pickle.loads(pickle.dumps(cost)) == cost
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Learned measures, black boxes and races, against brute force and known optima."""
 
+import threading
 from itertools import pairwise
 
 import numpy as np
@@ -106,6 +107,21 @@ def test_an_answer_that_the_learned_rule_gets_wrong_is_corrected():
     reference, y, _ = scored(12, 12)
     reference.hard(sc.all_different(y) & (y != best).any())
     assert solution.objective == reference.solve("highs").objective
+
+
+@pytest.mark.parametrize("low", [0, 10**9])
+def test_a_black_box_over_values_too_large_to_learn_on(low):
+    m = sc.Model()
+    x = m.ints(4, low, low + 10**8)
+    m.hard(sc.holds(distinct, x))
+    assert distinct(m.solve("cpsat", iterations=2_000)[x])
+
+
+def test_learning_gives_way_to_a_stop():
+    m, x, _ = scored(12, 12)
+    stop = threading.Event()
+    m.hard(sc.holds(lambda v: stop.set() or distinct(v), x))
+    assert m.solve("highs", stop=stop).status == "unknown"
 
 
 def test_infeasibility_needs_a_proof():

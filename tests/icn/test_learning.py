@@ -9,7 +9,7 @@ import pytest
 
 import softcfn as sc
 from softcfn.icn import ALL, PAPER, CostFunction, Space, complete_space, transformation
-from softcfn.icn.sampling import latin_hypercube, sampled_space
+from softcfn.icn.sampling import latin_hypercube, nearest, sampled_space
 from softcfn.icn.spaces import Concept, Instance
 
 
@@ -99,6 +99,11 @@ def test_functions_stay_faithful_elsewhere(predicate, domain, p, test_domain, te
     assert tested.error <= error
 
 
+def test_a_label_parameter_is_never_read_as_a_number():
+    cost = sc.learn_cost(lambda v, p: v.count(p) <= 1, 3, "abc", "b", operations="paper")
+    assert not any(step.uses_parameter for step in cost.network.steps())
+
+
 def test_the_genetic_method_searches_the_full_space():
     cost = sc.learn_cost(one_run, 4, range(4), method="genetic")
     assert cost.faithful and "genetic" in cost.search
@@ -133,17 +138,19 @@ def test_solutions_too_rare_to_sample_are_found():
     assert cost([1, 2] * 6 + [1, 4]) == 0 < cost([1, 2] * 6 + [4, 4])
 
 
+def test_loose_labels_on_long_rows_do_not_outweigh_exact_ones():
+    assert sc.learn_cost(all_different, 50, range(50), samples=10).formula == "count(#(j > i: x[j] == x[i]))"
+
+
 def test_refined_labels_bound_the_true_costs_closely():
     instance = Instance.of(6, range(6))
     truth = complete_space(all_different, 6, range(6)).costs.reshape((6,) * 6)
 
-    def excess(refine):
-        space = sampled_space(Concept(all_different, instance), 30, np.random.default_rng(0), refine=refine)
-        return space.costs - truth[tuple(space.rows.T)]
-
-    rough, refined = excess(False), excess(True)
-    assert rough.min() == refined.min() == 0
-    assert refined.mean() < 0.02 < 0.2 < rough.mean()
+    space = sampled_space(Concept(all_different, instance), 30, np.random.default_rng(0))
+    true = truth[tuple(space.rows.T)]
+    rough = (space.rows != nearest(space.rows, space.rows[space.costs == 0])).sum(axis=1)
+    assert (true <= space.costs).all() and (space.costs <= rough).all()
+    assert (space.costs - true).mean() < 0.02 < 0.2 < (rough - true).mean()
 
 
 def test_a_latin_hypercube_uses_every_value_equally():

@@ -24,6 +24,12 @@ _DRAWS = 6  # of an input at random, before the inputs are scanned
 
 
 @inner_kernel
+def is_allowed(s: State, variable: int, value: int) -> bool:
+    domain = s.domains[variable]
+    return domain.lower <= value <= domain.upper and (not domain.holes or s.allowed[domain.mask + value] != 0)
+
+
+@inner_kernel
 def _drawn(s: State, first: int, last: int) -> int:
     """An input, with a chance in proportion to the variables behind it, so that a walk can reach a chain's far end."""
     before = s.inputs[first - 1].share if first else 0.0
@@ -70,7 +76,7 @@ def _wish_for_inputs(s: State, index: int, wish: float) -> float:
         return wish + node.value - node.total
     if node.kind == ABSOLUTE:
         return wish if node.total >= 0 else -wish
-    return wish if node.kind == TOTAL or node.kind == COUNT or node.kind == GREATEST else 0.0  # noqa: SIM109
+    return wish if node.kind == TOTAL or node.kind == COUNT or node.kind == GREATEST else 0.0
 
 
 @inner_kernel

@@ -6,9 +6,10 @@ import numpy as np
 
 from softcfn.circuit.evaluate import gate_value
 from softcfn.circuit.gates import CALL, DISTINCT, IS, LE, VAR, Circuit, Flags, Floats, Ints, Records, ranges
+from softcfn.engines.local.completion import WIDEST, Completion, Puzzle
 from softcfn.engines.local.layout import DOMAIN
 from softcfn.engines.local.native import pointers
-from softcfn.jit import inner_kernel, lean_kernel
+from softcfn.jit import lean_kernel
 
 _WIDEST_LISTED = 1024
 _SPARE_VALUES = 2  # a permutation has at most this many values per member
@@ -22,6 +23,16 @@ class Domains(NamedTuple):
     allowed: Flags
     holder_count: int
     permutations: Ints  # their DISTINCT gates
+    puzzle: Puzzle | None = None  # all-different rules that cross, over narrowed domains
+
+    def sizes(self) -> Ints:
+        """How many values each variable may take."""
+        lower, upper, listed = self.records["lower"], self.records["upper"], self.records["holes"].nonzero()[0]
+        sizes = upper - lower + 1
+        if len(listed):
+            counts, masks = np.concatenate([[0], self.allowed.cumsum()]), self.records["mask"][listed]
+            sizes[listed] = counts[masks + upper[listed] + 1] - counts[masks + lower[listed]]
+        return sizes
 
 
 class _Scope(NamedTuple):
@@ -30,14 +41,6 @@ class _Scope(NamedTuple):
     hard: Ints
     variables: Ints  # per gate: the one variable that it depends on, 0, or _SEVERAL
     wanted: Flags
-
-
-class _Cells(NamedTuple):
-    domains: Records
-    allowed: Flags
-    starts: Ints  # all-different rule i has the variables members[starts[i]:starts[i + 1]]
-    members: Ints
-    takers: Ints
 
 
 @lean_kernel
@@ -50,7 +53,7 @@ def _mark_unary(arrays: _Scope) -> None:
         own = count if gate.op == VAR else _SEVERAL if gate.op == CALL else 0
         for edge in range(gate.start, gate.stop):
             other = scope.variables[scope.edges[edge].literal >> 1]
-            own = own if other == 0 else other if own == 0 or own == other else _SEVERAL  # noqa: SIM109
+            own = own if other == 0 else other if own == 0 or own == other else _SEVERAL
         scope.variables[index] = own
     for place in range(len(arrays.hard)):
         scope.wanted[scope.hard[place] >> 1] = scope.variables[scope.hard[place] >> 1] > 0
@@ -63,67 +66,6 @@ def _mark_unary(arrays: _Scope) -> None:
 def _evaluate_gates(gates: Records, edges: Records, tables: Floats, chosen: Ints, values: Floats) -> None:
     for place in range(len(chosen)):
         values[chosen[place]] = gate_value(gates, edges, tables, values, chosen[place])
-
-
-@inner_kernel
-def _tighten(cells: _Cells, variable: int) -> bool:
-    """Move a variable's bounds to allowed values. Returns whether it has any."""
-    domain = cells.domains[variable]
-    while domain.lower <= domain.upper and not cells.allowed[domain.mask + domain.lower]:
-        domain.lower += 1
-    while domain.lower < domain.upper and not cells.allowed[domain.mask + domain.upper]:
-        domain.upper -= 1
-    return domain.lower <= domain.upper
-
-
-@inner_kernel
-def _sift_rule(cells: _Cells, first: int, last: int) -> int:
-    """A fixed value is no one else's, and if no value is spare, one with a single taker is that taker's.
-
-    Returns the number of changes, or -1 on a contradiction.
-    """
-    changes, least, most = 0, 2**60, -(2**60)
-    for place in range(first, last):
-        fixed = cells.domains[cells.members[place]]
-        least, most = min(least, fixed.lower), max(most, fixed.upper)
-        for other in range(first, last if fixed.lower == fixed.upper else first):
-            domain = cells.domains[cells.members[other]]
-            if other != place and domain.lower <= fixed.lower <= domain.upper:
-                changes += cells.allowed[domain.mask + fixed.lower]
-                cells.allowed[domain.mask + fixed.lower] = False
-                if not _tighten(cells, cells.members[other]):
-                    return -1
-    if changes or most - least + 1 != last - first:
-        return changes
-    for value in range(last - first):
-        cells.takers[value] = 0
-    for place in range(first, last):
-        domain = cells.domains[cells.members[place]]
-        for value in range(domain.lower, domain.upper + 1):
-            if cells.allowed[domain.mask + value]:
-                cells.takers[value - least] = _SEVERAL if cells.takers[value - least] else cells.members[place]
-    for value in range(least, most + 1):
-        domain = cells.domains[max(cells.takers[value - least], 0)]
-        if domain.lower < domain.upper:
-            domain.lower, domain.upper, changes = value, value, changes + 1
-    return changes
-
-
-@lean_kernel
-def _sift(arrays: _Cells) -> bool:
-    """Narrow the listed domains to a fixed point. Returns whether every variable keeps a value."""
-    cells, changes = pointers(arrays), 1
-    for variable in range(len(arrays.domains)):
-        if cells.domains[variable].holes and not _tighten(cells, variable):
-            return False
-    while changes:
-        changes = 0
-        for rule in range(len(arrays.starts) - 1):
-            own = _sift_rule(cells, cells.starts[rule], cells.starts[rule + 1])
-            if own < 0:
-                return False
-            changes += own
-    return True
 
 
 def _all_different(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Ints]:
@@ -155,24 +97,26 @@ def _apply_bounds(circuit: Circuit, literals: Ints, variables: Ints, domains: Re
     return is_variable | tested
 
 
-def _narrow(circuit: Circuit, hard: Ints, domains: Records, sizes: Ints, members: Ints) -> Flags | None:
-    """Narrow the domains and list the allowed values; None if some variable is left without one."""
+def _narrow(circuit: Circuit, hard: Ints, domains: Records, members: Ints) -> Flags:
+    """Narrow the bounds by the hard literals on one variable, and list the values that they allow.
+
+    If anything is narrowed, the values of ``members`` are listed too.
+    """
     gates, edges, tables, _ = circuit
     scope = _Scope(gates, edges, hard, np.zeros(len(gates), np.int64), np.zeros(len(gates), bool))
     _mark_unary(scope)
-    unary = hard[scope.variables[hard >> 1] > 0]
-    if not len(unary) and not np.count_nonzero((domains["lower"] == domains["upper"])[members]):
+    unary, lower, upper = hard[scope.variables[hard >> 1] > 0], domains["lower"], domains["upper"]
+    if not len(unary) and not (len(members) and (np.ptp(lower[members]) or np.ptp(upper[members]))):
         return np.zeros(0, bool)
     unary = unary[~_apply_bounds(circuit, unary, scope.variables[unary >> 1], domains)]
-    lower, upper = domains["lower"], domains["upper"]
     if np.count_nonzero(lower > upper):
-        return None
+        return np.zeros(0, bool)
     narrow = upper - lower < _WIDEST_LISTED
     unary = unary[narrow[scope.variables[unary >> 1]]]
-    owner, subjects = np.repeat(np.arange(len(sizes)), sizes), scope.variables[unary >> 1]
-    sifted = np.bincount(owner, ~narrow[members], len(sizes)) == 0
-    members, sizes = members[sifted[owner]], sizes[sifted].astype(np.int64)
-    domains["holes"][members] = domains["holes"][subjects] = True
+    subjects = scope.variables[unary >> 1]
+    domains["holes"][subjects] = True
+    if len(members) and upper[members].max() - lower[members].min() < WIDEST:
+        domains["holes"][members] = True
     widths = (upper - lower + 1) * domains["holes"]
     domains["mask"] = widths.cumsum() - widths - lower
     allowed, values, is_variable = np.ones(widths.sum(), bool), np.zeros(len(gates)), gates["op"] == VAR
@@ -182,8 +126,32 @@ def _narrow(circuit: Circuit, hard: Ints, domains: Records, sizes: Ints, members
         _evaluate_gates(gates, edges, tables, chosen, values)
         refused = subjects[values[unary >> 1] == unary & 1]
         allowed[domains["mask"][refused] + tried[refused - 1]] = False
-    starts = np.concatenate([[0], sizes.cumsum()])
-    return allowed if _sift(_Cells(domains, allowed, starts, members, np.zeros(len(members), np.int64))) else None
+    return allowed
+
+
+def _sift(domains: Records, allowed: Flags, sizes: Ints, members: Ints) -> Puzzle | None:
+    """Strike out the values that the all-different rules exclude, all of them on a contradiction."""
+    lower, upper = domains["lower"], domains["upper"]
+    if not len(members) or not domains["holes"][members].all() or upper[members].max() - lower[members].min() >= WIDEST:
+        return None
+    variables, places = np.unique(members, return_inverse=True)
+    base, masks = lower[variables].min(), np.zeros(len(variables), np.int64)
+    owner, values = ranges(lower[variables], (upper - lower + 1)[variables])
+    slots = domains["mask"][variables][owner] + values
+    np.add.at(masks, owner, allowed[slots] << (values - base))
+    puzzle = Completion(Puzzle(variables, masks, base, sizes.astype(np.int64), places)).narrowed() if masks.all() else None
+    allowed[slots] = 0 if puzzle is None else puzzle.masks[owner] >> (values - base) & 1
+    return puzzle if len(members) > len(variables) else None
+
+
+def _tighten(domains: Records, allowed: Flags) -> bool:
+    """Move the bounds to allowed values. Returns whether every variable has one."""
+    lower, upper, listed = domains["lower"], domains["upper"], domains["holes"].nonzero()[0]
+    if len(listed):
+        masks, slots = domains["mask"][listed], np.concatenate([[-1], allowed.nonzero()[0], [len(allowed)]])
+        lower[listed] = slots[slots.searchsorted(masks + lower[listed])] - masks
+        upper[listed] = slots[slots.searchsorted(masks + upper[listed], "right") - 1] - masks
+    return not np.count_nonzero(lower > upper)
 
 
 def _choose_permutations(domains: Records, sizes: Ints, members: Ints) -> tuple[list[int], int]:
@@ -217,8 +185,9 @@ def find_domains(circuit: Circuit, hard: Ints) -> Domains:
         return Domains(domains, np.zeros(0, bool), 0, hard)
     counts, sizes, members = _all_different(circuit, hard)
     members = is_variable.cumsum()[members]
-    allowed = _narrow(circuit, hard, domains, sizes, members)
-    if allowed is None:
+    allowed = _narrow(circuit, hard, domains, members)
+    puzzle = _sift(domains, allowed, sizes, members)
+    if not _tighten(domains, allowed):
         return find_domains(circuit, hard[:0])
     chosen, room = _choose_permutations(domains, sizes, members)
-    return Domains(domains, allowed, room, counts[chosen])
+    return Domains(domains, allowed, room, counts[chosen], puzzle)

@@ -6,7 +6,7 @@ import numpy as np
 
 from softcfn.circuit.gates import EXACT, IS, LE, Floats, Ints, Records
 from softcfn.engines.local.domains import find_domains
-from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL, VARIABLE
+from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL
 from softcfn.engines.local.lowering import Graph, lower
 from softcfn.engines.local.one_hot import Restated, restate
 from softcfn.network import Cost, Network
@@ -65,6 +65,7 @@ class Landscape:
         forms["lower"][:count], forms["upper"][:count] = domains["lower"], domains["upper"]
         forms["costly"] = self.costs.any(0)
         domains["ordered"] = model.ordered
+        self.is_whole = bool(model.circuit.gates["integer"].all())
         self.levels = self._levels(constants[:-1])
         forms["soft"] = self._guide()
         is_free = domains["lower"] < domains["upper"]
@@ -72,7 +73,7 @@ class Landscape:
         is_free &= (graph.nodes["readers"] != 0)[:count] | weights[:, :count].any(0) | (domains["group"] != 0)
         self.free, self.hard, self.soft = (own.nonzero()[0] for own in (is_free, weights[-1], forms["soft"]))
         self.terms = np.concatenate([self.free, self.hard, self.soft])
-        self.widths = (domains["upper"] - domains["lower"])[self.free]
+        self.widths = self.domains.sizes()[self.free] - 1
         self._describe_hard_terms()
         self.grid = self._place_arrays()
 
@@ -84,8 +85,7 @@ class Landscape:
                 own, weights = forms.take(terms), weights[terms]
                 level["bound"] += weights @ _least(weights, own)
                 size = np.abs(weights) @ np.maximum(-own["lower"], own["upper"]) + abs(level["constant"])
-                gates = self.model.circuit.gates
-                exact = size < EXACT and gates["integer"].all() and not np.count_nonzero(weights % 1)
+                exact = size < EXACT and self.is_whole and not np.count_nonzero(weights % 1)
                 level["tolerance"] = 0.0 if exact else _ROUNDING * size / math.sqrt(len(terms))
         return levels
 
@@ -107,8 +107,8 @@ class Landscape:
         scales = np.bincount(inputs["target"], np.abs(inputs["scale"]), len(nodes)) / np.maximum(arity, 1)
         linear = (kinds == HINGE) | (kinds == ABSOLUTE)
         forms["unit"] = np.abs(forms["hard"]) * np.where(linear & (scales > 0), scales, 1)
-        choices = min(int(self.widths.max(initial=1)), _MOST_OPTIONS)
-        reach = np.where((kinds == VARIABLE) | (kinds == COUNT), 1, forms["options"])
+        choices = math.ceil(np.minimum(self.widths, _MOST_OPTIONS).sum() / max(len(self.widths), 1))
+        reach = np.where(kinds == COUNT, 2, np.maximum(forms["options"], 1))
         forms["options"] = np.clip(reach * 2 * choices, 4, _MOST_OPTIONS)
 
     def _place_arrays(self) -> Ints:

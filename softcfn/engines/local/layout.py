@@ -29,14 +29,14 @@ CHANGE, CHAIN, SWAP, FILL, EXCHANGE, REVERSE, ROTATE, TRANSPOSE = range(8)
 MOVE_KINDS = 8
 
 
-def _record(**fields: str) -> np.dtype:
+def record(**fields: str) -> np.dtype:
     """A record type, from the names of the fields of each NumPy type."""
     return np.dtype([(name, kind) for kind, names in fields.items() for name in names.split()], align=True)
 
 
 # What a move reads and writes, in one cache line. ``weight`` is what a unit of value adds to the guiding cost.
 # ``next`` chains the queued nodes of a level.
-NODE = _record(
+NODE = record(
     f8="value total old_value old_total weight number",
     i4="first_link last_link next",
     i1="kind touched queued readers",
@@ -46,34 +46,34 @@ UNREAD, LINKED, TABULATED = range(3)  # NODE.readers; the last also has indexed 
 # ``tests[index + value]`` is the node that tests this one for that value, or 0.
 # A COUNT keeps value v in ``cells[cell + v]``, or in a hash table from ``cell`` on if it has a ``mask``.
 # It adds ``hard * (value - kept)`` to the violation, and ``unit`` is the usual size of a step in that.
-FORM = _record(
+FORM = record(
     f8="constant lower upper hard kept unit soft",
     i8="index cell",
     i4="first_input last_input last_count level mask options",
     i1="indexed costly",
 )
 # An input is ``scale * source + offset``. ``share`` is a running count of the variables behind a node's inputs.
-INPUT = _record(f8="scale offset share", i4="source target")
+INPUT = record(f8="scale offset share", i4="source target")
 # From a source to a target: the input's scale, or its position in ``inputs`` if the target has no plain total.
-LINK = _record(f8="weight", i4="target level")
+LINK = record(f8="weight", i4="target level")
 # ``pressure`` weighs a repeat of the cell's value, over and above the node's weight.
-CELL = _record(f8="key pressure", i8="count")
+CELL = record(f8="key pressure", i8="count")
 # Value v is allowed if ``allowed[mask + v]``, or always without ``holes``. In permutation ``group`` (0 for none),
 # ``holders[holder + v]`` last took v. Its array is ``grid[corner:]``, of ``rows`` by ``columns``.
-DOMAIN = _record(i8="lower upper mask holder", i4="group corner rows columns row column", i1="holes ordered")
+DOMAIN = record(i8="lower upper mask holder", i4="group corner rows columns row column", i1="holes ordered")
 # Per node: a hard term's adaptive weight, and one more than its place in ``broken``; the step of a variable's last
 # change, and whether it differs from the best; and the marks of the search for a path within a permutation.
-MARK = _record(f8="pressure", i8="moved seen", i4="place parent", i1="unsaved")
-STAGED = _record(f8="value", i8="variable")
-TALLY = _record(f8="share gain work")  # per kind of move; ``share`` is cumulative
-RUN = _record(
-    f8="delta violation least_violation tolerance temperature softness growth decay focus aim downwards",
-    i8="random work step step_limit work_limit halt finished callback memo_mask improvements climbs bumps patience "
-    "tenure node_count cell_count variable_count free_count hard_count soft_count level_count "
+MARK = record(f8="pressure", i8="moved seen", i4="place parent", i1="unsaved")
+STAGED = record(f8="value", i8="variable")
+TALLY = record(f8="share gain work")  # per kind of move; ``share`` is cumulative
+RUN = record(
+    f8="delta violation least_violation tolerance temperature softness growth decay focus aim",
+    i8="random work step step_limit work_limit halt finished callback memo_mask improvements climbs descents bumps patience "
+    "node_count cell_count variable_count free_count hard_count soft_count level_count "
     "trail_size broken_count unsaved_count staged_count staged_limit refused pending searches cell wanted",
 )
 # Per priority. Costs that differ by no more than ``tolerance`` count as equal.
-LEVEL = _record(f8="cost best constant bound tolerance")
+LEVEL = record(f8="cost best constant bound tolerance")
 
 
 class State(NamedTuple):

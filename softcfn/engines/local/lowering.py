@@ -122,7 +122,7 @@ def _restate(work: _Work, index: int) -> None:
         negated = (literal & 1) != (gate.op == AND)
         own.source, own.scale = source.node, weight * (-source.scale if negated else source.scale)
         own.offset = weight * (1 - source.offset if negated else source.offset)
-    if gate.op == SUM or gate.op == TABLE:  # noqa: SIM109
+    if gate.op == SUM or gate.op == TABLE:
         draft.constant = gate.number
     if gate.op == MAX:
         _restate_maximum(work, index)

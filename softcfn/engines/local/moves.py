@@ -2,7 +2,7 @@
 
 import math
 
-from softcfn.engines.local.blame import blame
+from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import assign, settle
 from softcfn.engines.local.layout import CHAIN, EXCHANGE, FILL, REVERSE, ROTATE, SWAP, State
 from softcfn.engines.local.randomness import below, uniform
@@ -10,12 +10,6 @@ from softcfn.jit import inner_kernel
 
 _LONGEST_CHAIN = 12
 _LONGEST_PATH_SEARCH = 64  # variables
-
-
-@inner_kernel
-def is_allowed(s: State, variable: int, value: int) -> bool:
-    domain = s.domains[variable]
-    return domain.lower <= value <= domain.upper and (not domain.holes or s.allowed[domain.mask + value] != 0)
 
 
 @inner_kernel
@@ -96,7 +90,7 @@ def stage_path(s: State, variable: int, leaving: int, limit: int) -> None:
             if not is_allowed(s, member, value):
                 continue
             holder = holder_of(s, member, value)
-            if holder == 0 or holder == leaving:  # noqa: SIM109
+            if holder == 0 or holder == leaving:
                 while member:
                     _stage(s, member, value)
                     member, value = int(s.marks[member].parent), _value(s, member)
@@ -123,11 +117,11 @@ def _stage_block(s: State, kind: int, variable: int, value: int) -> None:
     run, domain = s.run[0], s.domains[variable]
     place, length, stride = int(domain.column), int(domain.columns), 1
     line, lines, line_stride = int(domain.row), int(domain.rows), length
-    if lines > 1 and (length == 1 or uniform(run) < run.downwards):
+    if lines > 1 and (length == 1 or not below(run, 4)):
         place, length, stride, line, lines, line_stride = line, lines, line_stride, place, length, stride
     size = 1 if kind == SWAP else 1 + _size(s, length - 1 if below(run, 4) == 0 or domain.group else min(length - 1, 6))
     first = min(max(place - below(run, size), 0), length - size)
-    if kind == REVERSE or kind == ROTATE:  # noqa: SIM109
+    if kind == REVERSE or kind == ROTATE:
         first = max(place - size + 1, 0) if below(run, 2) else min(place, length - size)
     start, shift = domain.corner + line * line_stride + first * stride, 0
     if kind == EXCHANGE:
@@ -148,7 +142,7 @@ def _stage_block(s: State, kind: int, variable: int, value: int) -> None:
             run.refused |= s.domains[cell].group
             if is_allowed(s, cell, value):
                 _stage(s, cell, value)
-        elif kind == REVERSE or kind == ROTATE:  # noqa: SIM109
+        elif kind == REVERSE or kind == ROTATE:
             source = size - 1 - offset if kind == REVERSE else (offset + shift) % size
             _stage_copy(s, cell, int(s.grid[start + source * stride]))
         else:

@@ -1,4 +1,4 @@
-"""Three things that the search's kernels need and Numba lacks: bare pointers, a bit scan, and a call to an address.
+"""What the search's kernels need and Numba lacks: bare pointers, bit counts, and a call to an address.
 
 An array argument is seven machine words, and each access tests for a negative index. With pointers the kernels run
 and compile much faster. Under NUMBA_DISABLE_JIT the arrays stay arrays, so that indices are checked.
@@ -76,6 +76,11 @@ def _lowest_bit(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def _bit_count(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
 def _call_back(_: Any, address: Any, first: Any, second: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         word = ir.IntType(64)
@@ -89,5 +94,6 @@ _PLAIN = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 pointers: Any = (lambda arrays: arrays) if _PLAIN else _pointers
 # The position of the lowest set bit of a word that is not zero.
 lowest_bit: Any = (lambda word: (int(word) & -int(word)).bit_length() - 1) if _PLAIN else _lowest_bit
+bit_count: Any = (lambda word: int(word).bit_count()) if _PLAIN else _bit_count
 # The result of the ``Callback`` at an address.
 call_back: Any = (lambda address, *args: Callback(int(address))(*args)) if _PLAIN else _call_back

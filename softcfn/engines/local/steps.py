@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from softcfn.engines.local.blame import blame
+from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import commit, evaluate, undo
 from softcfn.engines.local.layout import COUNT, MOVE_KINDS, State
-from softcfn.engines.local.moves import apply_staged, holder_of, is_allowed, stage_path, try_move
+from softcfn.engines.local.moves import apply_staged, holder_of, stage_path, try_move
 from softcfn.engines.local.native import pointers
 from softcfn.engines.local.randomness import below, uniform
 from softcfn.jit import inner_kernel, lean_kernel
 
 EVALUATE, ARRANGE, REPAIR, ANNEAL, PROBE = range(5)
 MOVES_PER_STEP = 32
+_TENURE = 2  # steps in which a variable that has changed takes no step sideways
 _HEAVIEST = 1e30
 
 
@@ -76,7 +77,7 @@ def _repair(s: State) -> None:
             s.tallies[kind].gain += 1
             commit(s)
             return
-        if run.delta < least and s.marks[s.staged[0].variable].moved < run.step - run.tenure:
+        if run.delta < least and s.marks[s.staged[0].variable].moved < run.step - _TENURE:
             least, aside = run.delta, run.staged_count
             for place in range(aside):
                 entry = s.staged[run.staged_limit + place]
@@ -107,6 +108,7 @@ def _anneal(s: State) -> None:
         if heat <= 0 or (heat < 20 and uniform(run) < math.exp(-heat)):
             s.tallies[kind].gain += 1.0 if heat < -1e-9 else 0.02
             run.climbs += heat > 1e-9
+            run.descents += heat < -1e-9
             commit(s)
             if run.finished:
                 return

@@ -1,88 +1,154 @@
-"""What a search does when: repair until the hard rules hold, then anneal in cycles of growing length.
+"""What a search does when: it gives its methods turns of growing length, and longer ones to the last that gained.
 
-A strategy is a generator. It sets up the walker, and yields a kernel and the work to spend in it.
+A method is a generator. It sets up a walker, and yields a call of a kernel and the work to spend in it.
 """
 
-import os
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
+from softcfn.engines.local.completion import Completion
+from softcfn.engines.local.layout import ABSOLUTE
+from softcfn.engines.local.schedule import STAGES, Plan, cooling
+from softcfn.engines.local.steps import ANNEAL, MOVES_PER_STEP, PROBE, REPAIR, advance
+from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.walker import Walker
 
-Plan = Iterator[tuple[int, int]]
-_STAGES = 24  # temperatures in a cycle
+Method = Callable[[int], Plan]
 _PROBES = 200
+_FAVOUR, _GROWTH = 3, 1.5
+_FLUID = 0.2  # the share of moves going uphill above which a temperature is of little use
+import os
 def P(name, default): return float(os.environ.get(name, default))
 
 
-def _repair(walker: Walker, work: int) -> Plan:
-    landscape = walker.landscape
-    terms = len(landscape.hard) + landscape.graph.cell_count
-    walker.weigh(1.0, 0.0)
-    walker.set(growth=P("RG", 1.0), decay=P("RD", 0.7), patience=max(50, int(terms * P("RP", 0.5))), tenure=P("TEN", 2))
-    for _ in range(_STAGES):
-        if not walker.run["broken_count"]:
-            return
-        yield REPAIR, work // _STAGES
+class Strategy:
+    """``work_left`` estimates what the limits of the solve still allow."""
 
+    def __init__(self, walker: Walker, number: int, work_left: Callable[[], float]) -> None:
+        self.walker, self.number, self.work_left = walker, number, work_left
+        landscape = self.landscape = walker.landscape
+        self.tables: TableMethods | None = None
+        self.completion: Completion | None = None
+        self.size = len(landscape.graph.nodes) + len(landscape.graph.inputs) + 16 * len(landscape.free)
+        is_equation = landscape.graph.nodes["kind"][landscape.hard] == ABSOLUTE
+        self.has_equations = 2 * np.count_nonzero(is_equation) > len(is_equation) and landscape.widths.mean() > 16
+        self.temperatures: dict[float, tuple[float, float]] = {}  # by softness
+        self.pressure: np.ndarray | None = None
 
-def _temperatures(walker: Walker, pressure: float, softness: float) -> tuple[float, float]:
-    """A temperature at which most moves are taken, and one at which hardly any worsening move is."""
-    walker.weigh(pressure, softness)
-    walker.set(focus=0.0)
-    probes = min(_PROBES, 20 + 4 * len(walker.landscape.free))
-    steps = np.abs([advance(walker.state, PROBE) for _ in range(probes)])
-    steps = steps[steps > 1e-9 * steps.max()]
-    if not len(steps):
-        steps = np.abs(walker.state.nodes["weight"]).max(keepdims=True) + 1e-300
-    return float(steps.mean()), float(steps.min()) / 8
+    def plan(self) -> Plan:
+        """Endless, unless nothing is left to improve."""
+        walker = self.walker
+        while True:
+            was_feasible, work = walker.is_feasible, 20_000 + 50 * self.size
+            if was_feasible and not len(self.landscape.soft):
+                return
+            favourite, is_first_round = self._methods()[0], True
+            while walker.is_feasible == was_feasible:
+                for method in self._methods():
+                    before, own = walker.rank(), work * (_FAVOUR if method == favourite else 1)
+                    left = self.work_left()
+                    yield from method(int(max(left, 1000) if left < 1.5 * own else own))
+                    favourite = method if walker.rank() < before and not is_first_round else favourite
+                    if walker.is_feasible != was_feasible:
+                        break
+                work, is_first_round = int(work * _GROWTH), False
 
+    def _methods(self) -> list[Method]:
+        methods: list[Method] = [self.reheat, self.anneal] if self.walker.is_feasible else [self.repair, self.melt]
+        if self.number % 2 != (self.has_equations and not self.walker.is_feasible):
+            methods.reverse()
+        if self.tables is not None:
+            return [*self.tables.methods(self.number), methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
+        if self.landscape.domains.puzzle is not None and not self.walker.is_feasible:
+            methods.append(self.complete)
+        if os.environ.get("ONLY"): methods = [m for m in methods if m.__name__ in os.environ["ONLY"].split(",")] or methods
+        return methods
 
-def _anneal(walker: Walker, hot: float, cold: float, work: int) -> Plan:
-    for stage in range(_STAGES):
-        walker.set(temperature=hot * (cold / hot) ** (stage / (_STAGES - 1)))
-        yield ANNEAL, work // _STAGES
+    def repair(self, work: int) -> Plan:
+        """Mend broken hard terms one at a time, under weights that grow where the search is stuck."""
+        walker, terms = self.walker, len(self.landscape.hard) + self.landscape.graph.cell_count
+        walker.weigh(1.0, 0.0)
+        walker.set(growth=1.0, decay=P("RD",0.7), patience=20 + int(terms * P("RP", 0.5)))
+        for _ in range(STAGES // 2):
+            if walker.run["broken_count"]:
+                yield partial(walker.advance, REPAIR), 2 * work // STAGES
 
+    def melt(self, work: int) -> Plan:
+        """Anneal the violation."""
+        hot, cold = self._range(0.0)
+        self.walker.weigh(1.0, 0.0)
+        self.walker.set(growth=0.0, aim=0.7)
+        cold, run = min(cold, 0.125) * P("MC", 1), self.walker.run
+        if self.walker.rng.random() < P("ML", 0.8):  # no hotter than what the broken terms call for
+            broken = self.walker.state.broken[: run["broken_count"]]
+            own = self.walker.state.forms[broken]
+            steps = (self.walker.state.nodes["value"][broken] - own["kept"]) @ (own["hard"] / own["unit"])
+            hot = min(hot, 4 * (P("MH", 0.7) + steps / len(self.landscape.hard) / 2))
+        yield from self._cool(hot / 4, cold, work)
 
-def _satisfy(walker: Walker, work: int, anneals_first: bool) -> Plan:
-    heat = None
-    while walker.run["least_violation"]:
-        if not anneals_first and P("REPAIR", 1):
-            yield from _repair(walker, work)
-        anneals_first = False
-        if walker.run["least_violation"] and P("ANNEAL", 1):
-            heat = heat or _temperatures(walker, 1.0, 0.0)
-            walker.weigh(1.0, 0.0)
-            walker.set(growth=0.0, aim=P("AIM0", 0.7))
-            yield from _anneal(walker, heat[0] / 4, min(heat[1], 0.125), work // 2)
-        work *= 2
+    def complete(self, work: int) -> Plan:
+        """Start again from an assignment that keeps the all-different rules, if backtracking finds one."""
+        walker, puzzle = self.walker, self.landscape.domains.puzzle
+        assert puzzle is not None
+        completion = self.completion = self.completion or Completion(puzzle, walker.state.run)
 
+        def dive() -> None:
+            if completion.complete(values := walker.state.best.copy()):
+                walker.move_to(values)
 
-def _optimise(walker: Walker, work: int) -> Plan:
-    hot, cold = _temperatures(walker, 0.0, 1.0)
-    hard = walker.landscape.hard
-    pressure = np.full(len(hard), hot * P("P0", 2))
-    while True:
+        yield dive, 2 * _FAVOUR * work
+
+    def anneal(self, work: int) -> Plan:
+        hot, cold = self._range(1.0)
+        yield from self._optimise(hot / 2, cold, work)
+
+    def reheat(self, work: int) -> Plan:
+        """Anneal from the best assignment, at a temperature that keeps much of it."""
+        hot, cold = self._range(1.0)
+        yield from self._optimise(cold * (hot / cold) ** self.walker.rng.uniform(0.2, 0.6), cold, work // 2)
+
+    def _optimise(self, hot: float, cold: float, work: int) -> Plan:
+        """Anneal the costs. A hard term may be broken, at a price that adapts so that the walk often keeps them all."""
+        walker, hard, growth = self.walker, self.landscape.hard, P("G", 0.01)
+        if self.pressure is None:
+            self.pressure = np.full(len(hard), P("P0", 2) * self._range(1.0)[0])
         walker.move_to(walker.state.best)
-        walker.weigh(pressure, 1.0)
-        growth = P("G", 0.01)
+        walker.weigh(self.pressure, 1.0)
         walker.set(growth=growth, decay=(1 + growth) ** -P("RHO", 0.5), aim=P("AIM", 0.3), focus=P("FOCUS", 0.3))
-        yield from _anneal(walker, hot * P("HOT", 0.5), cold, work)
-        pressure = walker.state.marks["pressure"][hard]
+        yield from self._cool(hot, cold, work * 7 // 8)
+        self.pressure = walker.state.marks["pressure"][hard]
         if walker.run["broken_count"]:
-            yield from _repair(walker, work // 8)
+            yield from self.repair(work // 16)
             if not walker.run["broken_count"]:
-                walker.weigh(np.maximum(pressure, hot) * 100, 1.0)
-                yield from _anneal(walker, 4 * cold, cold, work // 8)
-        work = int(work * P("GROW", 1.5))
+                walker.weigh(100 * np.maximum(self.pressure, hot), 1.0)
+                walker.set(growth=0.0)
+                yield from self._cool(min(4 * cold, hot), cold, work // 16)
 
+    def _cool(self, hot: float, cold: float, work: int) -> Plan:
+        """Hurry through temperatures at which the walk is random, and stop once it is frozen."""
+        walker, run, is_fluid = self.walker, self.walker.run, False
+        for temperature, share in cooling(hot, cold, work, self.work_left):
+            walker.set(temperature=temperature, climbs=0, descents=0)
+            first = run["step"]
+            yield partial(walker.advance, ANNEAL), share // 4 if is_fluid else share
+            is_fluid = run["climbs"] > _FLUID * MOVES_PER_STEP * (run["step"] - first)
+            if not run["climbs"] and not run["descents"]:
+                return
 
-def plan(walker: Walker, number: int) -> Plan:
-    """The endless plan of a solve's search with this number."""
-    graph = walker.landscape.graph
-    size = len(graph.nodes) + len(graph.inputs) + 16 * len(walker.landscape.free)
-    yield from _satisfy(walker, 400_000 + 200 * size, number % 2 == 1)
-    if len(walker.landscape.soft):
-        yield from _optimise(walker, 50_000 + 100 * size)
+    def _range(self, softness: float) -> tuple[float, float]:
+        """A temperature at which most moves are taken, and one at which hardly any worsening move is."""
+        if softness not in self.temperatures:
+            walker = self.walker
+            walker.weigh(1 - softness, softness)
+            walker.set(focus=0.0)
+            probes = min(_PROBES, 20 + 4 * len(self.landscape.free))
+            steps = np.abs([advance(walker.state, PROBE) for _ in range(probes)])
+            weights = np.abs(walker.state.nodes["weight"])
+            steps, weights = steps[steps > 1e-12 * steps.max()], weights[weights > 0]
+            if not len(steps):
+                steps = weights if len(weights) else np.ones(1)
+            least = min(steps.min(), np.quantile(weights, 0.1) if self.landscape.is_whole and len(weights) else np.inf)
+            self.temperatures[softness] = float(steps.mean()), float(least) / 8
+        return self.temperatures[softness]

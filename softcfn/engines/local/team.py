@@ -4,61 +4,40 @@ A round is a fixed amount of work, not of time, and the searches only meet betwe
 seed, the number of searches and the round in which they stop, and not on how the threads were scheduled.
 """
 
+import contextlib
 import math
 import os
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
 from softcfn.circuit.gates import FALSE, Ints
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.local.landscape import Landscape
+from softcfn.engines.local.search import Search
 from softcfn.engines.local.steps import advance
-from softcfn.engines.local.strategy import plan
+from softcfn.engines.local.tables.tabulation import tabulate
+from softcfn.engines.local.tables.walker import advance_tables
 from softcfn.engines.local.walker import Walker
 from softcfn.network import Network
 
-_SOLO_WORK, _ROUND_WORK = 1_000_000, 4_000_000  # in visits to a node, which take a few nanoseconds
-_LEAST_PATIENCE, _PATIENCE_PER_CHOICE, _DEFAULT_WORK = 500_000, 100_000, 1_500_000_000
+_SHORT_ROUND, _ROUND = 500_000, 3_000_000  # in visits to a node, which take a few nanoseconds each
+_SOLO_WORK = 3_000_000  # before any thread is started or table written
+# The default budget: see ``_Team.has_given_up``.
+_LEAST_PATIENCE, _PATIENCE_PER_BIT, _PATIENCE_IF_INFEASIBLE = 200_000, 20_000, 16
+_MOST_WORK, _MOST_WORK_PER_NODE = 1_000_000_000, 2_000
 _ROUTE = "local search"
-
-
-class _Search:
-    def __init__(self, walker: Walker, number: int, iterations: int | None) -> None:
-        self.walker, self.plan, self.mode, self.phase_end = walker, plan(walker, number), 0, 0
-        self.is_spent = not len(walker.landscape.free)
-        walker.set(step_limit=2**62 if iterations is None else min(iterations, 2**62))
-
-    def is_over(self) -> bool:
-        run = self.walker.run
-        return bool(self.is_spent or run["halt"] or run["finished"] or run["step"] >= run["step_limit"])
-
-    def work(self, amount: int) -> None:
-        """Follow the plan for a round, or until the first feasible assignment."""
-        walker, run = self.walker, self.walker.run
-        end, was_feasible = run["work"] + amount, run["least_violation"] == 0
-        while run["work"] < end and not self.is_over() and was_feasible == (run["least_violation"] == 0):
-            if run["work"] >= self.phase_end:
-                self.mode, work = next(self.plan, (None, 0))
-                if self.mode is None:
-                    self.is_spent = True
-                    return
-                self.phase_end = run["work"] + work
-            run["work_limit"] = min(end, self.phase_end)
-            advance(walker.state, self.mode)
-            if run["work"] < run["work_limit"]:
-                self.phase_end = 0
-            if not self.is_over():
-                walker.share_moves()
 
 
 class _Team:
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.settings = network, settings
         self.deadline, self.is_stopped = math.inf, False
-        self.searches: list[_Search] = []
+        self.searches: list[Search] = []
         self.assignment: Ints | None = None
         self.rank: tuple[float, ...] = (math.inf,)
         self.trace: list[tuple[float, float]] = []
@@ -68,26 +47,50 @@ class _Team:
         stop = self.settings.stop
         return self.is_stopped or time.monotonic() >= self.deadline or (stop is not None and stop.is_set())
 
+    def time_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @contextlib.contextmanager
+    def loading(self, kernel: Any) -> Iterator[None]:
+        """If this is a kernel's first use, compiling or loading it leaves at least half the time limit to search."""
+        was_loaded = bool(getattr(kernel, "signatures", True))
+        yield
+        if self.deadline < math.inf and not was_loaded and kernel.signatures:
+            self.deadline = max(self.deadline, time.monotonic() + (self.settings.time_limit or 0) / 2)
+
     def add_search(self) -> bool:
-        number = len(self.searches)
-        walker = Walker(self.landscape, np.random.default_rng([self.settings.seed, number]), self.should_stop)
+        """Returns False if no assignment keeps the permutations."""
+        number, landscape, settings = len(self.searches), self.landscape, self.settings
+        walker = Walker(landscape, np.random.default_rng([settings.seed, number]), self.should_stop)
         values = walker.random_values()
-        if self.settings.start is not None:
-            self.landscape.model.encode(self.settings.start, values)
-        if placed := walker.move_to(values):
-            self.searches.append(_Search(walker, number, self.settings.iterations))
-        return placed
+        if settings.start is not None:
+            landscape.model.encode(settings.start, values)
+        if not walker.move_to(values):
+            return False
+        if settings.start is None and number % 2 == 0 and not len(landscape.domains.permutations):
+            walker.move_to(landscape.domains.records["lower"])
+            walker.move_to(walker.state.best)
+        self.searches.append(Search(walker, number, settings.iterations, self.time_left))
+        return True
 
     def begin(self) -> None:
-        settings, is_first = self.settings, not getattr(advance, "signatures", True)
-        self.landscape = Landscape(self.network)
-        if not self.add_search():  # a permutation has no solution
-            self.landscape = Landscape(self.network, structured=False)
+        if (remaining := self.settings.remaining()) is not None:
+            self.deadline = time.monotonic() + remaining
+        with self.loading(advance):
+            self.landscape = Landscape(self.network)
+            if not self.add_search():
+                self.landscape = Landscape(self.network, structured=False)
+                self.add_search()
+        self.collect()
+
+    def widen(self, count: int) -> None:
+        """Start the other searches, and give all of them cost tables if the network suits these."""
+        while len(self.searches) < count and not self.should_stop():
             self.add_search()
-        if settings.remaining() is not None:
-            self.deadline = settings.started + settings.time_limit  # type: ignore[operator]
-            if is_first:  # loading the kernels must not use up the time to search
-                self.deadline = max(self.deadline, time.monotonic() + settings.time_limit / 2)  # type: ignore[operator]
+        with self.loading(advance_tables):
+            if not self.should_stop() and (tabulated := tabulate(self.searches[0].walker)) is not None:
+                for search in self.searches:
+                    search.use_tables(tabulated)
 
     def collect(self) -> None:
         """Take over the best assignment of any search."""
@@ -109,32 +112,35 @@ class _Team:
 
     def is_done(self) -> bool:
         searches = self.searches
-        if self.should_stop() or all(map(_Search.is_over, searches)):
+        if self.should_stop() or all(map(Search.is_over, searches)):
             return True
         if any(search.walker.run["finished"] for search in searches):
             return True
-        if self.settings.iterations is not None or self.deadline < math.inf:
-            return False
-        choices = float(np.log2(self.landscape.widths + 1).sum())
-        patience = _LEAST_PATIENCE + _PATIENCE_PER_CHOICE * choices * (1 + choices / 16 * (self.rank[0] > 0))
-        return self.work > min(_DEFAULT_WORK, 4 * self.improved_at + patience)
+        return self.settings.iterations is None and self.deadline == math.inf and self.has_given_up()
+
+    def has_given_up(self) -> bool:
+        """Without a limit, go on for some times as long as the last gain took, and longer the larger the space is."""
+        bits = float(np.log2(self.landscape.widths + 1).sum())
+        patience = _LEAST_PATIENCE + _PATIENCE_PER_BIT * bits * (1 + bits / 16)
+        patience *= _PATIENCE_IF_INFEASIBLE if self.rank[0] else 1
+        most = max(_MOST_WORK, _MOST_WORK_PER_NODE * len(self.landscape.graph.nodes))
+        return self.work > min(most, 4 * self.improved_at + patience)
 
     def run(self) -> None:
         self.begin()
-        self.collect()
-        first = self.searches[0]
-        count = 1 if first.walker.calls_python else self.settings.threads or _core_count()
-        while not first.walker.calls_python and not self.is_done() and (count == 1 or self.work < 2 * _SOLO_WORK):
-            self.play(None, _SOLO_WORK if self.work < 8 * _SOLO_WORK else _ROUND_WORK)
+        calls_python = self.searches[0].walker.calls_python
+        count = 1 if calls_python else self.settings.threads or _core_count()
+        while not calls_python and self.work < _SOLO_WORK and not self.is_done():
+            self.play(None, _SHORT_ROUND)
         if self.is_done():
             return
+        self.widen(count)
         # Ctrl-C reaches the main thread only, where a kernel's call of a predicate would swallow it.
         with ThreadPoolExecutor(count) as pool:
             try:
-                while len(self.searches) < count and not self.should_stop():
-                    self.add_search()
                 while not self.is_done():
-                    self.play(pool, _ROUND_WORK if count > 1 else _SOLO_WORK)
+                    amount = _ROUND if self.work > 4 * _ROUND and not calls_python else _SHORT_ROUND
+                    self.play(pool if count > 1 or calls_python else None, amount)
             finally:
                 self.is_stopped = True
 

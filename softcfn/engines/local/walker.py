@@ -18,7 +18,7 @@ _MEMO_SIZE = 2**20
 _LEAST_SHARE = 0.02
 
 
-def _aligned(count: int, dtype: np.dtype) -> Records:
+def aligned(count: int, dtype: np.dtype) -> Records:
     """Zeroed records that start a cache line, and share none with another thread's."""
     memory = np.zeros(count * dtype.itemsize + 2 * _CACHE_LINE, np.uint8)
     return np.ndarray(count, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
@@ -40,15 +40,15 @@ class Walker:
         graph, domains = landscape.graph, landscape.domains
         size, variables, depth = len(graph.nodes), len(domains.records), int(graph.forms["level"].max()) + 1
         self.calls_python = bool(np.count_nonzero(graph.nodes["kind"] == PREDICATE))
-        nodes = _aligned(size, layout.NODE)
+        nodes = aligned(size, layout.NODE)
         nodes.view(np.uint8)[:] = graph.nodes.view(np.uint8)
         self.state = State(
-            run=_aligned(1, layout.RUN),
+            run=aligned(1, layout.RUN),
             nodes=nodes,
             marks=np.zeros(size, layout.MARK),
             cells=np.zeros(graph.cell_count, layout.CELL),
             levels=landscape.levels.copy(),
-            tallies=_aligned(MOVE_KINDS, layout.TALLY),
+            tallies=aligned(MOVE_KINDS, layout.TALLY),
             heads=np.zeros(depth + _CACHE_LINE, np.int32),
             depths=np.zeros(depth // 64 + _CACHE_LINE, np.int64),
             trail=np.empty(size, np.int32),
@@ -73,7 +73,7 @@ class Walker:
         self.run = self.state.run[0]
         self.set(node_count=size, cell_count=graph.cell_count, variable_count=variables, staged_limit=variables)
         self.set(free_count=len(landscape.free), hard_count=len(landscape.hard), soft_count=len(landscape.soft))
-        self.set(level_count=len(landscape.levels), least_violation=math.inf, tolerance=1e-9, downwards=0.25)
+        self.set(level_count=len(landscape.levels), least_violation=math.inf, tolerance=1e-9)
         self.set(random=rng.integers(2**63), memo_mask=_MEMO_SIZE - 1)
         if self.calls_python:
             self._callback = Callback(self._verdict)
@@ -109,10 +109,16 @@ class Walker:
         advance(self.state, EVALUATE)
         return True
 
+    def advance(self, mode: int) -> None:
+        advance(self.state, mode)
+        if not self.run["finished"]:
+            self.share_moves()
+
     def weigh(self, pressure: float | Floats, softness: float) -> None:
         """Guide by ``softness`` times the costs, plus ``pressure`` for each step that a hard term is away."""
         forms, hard, weights = self.state.forms, self.landscape.hard, self.state.nodes["weight"]
-        self.run["softness"], self.state.marks["pressure"][hard], self.state.cells["pressure"] = softness, pressure, 0
+        self.run["softness"], self.state.marks["pressure"][hard] = softness, pressure
+        self.state.cells["pressure"] = 0
         weights[:] = softness * forms["soft"]
         weights[hard] += pressure * forms["hard"][hard] / forms["unit"][hard]
 
@@ -128,6 +134,11 @@ class Walker:
         tallies["share"] = shares / shares[-1]
         gain *= 0.9
         work *= 0.9
+
+    @property
+    def is_feasible(self) -> bool:
+        """Whether its best assignment is."""
+        return bool(self.run["least_violation"] == 0)
 
     def rank(self) -> tuple[float, ...]:
         """How good the best assignment is; less is better."""

@@ -26,6 +26,9 @@ from .expressions import maximum as maximum
 from .expressions import minimum as minimum
 from .expressions import stack as stack
 from .expressions import where as where
+from .expressions.reductions import all as all
+from .expressions.reductions import any as any
+from .expressions.reductions import sum as sum
 from .formats import FormatError as FormatError
 from .formats import read as read
 from .icn import CostFunction as CostFunction

@@ -50,13 +50,11 @@ class Solution(Mapping[str, Any]):
         self.status, self.route, self.interrupted = Status(outcome.status), outcome.route, outcome.interrupted
         self.outcome = outcome
         self._sign = -1.0 if network.problem.maximizing else 1.0
-        self.objective: float | None = None
         self.feasible = False  # whether the assignment keeps every hard rule
         if self.assignment is not None:
             self.gate_values = network.gate_values(self.assignment)
             self.feasible = network.is_feasible(self.gate_values)
             self.costs = tuple(cost.value(self.gate_values) for cost in network.costs)
-            self.objective = self._sign * (sum(self.costs) if self.feasible else float(self._paid.sum())) + 0.0
 
     @functools.cached_property
     def term_values(self) -> Floats:
@@ -69,6 +67,11 @@ class Solution(Mapping[str, Any]):
         factors = self.network.terms.factors
         counted = (factors != np.inf) & (factors != 0)
         return np.where(counted, factors, 0) * np.where(counted, self.term_values, 0)
+
+    @functools.cached_property
+    def objective(self) -> float | None:
+        # Term by term, since in the engines' costs a huge penalty that is not paid cancels, and blurs the rest.
+        return None if self.assignment is None else self._sign * float(self._paid.sum()) + 0.0
 
     @property
     def score(self) -> float:
@@ -93,7 +96,10 @@ class Solution(Mapping[str, Any]):
         """A value that the best assignment's objective is proven not to beat; infinite if none is known."""
         if self.status is Status.OPTIMAL:
             return self.objective
-        return None if self.status is Status.INFEASIBLE else self._sign * sum(self.outcome.bounds) + 0.0
+        if self.status is Status.INFEASIBLE:
+            return None
+        reached = self._sign * self.objective if self.feasible and self.objective is not None else math.inf
+        return self._sign * min(sum(self.outcome.bounds), reached) + 0.0
 
     @property
     def gap(self) -> float | None:

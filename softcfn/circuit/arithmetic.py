@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import DISTINCT, DIV, EXACT, INFINITE, MAX, MUL, SELECT, SUM
+from softcfn.circuit.gates import DISTINCT, EXACT, MAX, SELECT, SUM
 from softcfn.circuit.intern import EDGES, STAMP, Workspace, draft, intern
-from softcfn.circuit.logic import conjunction
 from softcfn.circuit.views import (
     View,
     align,
@@ -13,7 +12,6 @@ from softcfn.circuit.views import (
     load,
     numerator,
     restrict,
-    scaled,
     span,
     store,
     view_of,
@@ -158,67 +156,6 @@ def select(work: Workspace, index: View, begin: int, end: int) -> View:
         draft(work, 1 + term - begin, work.terms[term].gate, 1.0)
     draft(work, 0, chooser, 1.0)
     return drafted(work, SELECT, 0.0, 1 + end - begin, lower, upper, divisor)
-
-
-@inner_kernel
-def _factored(work: Workspace, view: View) -> tuple[int, float]:
-    """A literal and a factor whose product is the view's numerator."""
-    gate, scale, offset, divisor = view
-    if offset == 0:
-        return 2 * gate, scale
-    if scale == -offset and is_boolean(work.gates, gate):
-        return 2 * gate + 1, offset
-    common = gcd(scale, offset) if divisor else 1.0
-    return numerator(work, (gate, scale / common, offset / common, divisor)), common
-
-
-@inner_kernel
-def product(work: Workspace, first: View, second: View) -> View:
-    if first[1] == 0:
-        first, second = second, first
-    if second[1] == 0 and (first[1] == 0 or abs(second[2]) < np.inf):
-        return scaled(work.gates, first, second[2], second[3])
-    left, left_factor = _factored(work, first)
-    if second[1] == 0:  # an infinite score, which forbids a truth value; times anything else, models refuse it
-        sign, infinity = np.sign(left_factor * second[2]), numerator(work, (0, 0.0, np.inf, 0.0))
-        draft(work, 0, left, 1.0)
-        draft(work, 1, infinity, 1.0)
-        if is_boolean(work.gates, left >> 1):
-            return intern(work, INFINITE, 0.0, 1, 0.0, np.inf, False), sign, 0.0, 0.0
-        return intern(work, MUL, 0.0, 2, -np.inf, np.inf, False), sign, 0.0, 0.0
-    right, right_factor = _factored(work, second)
-    if is_boolean(work.gates, right >> 1):
-        left, right = right, left
-    a, b = view_of(work.gates, left), view_of(work.gates, right)
-    store(work.terms, 0, a)
-    store(work.terms, 1, b)
-    if is_boolean(work.gates, right >> 1):
-        result = view_of(work.gates, conjunction(work, 0, 2))
-    elif is_boolean(work.gates, left >> 1):
-        store(work.terms, 0, (0, 0.0, 0.0, 1.0))
-        result = select(work, a, 0, 2)
-    else:
-        (a_low, a_high), (b_low, b_high) = span(work.gates, a), span(work.gates, b)
-        lower = min(a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high)
-        upper = max(a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high)
-        draft(work, 0, min(left, right), 1.0)
-        draft(work, 1, max(left, right), 1.0)
-        result = drafted(work, MUL, 0.0, 2, max(lower, 0.0) if left == right else lower, upper, a[3] * b[3])
-    return scaled(work.gates, scaled(work.gates, result, left_factor, first[3]), right_factor, second[3])
-
-
-@inner_kernel
-def quotient(work: Workspace, dividend: View, divisor: View) -> View:
-    """``dividend // divisor`` for whole numbers, the divisor being positive."""
-    if divisor[1] == 0 and divisor[2] == 1:
-        return dividend
-    restrict(work.gates, divisor, 1.0, np.inf)
-    (a_low, a_high), (b_low, b_high) = span(work.gates, dividend), span(work.gates, divisor)
-    store(work.terms, 0, dividend)
-    store(work.terms, 1, divisor)
-    draft_numerators(work, 0, 2)
-    lower, upper = min(a_low // b_low, a_low // b_high), max(a_high // b_low, a_high // b_high)
-    return drafted(work, DIV, 0.0, 2, lower, upper, dividend[3] * divisor[3])
 
 
 @inner_kernel

@@ -9,8 +9,6 @@ from softcfn.circuit.arithmetic import (
     draft_numerators,
     drafted,
     greatest,
-    product,
-    quotient,
     select,
     total,
 )
@@ -44,6 +42,7 @@ from softcfn.circuit.gates import (
 from softcfn.circuit.intern import FULL, GATES, Workspace, new_workspace
 from softcfn.circuit.logic import conjunction, equal_gates, has_value, is_zero, not_positive, spread_over_maximum
 from softcfn.circuit.lookup import SUMMARY_SIZE, lookup
+from softcfn.circuit.products import product, quotient
 from softcfn.circuit.tape import Tape
 from softcfn.circuit.views import View, constant, load, negated, restrict, scaled, span, store, view_of
 from softcfn.jit import inner_kernel, lean_kernel

@@ -13,7 +13,17 @@ from softcfn.circuit import gates
 from softcfn.circuit.gates import EXACT, Floats, Ints
 from softcfn.circuit.tape import Tape, Wires
 from softcfn.errors import ModelError
-from softcfn.expressions.data import BOOLEAN, DTYPES, INTEGER, REAL, HoldsExpressionsError, Kind, numbers, too_large
+from softcfn.expressions.data import (
+    BOOLEAN,
+    DTYPES,
+    INTEGER,
+    REAL,
+    HoldsExpressionsError,
+    Kind,
+    as_written,
+    numbers,
+    too_large,
+)
 from softcfn.expressions.shaped import Shaped
 
 Axis = int | tuple[int, ...] | None
@@ -146,6 +156,8 @@ class Expr(Shaped):
         if b.ndim == 1:
             return (a * b).sum(-1)
         return ((a if a.ndim == 1 else a[..., None, :]) * b.swapaxes(-1, -2)[_rows_axis(a.ndim)]).sum(-1)
+
+    dot = __matmul__
 
     def __rmatmul__(self, other: Any) -> Expr:
         a, b = self._pair(other)
@@ -321,6 +333,7 @@ def numeric_on(tape: Tape, value: Any) -> Expr:
         return value if value.tape is tape else numeric_on(tape, foreign_values(value))
     try:
         array, kind = numbers(value)
+        array = as_written(array) if kind is REAL and array.itemsize < 8 else array
     except HoldsExpressionsError:
         parts = [numeric_on(tape, part) for part in (value.tolist() if isinstance(value, np.ndarray) else value)]
         return Expr(tape, stacked_wires(parts), max(part.kind for part in parts))

@@ -55,6 +55,17 @@ def numbers(values: Any, what: str = "a constant") -> tuple[NDArray[Any], Kind]:
     return array, REAL if array.size else INTEGER
 
 
+def as_written(narrow: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Single-precision numbers as the decimals that they stand for, if all are short ones such as 0.1."""
+    wide = narrow.astype(np.float64)
+    for places in range(5):
+        if np.abs(wide).max() * 10**places >= 10 ** (np.finfo(narrow.dtype).precision - 1):
+            break
+        if (wide.round(places).astype(narrow.dtype) == narrow).all():
+            return wide.round(places)
+    return wide
+
+
 def whole_numbers(values: Any, what: str) -> NDArray[np.int64]:
     array, kind = numbers(values, what)
     if kind is REAL and not (np.all(array == np.floor(array)) and np.all(np.abs(array) < EXACT)):

@@ -66,6 +66,7 @@ _OPERATORS = {
     np.remainder: "mod",
     np.power: "pow",
     np.matmul: "matmul",
+    np.dot: "matmul",
     np.bitwise_and: "and",
     np.bitwise_or: "or",
     np.bitwise_xor: "xor",

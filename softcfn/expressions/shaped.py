@@ -88,6 +88,8 @@ class Shaped:
         wires = self.wires
         if axis is None:
             return self.rearranged(wires.ravel())
+        if not isinstance(axis, int | np.integer | tuple):
+            raise TypeError(f"axis must be a whole number, not {axis!r}; pass several expressions as one list")
         if axis == -1 and wires.ndim:
             return self
         axes = np.lib.array_utils.normalize_axis_tuple(axis, wires.ndim)
@@ -105,7 +107,9 @@ class Shaped:
             "x.isin([...]) for 'in', and x.any(), x.all(), x.min(), x.max() for the reductions"
         )
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if dtype is not None and np.dtype(dtype).kind == "O":
+            return np.fromiter(self.ravel(), object, self.size).reshape(self.shape)
         raise HoldsExpressionsError(
             "an expression has no values before solving. Write sc.constant(table)[x] to index a table by variables, "
             "sc.stack([...]) to make an array of expressions, and solution[x] for the values"

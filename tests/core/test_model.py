@@ -267,3 +267,42 @@ def test_solving_again_does_not_grow_the_model(solver):
     assert m.tape.gate_count == size
     m.soft(x[0] >= 9, 2, measure="amount")
     assert m.solve(solver, iterations=1000).objective == 12
+
+
+@every_solver
+def test_a_huge_penalty_that_is_not_paid_blurs_nothing(solver):
+    m = sc.Model()
+    b = m.bools(2)
+    m.soft(b[0], 1e18)
+    m.soft([~b[0], b[1], ~b[1]], [1, 0.001, 0.002])
+    assert m.solve(solver).objective == 1.001
+
+
+@every_solver
+def test_products_of_sums_with_long_coefficients(solver):
+    weights, target = np.random.default_rng(0).normal(size=(2, 3))
+
+    def cost(x, b):
+        return ((x - target * 3) ** 2).sum() + b * (x @ weights) + (x @ weights - math.pi) ** 2
+
+    m = sc.Model()
+    m.minimize(cost(m.ints(3, -2, 2), m.bools()))
+    best = min(cost(np.array(row), b) for row in itertools.product(range(-2, 3), repeat=3) for b in (0, 1))
+    assert m.solve(solver).objective == pytest.approx(best)
+
+
+def test_single_precision_coefficients_are_read_as_decimals():
+    m = sc.Model()
+    x = m.ints(2, 0, 9)
+    m.hard(np.array([0.1, 0.3], np.float32) @ x <= np.float32(0.7))
+    m.maximize(x.sum())
+    assert m.solve().objective == 7
+
+
+def test_lists_generators_and_object_arrays():
+    m = sc.Model()
+    cells = np.array([[m.bools() for _ in range(3)] for _ in range(2)], dtype=object)
+    m.hard(sc.any(cell for cell in cells[0]) & sc.all([]) & ~sc.any([]))
+    m.hard(sc.sum(cells, axis=0) <= 1)
+    m.maximize(np.dot(sc.stack(cells[1]), [1, 2, 3]) + sc.sum([]))
+    assert m.solve()[cells].tolist() == [[True, False, False], [False, True, True]]

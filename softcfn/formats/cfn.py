@@ -165,5 +165,5 @@ class _Functions(Declarations):
             if full:
                 yield Dense(*heads, np.append(0, np.cumsum(counts)), units)
             else:
-                rest = np.array(shapes, np.int64), self.units(np.array(defaults)), counts, np.concatenate(tuples)
-                yield from Listings(*heads, *rest, units).stored()
+                lengths, others = np.array(shapes, np.int64), self.units(np.array(defaults))
+                yield from Listings(*heads, lengths, others, counts, np.concatenate(tuples), units).stored()

@@ -54,7 +54,7 @@ class Decomposition:
         self._full: dict[Scope, Floats] = {}
         self._listed: dict[Scope, dict[Scope, float]] = {}  # what a tuple adds to the default, which is at ()
         self._allowed: list[Table] = []
-        self._entries = 0
+        self._entries = 0.0
         cost = network.costs[network.priorities.index(0)]
         self.constant = cost.constant
         for gate, weight in zip(cost.gates.tolist(), cost.weights.tolist(), strict=True):

@@ -22,7 +22,7 @@ def wcnf_text(problem: Problem, name: str) -> Iterator[str]:
         if sizes[variable.cells].max(initial=0) > 2:
             raise misfit(".wcnf", f"the variable {variable.name!r} has more than two values", ".wcsp, .cfn or .json")
     declared = problem.declared()[: len(sizes)]
-    numbers = np.cumsum(declared)
+    numbers = np.cumsum(declared.astype(np.int64))
 
     # Most gates of a large model are clauses already, and are written in bulk.
     cost, hard, is_clause = network.costs[network.priorities.index(0)], network.hard, _negated_clauses(network)

@@ -70,9 +70,9 @@ def _choice(value: Any, words: Any, where: str) -> Any:
 
 
 def _whole(values: Any, where: str, least: float = 0, most: float = EXACT - 1, count: int | None = None) -> Ints:
-    if not set(map(type, _typed(values, list, where))) <= {int} or (
-        values and not least <= min(values) <= max(values) <= most
-    ):
+    types = set(map(type, _typed(values, list, where)))
+    whole = types <= {int} or (types <= {int, float} and all(value % 1 == 0 for value in values))
+    if not whole or (values and not least <= min(values) <= max(values) <= most):
         raise ModelError(f"{where} must hold whole numbers from {least:,.0f} to {most:,.0f}")
     return _counted(np.array(values, np.int64), count, where)
 

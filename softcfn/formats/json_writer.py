@@ -34,7 +34,7 @@ def json_text(problem: Problem, name: str) -> Iterator[str]:
     for gate in order[tape.op[order] == CALL][:1]:
         raise refusal(gate, "calls a Python function, and loading a file never runs code")
     count = tape.gate_count
-    whole = Gates(tape.op[:count], tape.number[:count], np.diff(tape.start[: count + 1]), tape.operands)
+    whole = Gates(tape.op[:count].astype(np.int64), tape.number[:count], np.diff(tape.start[: count + 1]), tape.operands)
     gates, moved = _reordered(whole, order)
     variables = tape.number[order[1 : 1 + len(declared) + len(hidden)]].astype(np.int64)
     bounds = tape.lower[variables], tape.upper[variables]
@@ -99,7 +99,7 @@ def _reordered(gates: Gates, order: Ints) -> tuple[Gates, Ints]:
     moved = np.zeros(len(gates.op), np.int64)
     moved[order] = np.arange(len(order))
     operands = gates.operands[ranges((np.cumsum(gates.counts) - gates.counts)[order], gates.counts[order])[1]]
-    op = gates.op[order].astype(np.int64)
+    op = gates.op[order]
     number = np.where((op == CONST) | (op == TABLE), gates.number[order], 0)
     return Gates(op, number, gates.counts[order], 2 * moved[operands >> 1] + (operands & 1)), moved
 

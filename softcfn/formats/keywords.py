@@ -65,8 +65,8 @@ def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summe
     metric, weight, x = given.metric(*metrics), given.cost("cost"), given.x[scope]
     limits, weights = {}, {}
     for _ in given.entries("bounds", grouped=True):
-        value, least = given.number(), given.number(least=0)
-        limits[value] = least, given.number(least=least)
+        value, fewest = given.number(), given.number(least=0)
+        limits[value] = fewest, given.number(least=fewest)
         weights[value] = (given.cost(), given.cost()) if metric == "wdec" else (weight, weight)
     least, most = np.array(list(limits.values()), np.int64).reshape(-1, 2).T
     counts = _counts(x, np.array(list(limits), np.int64))

@@ -72,7 +72,7 @@ def test_what_toulbar2_appends_to_a_saved_function(tmp_path):
     head = "p 2 2 2 9\n2 2\n2 0 1 -1 "
     assert costs(read_text(tmp_path, "a.wcsp", head + "knapsack 1 1 1 0 0 0\n0 2 0\n")) == [None, 2, 2, 2]
     assert costs(read_text(tmp_path, "a.wcsp", head + "alldiff 1 0\n0 2 0\n")) == [2, 2, 2, None]
-    with pytest.raises(sc.FormatError, match="line 3.*deltacosts"):
+    with pytest.raises(sc.FormatError, match=r"line 3.*deltacosts"):
         read_text(tmp_path, "a.wcsp", head + "knapsack 1 1 1 1 0 1 2 0 0\n0 2 0\n")
 
 

@@ -1,8 +1,8 @@
 """Shrinking a set of truth values that cannot all hold until none can be spared.
 
-A window around a suspect grows until it conflicts. Chunks are then dropped from its far end. Whenever an assignment
-breaks one element alone, that element is needed, and changing one variable at a time often shows the same of its
-neighbours with no solver (model rotation).
+A window around a suspect grows until it conflicts. Whole rules are then dropped, and then chunks from its far end.
+Whenever an assignment breaks one element alone, that element is needed, and changing one variable at a time often shows
+the same of its neighbours with no solver (model rotation).
 """
 
 import numpy as np
@@ -15,11 +15,12 @@ from softcfn.circuit.simplify import simplify
 from softcfn.circuit.tape import Tape
 from softcfn.display.places import cells_under
 from softcfn.engines.base import Status
+from softcfn.explanations.elements import HardElements
 from softcfn.explanations.questions import Solver, requiring, with_only
-from softcfn.problem import Problem
-from softcfn.solution import Solution
 
 _FIRST_WINDOW, _GROWTH = 8, 4
+_FIRST_PATIENCE = 1.0  # seconds for one solve; what it leaves undecided is tried again with more
+_MOST_UNDECIDED = 8  # chunks in one pass
 _REACH = 12  # how far a rotation moves a variable's value
 _ROTATION_BUDGET = 2_000_000  # gate values in one step of a rotation
 
@@ -76,59 +77,90 @@ def _changed(assignment: Ints, cells: Ints, values: Ints) -> Ints:
     return rows
 
 
-def minimal_conflict(
-    problem: Problem, wires: Ints, given: Ints, near_miss: Ints | None, solver: Solver
-) -> tuple[Ints, bool]:
-    """Places in ``wires`` that conflict when all of ``given`` hold, and whether each was proven needed.
+class _Shrinking:
+    """``core`` lists places in ``wires``, and conflicts at all times."""
 
-    All the wires together must be known to conflict. The search starts from what the assignment ``near_miss`` breaks.
-    """
+    def __init__(self, elements: HardElements, given: Ints, solver: Solver) -> None:
+        self.problem, self.wires, self.given, self.solver = elements.problem, elements.wires, given, solver
+        self.core, self.needed = np.arange(len(elements)), np.zeros(len(elements), bool)
+        self.patience, self.cut_short = _FIRST_PATIENCE, False
 
-    def check(places: Ints) -> Solution:
-        return solver(with_only(problem, requiring(problem, np.concatenate([wires[places], given]))))
+    def tests(self) -> _Tests:
+        return _Tests(self.problem.tape, np.concatenate([self.wires[self.core], self.given]))
 
-    if not len(wires):
-        return np.zeros(0, np.int64), True
-    tests = _Tests(problem.tape, np.concatenate([wires, given]))
-    order = tests.nearest_first(-1 if near_miss is None else int(tests.broken(near_miss).argmax()))
-    core = order[order < len(wires)]
-    window = _FIRST_WINDOW
-    while window < len(core) and not solver.out_of_time():
-        if check(core[:window]).status is Status.INFEASIBLE:
-            core = core[:window]
-        window *= _GROWTH
-
-    needed, undecided = np.zeros(len(wires), bool), np.zeros(len(wires), bool)
-
-    def learn_from(assignment: Ints | None) -> None:
-        if assignment is not None:
-            _mark_needed(_Tests(problem.tape, np.concatenate([wires[core], given])), core, assignment, needed, solver)
-
-    learn_from(near_miss)
-    chunk = len(core) // 2
-    while len(open_places := np.flatnonzero(~(needed | undecided)[core])):
-        if solver.out_of_time():
-            return core, False
-        dropped = open_places[-max(chunk, 1) :]
-        rest = np.delete(core, dropped)
-        answer, chunk = check(rest), len(dropped) // 2
+    def keep(self, kept: Ints) -> Status:
+        """Shrink the core to these places if they conflict."""
+        if self.solver.out_of_time():
+            return Status.UNKNOWN
+        rule = requiring(self.problem, np.concatenate([self.wires[kept], self.given]))
+        answer = self.solver(with_only(self.problem, rule), at_most=self.patience)
         if answer.status is Status.INFEASIBLE:
-            core, chunk = rest, min(2 * len(dropped), len(rest) // 2)
+            self.core = kept
         elif answer.feasible:
-            learn_from(answer.assignment)
-        elif len(dropped) == 1:  # a Python predicate can leave a solve undecided, with time to spare
-            undecided[core[dropped]] = True
-    return core, bool(needed[core].all())
+            self.learn_from(answer.assignment)
+        else:  # a Python predicate can also leave a solve undecided, with time to spare
+            self.cut_short |= answer.seconds > self.patience / 2
+        return answer.status
+
+    def learn_from(self, first: Ints | None) -> None:
+        """Mark each element that is the only one broken by an assignment, or by one rotated from it."""
+        tests, core, pending = self.tests(), self.core, [] if first is None else [(first, -1)]
+        while pending:
+            assignment, test = pending.pop()
+            rows = assignment[None] if test < 0 else tests.neighbours(assignment, test)
+            broken = tests.broken(rows)
+            for row in np.flatnonzero((broken.sum(1) == 1) & ~broken[:, len(core) :].any(1)):
+                if not self.needed[core[only := int(broken[row].argmax())]]:
+                    self.needed[core[only]] = True
+                    pending.append((rows[row].copy(), only))
+            if self.solver.out_of_time():
+                return
+
+    def try_windows(self) -> None:
+        window = _FIRST_WINDOW
+        while window < len(self.core):
+            if not self.needed[self.core[window:]].any():
+                self.keep(self.core[:window])
+            window *= _GROWTH
+
+    def try_whole_rules(self, names: Ints) -> None:
+        """Drop all the elements of one name at once, starting with the name that has most."""
+        counts = np.bincount(names[self.core])
+        for name in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= _FIRST_WINDOW)]:
+            dropped = names[self.core] == name
+            if not dropped.all() and not self.needed[self.core[dropped]].any():
+                self.keep(self.core[~dropped])
+
+    def try_chunks(self) -> None:
+        undecided, chunk = np.zeros(len(self.wires), bool), len(self.core) // 2
+        while len(places := np.flatnonzero(~(self.needed | undecided)[self.core])) and not self.solver.out_of_time():
+            dropped = places[-max(chunk, 1) :]
+            status, chunk = self.keep(np.delete(self.core, dropped)), len(dropped) // 2
+            if status is Status.INFEASIBLE:
+                chunk = min(2 * len(dropped), len(self.core) // 2)
+            elif status is Status.UNKNOWN and len(dropped) <= max(1, len(self.core) // _MOST_UNDECIDED):
+                undecided[self.core[dropped]], chunk = True, len(dropped)
 
 
-def _mark_needed(tests: _Tests, core: Ints, first: Ints, needed: Flags, solver: Solver) -> None:
-    """Mark each element that is the only one broken by an assignment, or by one rotated from it."""
-    pending = [(first, -1)]
-    while pending and not (solver.out_of_time() and pending[-1][1] >= 0):
-        assignment, test = pending.pop()
-        rows = assignment[None] if test < 0 else tests.neighbours(assignment, test)
-        broken = tests.broken(rows)
-        for row in np.flatnonzero((broken.sum(1) == 1) & ~broken[:, len(core) :].any(1)):
-            if not needed[core[only := int(broken[row].argmax())]]:
-                needed[core[only]] = True
-                pending.append((rows[row].copy(), only))
+def minimal_conflict(elements: HardElements, given: Ints, near_miss: Ints | None, solver: Solver) -> tuple[Ints, bool]:
+    """Elements that conflict when all of ``given`` hold, and whether each was proven needed.
+
+    All the elements together must be known to conflict. The search starts from what ``near_miss`` breaks.
+    """
+    search = _Shrinking(elements, given, solver)
+    if len(elements):
+        tests = search.tests()
+        order = tests.nearest_first(-1 if near_miss is None else int(tests.broken(near_miss).argmax()))
+        search.core = order[order < len(elements)]
+        search.learn_from(near_miss)
+    numbers: dict[str, int] = {}
+    names = np.array([numbers.setdefault(name, len(numbers)) for name in elements.names()], np.int64)
+    while not (search.needed[search.core].all() or solver.out_of_time()):
+        search.cut_short = False
+        search.try_windows()
+        search.try_whole_rules(names)
+        search.try_chunks()
+        if not search.cut_short:
+            break
+        search.patience *= _GROWTH
+    return search.core, bool(search.needed[search.core].all())

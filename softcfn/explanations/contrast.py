@@ -106,6 +106,9 @@ class Contrast(Report):
     def blocks(self) -> Iterator[Block]:
         if self.status is Status.UNKNOWN:
             yield "No solution with that was found, and none was ruled out."
+        elif self.status is Status.INFEASIBLE and self.alternative is not None:
+            broken = sum(violation.hard for violation in self.alternative.violations)
+            yield f"That assignment is not feasible: it breaks {counted(broken, 'hard element')}."
         elif self.status is Status.INFEASIBLE and not self.conflict:
             yield "That is impossible in itself, within the variables' domains."
         elif self.status is Status.INFEASIBLE:
@@ -192,7 +195,7 @@ def why_not(
     if status is Status.INFEASIBLE:
         elements = HardElements(problem)
         if other is None:
-            core, minimal = minimal_conflict(problem, elements.wires, given, None, solve)
+            core, minimal = minimal_conflict(elements, given, None, solve)
         else:
             core, minimal = np.flatnonzero(~other[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1], True
         conflict = elements.described(core)

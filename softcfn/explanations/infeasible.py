@@ -22,6 +22,7 @@ from softcfn.solution import Solution
 
 # A conflict is usually far easier to find than the cheapest relaxation, which must not hold it back for hours.
 _PATIENCE, _PATIENCE_FACTOR = 30.0, 10
+_PROVEN = (Status.OPTIMAL, Status.INFEASIBLE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,23 +101,30 @@ def explain_infeasible(
     compile_network(problem)  # a faulty rule is refused under its own name
     elements = HardElements(problem)
     weights, holds = _weights(elements, costs or {}), Expr(problem.tape, elements.wires, Kind.BOOLEAN)
+    softened = with_only(problem, Rule("soft", "relaxed", holds, None, None, weights))
 
-    whole = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
-    relaxed = whole
+    def cost(solution: Solution) -> float:
+        return float(weights[~solution[holds]].sum()) if solution.feasible else math.inf
+
+    whole = relaxed = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
     if not whole.feasible:
         patience = _PATIENCE + _PATIENCE_FACTOR * whole.seconds if time_limit is None else None
-        softened = with_only(problem, Rule("soft", "relaxed", holds, None, None, weights))
-        relaxed = solve(softened, share=0.5, at_most=patience)
-    broken = np.flatnonzero(~relaxed[holds]) if relaxed.feasible else None
-    if broken is not None and not len(broken):
-        return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
+        relaxed = solve(softened, share=0.25, at_most=patience)
 
-    cheapest = relaxed.status in (Status.OPTIMAL, Status.INFEASIBLE)
-    status, conflict, minimal = Status.UNKNOWN, [], False
-    if whole.status is Status.INFEASIBLE or cheapest:
-        core, minimal = minimal_conflict(problem, elements.wires, elements.wires[:0], relaxed.assignment, solve)
-        status, conflict = Status.INFEASIBLE, elements.described(core)
-    if broken is None:
+    core, minimal, least = None, False, 0.0
+    if cost(relaxed) > 0 and (whole.status is Status.INFEASIBLE or relaxed.status in _PROVEN):
+        core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
+        least = weights[core].min()  # every relaxation gives up something in the conflict
+    if time_limit is not None and relaxed.status not in _PROVEN and cost(relaxed) > least and not solve.out_of_time():
+        relaxed = min(solve(softened, start=relaxed if relaxed.feasible else None), relaxed, key=cost)
+
+    if cost(relaxed) == 0:
+        return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
+    cheapest = bool(relaxed.status in _PROVEN or cost(relaxed) == least)
+    if core is None and cheapest:  # only the last solve showed that the rules conflict
+        core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
+    status, conflict = (Status.UNKNOWN, []) if core is None else (Status.INFEASIBLE, elements.described(core))
+    if not relaxed.feasible:
         return Infeasibility(status, conflict, minimal, None, math.inf if cheapest else None, cheapest)
-    cost = float(weights[broken].sum())
-    return Infeasibility(status, conflict, minimal, elements.described(broken), cost, cheapest, dict(relaxed))
+    relaxation = elements.described(np.flatnonzero(~relaxed[holds]))
+    return Infeasibility(status, conflict, minimal, relaxation, cost(relaxed), cheapest, dict(relaxed))

@@ -167,3 +167,14 @@ def test_bad_arguments_are_named():
         sc.explain_infeasible(m, solver="local")
     with pytest.raises(TypeError, match="model or a solution"):
         sc.explain_infeasible("model.wcsp")
+
+
+def test_a_black_box_predicate_is_an_element_like_any_other():
+    m = sc.Model()
+    x = m.ints(8, 0, 9)
+    m.hard(sc.holds(lambda values: values.sum() % 7 == 3, x), name="black box")
+    m.hard(x[:2] == [3, 5], name="given")
+    m.hard(x[0] > x[1], name="falls")
+    result = sc.explain_infeasible(m, time_limit=20)
+    assert list(map(str, result.conflict)) == ["given[0]", "given[1]", "falls"]
+    assert result.status == "infeasible" and result.minimal

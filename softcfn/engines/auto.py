@@ -9,11 +9,12 @@ from softcfn.engines.exact.priorities import lexicographic
 from softcfn.network import Network
 
 _WORK_PER_SECOND = 1e7  # of a time limit: the search takes a few hundredths of it at most
+_SHORTEST_LIMIT = 0.1
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
     seconds, costs = settings.remaining(), network.costs
-    limit = math.inf if seconds is None else _WORK_PER_SECOND * seconds
+    limit = math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
     found = attempt(network, limit) if len(costs) == 1 else lexicographic(network, limit)
     if found.status == SOLVED:
         totals = found.totals.tolist()
@@ -21,18 +22,6 @@ def solve(network: Network, settings: Settings) -> Outcome:
         return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
     if found.status == INFEASIBLE:
         return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(costs), found.route)
-    if seconds is not None:
-        from softcfn.engines import hybrid
-
-        return (
-            getattr(hybrid, "solve", None)(network, settings) if hasattr(hybrid, "solve") else _ilp(network, settings)
-        )
-    from softcfn.engines.exact import remainder
+    from softcfn.engines.exact import remainder  # it loads the solvers' code
 
     return remainder.solve(network, found, settings)
-
-
-def _ilp(network: Network, settings: Settings) -> Outcome:
-    from softcfn.engines import integer_program
-
-    return integer_program.solve(network, settings)

@@ -15,6 +15,7 @@ from softcfn.engines.exact.layout import (
     HARD,
     MANY,
     MARK,
+    PART,
     SCOPE,
     SLOT,
     TERM,
@@ -27,8 +28,10 @@ from softcfn.jit import inner_kernel, kernel
 # A domain or a step's table may exceed these sizes only if the model's own tables do.
 _WIDEST_DOMAIN, _LARGEST_STEP = 256, 1024
 _FEW_VARIABLES, _FEW_WIDE_TERMS = 16, 8
-# A part's allowance, in instructions of the search, is a small share of the time that an integer program of its size takes.
-_BASE_WORK, _WORK_PER_EDGE, _WORK_PER_CELL, _MOST_WORK = 1e5, 500.0, 1000.0, 3e8
+# A part's allowance, in instructions of the search, is a small share of the time that its integer program would take.
+# That time grows with the product of the steps' cells and the rules' edges, as rules spoil the flow along a chain.
+_BASE_WORK, _WORK_PER_LABEL, _WORK_PER_CELL, _WORK_PER_PRODUCT, _MOST_WORK = 1e5, 500.0, 1000.0, 20.0, 4e8
+_WORK_PER_EDGE, _DEAR_EDGES, _WORK_PER_FURTHER_EDGE = 500.0, 20_000.0, 30.0
 
 
 class Roles(NamedTuple):
@@ -112,7 +115,7 @@ def _link(plan: Plan, marks: Records, listed: Records, roles: Roles) -> None:
     for reach in (1, len(variables)):
         for index in range(len(listed)):
             first, second = plan.scopes[listed[index].gate].first, plan.scopes[listed[index].gate].second
-            if 0 < second <= first + reach and not variables[first].after and not variables[second].before:  # noqa: SIM102
+            if 0 < second <= first + reach and not variables[first].after and not variables[second].before:
                 if variables[first].size * variables[second].size <= max(_LARGEST_STEP, len(plan.tables)):
                     variables[first].after, variables[second].before = second, first
     for index in range(len(variables)):
@@ -156,33 +159,36 @@ def _sort_terms(plan: Plan, marks: Records, listed: Records) -> None:
 
 
 @inner_kernel
-def _allow(plan: Plan, marks: Records, roles: Roles) -> None:
+def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
     """Give each part its allowance. Local terms guide the search, so a large part with few of them gets none."""
     variables, slots, scopes = plan.variables, plan.slots, plan.scopes
     for index in range(len(variables)):
-        marks[index].ready, marks[index].opens, marks[index].expires = 0, 0, 0  # variables, unguided ones, wide terms
+        parts[index].variables = parts[index].unguided = parts[index].wide_terms = 0
+        parts[index].labels = parts[index].cells = parts[index].edges = 0.0
     for index in range(1, len(variables)):
         own = variables[index]
-        guided = index <= roles.scored or own.before or own.after or own.size == 1
+        part, guided = parts[own.part], index <= roles.scored or own.before > 0 or own.after > 0 or own.size == 1
         for term in range(slots[2 * index].first_term, slots[2 * index].last_term):
-            guided = guided or plan.terms[term].group != HARD
-        marks[own.part].ready += 1
-        marks[own.part].opens += not guided
-        cells = own.size * (variables[own.before].size if own.before else 1)
-        variables[own.part].allowance += _WORK_PER_CELL * cells if own.size else -np.inf
+            guided |= plan.terms[term].group != HARD
+        part.variables += 1
+        part.unguided += not guided
+        part.labels += own.size if own.size else -np.inf
+        part.cells += own.size * variables[own.before].size if own.before else 0
     for term in range(slots[WIDE_SLOT].first_term, slots[WIDE_SLOT].last_term):
-        marks[variables[scopes[plan.terms[term].gate].first].part].expires += 1
+        parts[variables[scopes[plan.terms[term].gate].first].part].wide_terms += 1
     for place in range(slots[WIDE_SLOT].first_gate, slots[WIDE_SLOT].last_gate):
         gate = plan.gates[plan.lists[place]]
-        variables[variables[scopes[plan.lists[place]].first].part].allowance += _WORK_PER_EDGE * (
-            gate.stop - gate.start
-        )
+        parts[variables[scopes[plan.lists[place]].first].part].edges += gate.stop - gate.start
     offset = 0
     for index in range(1, len(variables)):
-        own, mark = variables[index], marks[index]
-        if own.part == index:
-            promising = mark.ready <= _FEW_VARIABLES or mark.expires <= _FEW_WIDE_TERMS or 4 * mark.opens <= mark.ready
-            own.allowance = min(own.allowance + _BASE_WORK, _MOST_WORK) if promising and own.allowance > 0 else 0.0
+        own, part = variables[index], parts[index]
+        small = part.variables <= _FEW_VARIABLES or part.wide_terms <= _FEW_WIDE_TERMS
+        if part.labels > 0 and (small or 4 * part.unguided <= part.variables):
+            work = _BASE_WORK + _WORK_PER_LABEL * part.labels + _WORK_PER_FURTHER_EDGE * part.edges
+            work += _WORK_PER_EDGE * min(part.edges, _DEAR_EDGES) + _WORK_PER_CELL * part.cells
+            if part.cells > 2 * part.labels:
+                work += _WORK_PER_PRODUCT * part.cells * part.edges
+            own.allowance = min(work, _MOST_WORK)
         if not variables[own.part].allowance or not scopes[index].first:
             own.size = 0
         own.offset = offset
@@ -260,5 +266,5 @@ def analysed(
         return plan, -1
     _link(plan, marks, listed, roles)
     _sort_terms(plan, marks, listed)
-    _allow(plan, marks, roles)
+    _allow(plan, np.empty(roles.count + 1, PART), roles)
     return plan, _describe_slots(plan, marks)

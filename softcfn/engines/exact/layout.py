@@ -28,6 +28,8 @@ VARIABLE = _record("size offset before after head part chained", "lower allowanc
 # over no variable, and slot 1 the wide ones, which are all the rest. Slots with equal keys compute the same table.
 SLOT = _record("first_term last_term first_gate last_gate", keys="key")
 CONSTANT_SLOT, WIDE_SLOT = range(2)
+# What an independent part holds, counted at its root.
+PART = _record("variables unguided wide_terms", "labels cells edges")
 
 # Per gate, while solving: the marks of a traversal, and the gate's place in the schedule of a search.
 MARK = _record("cursor caller root ready opens expires wakes sleeps nested heeded", "low high", "stamp")

@@ -29,7 +29,7 @@ from softcfn.engines.exact.schedule import INSTRUCTION, order_variables, time_ga
 from softcfn.engines.exact.search import ENTRY, NODE, OUT_OF_ROOM, OUT_OF_WORK, search
 from softcfn.jit import inner_kernel, kernel
 
-_FIRST_NODES, _GROWTH, _MOST_NUMBERS = 1024, 8, 2**25
+_FIRST_NODES, _GROWTH, _MOST_NUMBERS = 1024, 8, 2**26
 _WORK_PER_INSTRUCTION = 10
 _WIDEST_EXCESS = 1e5  # a term this far above its least, for its size, would round the other costs away
 _NEW = 2  # in Workspace.active
@@ -154,6 +154,8 @@ def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found:
         result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance, found)
         part.allowance = left if result < 0 else max(left, 1.0)
         nodes *= _GROWTH
+        while _MOST_NUMBERS < nodes * (width + 10) and nodes > 2 * len(buckets):
+            nodes //= 2
     return result if result >= 0 else OUT_OF_WORK
 
 

@@ -58,7 +58,7 @@ def _may_run(gates: Records, edges: Records, gate: int) -> bool:
             if not (operand.integer and operand.lower >= 0 and operand.upper < _BITS):
                 return False
         return True
-    return op == SUM or op == AND or op == MAX or op == TABLE  # noqa: SIM109
+    return op == SUM or op == AND or op == MAX or op == TABLE
 
 
 @inner_kernel
@@ -77,7 +77,7 @@ def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
             own = marks[edges[edge].literal >> 1]
             ready, opens = max(ready, own.ready), min(opens, own.ready if own.ready >= 0 else NEVER)
         op = gate.op
-        passes_bounds = op == SUM or op == AND or op == MAX or op == LE or op == IS  # noqa: SIM109
+        passes_bounds = op == SUM or op == AND or op == MAX or op == LE or op == IS
         for edge in range(gate.start, gate.stop):
             own = marks[edges[edge].literal >> 1]
             early += 0 <= own.ready < ready
@@ -138,7 +138,7 @@ def _emit_gate(plan: Plan, marks: Records, index: int, program: Records, ends: I
             if mark.wakes <= step <= mark.sleeps:
                 rests[2 * step] += min(weight * operand.lower, weight * operand.upper)
                 rests[2 * step + 1] += max(weight * operand.lower, weight * operand.upper) if op == SUM else 1.0
-        if op == TABLE or op == DISTINCT:  # noqa: SIM109
+        if op == TABLE or op == DISTINCT:
             _emit(program, ends, 2 * ready, CLOSE, index, 0, 0.0, 0.0)
     elif op != VAR and ready >= 0:
         _emit(program, ends, 2 * ready, EVALUATE, index, 0, 0.0, 0.0)

@@ -106,8 +106,10 @@ def roster_pulp(data: Instance) -> pulp.LpProblem:
     def total(variables: list[Any], weights: list[int] | None = None) -> Any:
         return _pulp_sum(list(zip(variables, weights or [1] * len(variables), strict=True)))
 
-    for row in _roster_rows(data, lambda upper: problem.add_variable(next(names), 0, upper, "Integer"), total):
-        problem += row
+    *rows, objective = _roster_rows(data, lambda upper: problem.add_variable(next(names), 0, upper, "Integer"), total)
+    for row in rows:
+        problem.addConstraint(row)
+    problem.setObjective(objective)
     _write(problem)
     return problem
 

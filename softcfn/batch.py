@@ -24,7 +24,7 @@ from softcfn.stopping import Signal
 
 Place = Literal["loop", "threads", "processes"]
 
-# Seconds per model. Solvers release the interpreter lock, so threads suit slow models; Python's own work needs processes.
+# Seconds per model. Solvers release the interpreter lock, so threads suit slow models; Python's work needs processes.
 _WORTH_SENDING, _WORTH_A_THREAD, _SOLVER_BOUND = 1.5e-3, 4e-3, 0.1
 _PROCESS_START = 2.0  # seconds until new processes have loaded the kernels
 _TASK = 0.05  # seconds of work that are sent at once

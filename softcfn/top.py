@@ -30,8 +30,9 @@ _SHARES = 3  # a step may take this fraction of the time left, so that a hard mo
 def solve_top(problem: Problem, k: int, solver: str = "auto", **options: Any) -> list[Solution]:
     """Up to ``k`` best solutions, best first, distinct over the declared variables.
 
-    A solution is "optimal" if its rank is proven: nothing that is left out of the list is better. A list shorter than
-    ``k`` holds every solution, unless a warning says that the search was cut short. The time limit covers the whole call.
+    A solution is "optimal" if its rank is proven: nothing that is left out of the list is better. A list shorter
+    than ``k`` holds every solution, unless a warning says that the search was cut short. The time limit covers the
+    whole call.
     """
     if not isinstance(k, Integral) or k < 0:
         raise ModelError(f"k must be a whole number, at least 0, not {k!r}")

@@ -13,6 +13,7 @@ from softcfn.errors import ModelError
 from softcfn.network import Network, compile_network
 from softcfn.stopping import Signal
 
+LOCAL_SEARCH = "local search"
 _PAUSE = 0.02  # seconds
 
 
@@ -24,7 +25,11 @@ class LocalTurns:
     def _graded(self) -> Network | None:
         """The whole model with its hard rules graded; None if one of their measures is refused."""
         network = self._progress.network
-        lower, upper, count = network.problem.tape.lower.copy(), network.problem.tape.upper.copy(), network.variable_count
+        lower, upper, count = (
+            network.problem.tape.lower.copy(),
+            network.problem.tape.upper.copy(),
+            network.variable_count,
+        )
         lower[:count], upper[:count] = network.lower, network.upper
         try:
             return compile_network(network.problem, graded=True, domains=(lower, upper))
@@ -41,7 +46,7 @@ class LocalTurns:
         def found(assignment: Ints) -> None:
             nonlocal gain, useful_at
             before, point = progress.best, progress.evaluated(assignment[:count])
-            if point is not None and progress.record(point, "local search"):
+            if point is not None and progress.record(point, LOCAL_SEARCH):
                 gain, useful_at = gain + (point.gain_over(before) if before else 0.0), time.monotonic()
 
         def is_over() -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags, Floats, Ints
+from softcfn.circuit.gates import Floats, Ints
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.network import Network
 from softcfn.stopping import Signal
@@ -36,7 +36,7 @@ class Progress:
         self.network, self.settings = network, settings
         self.best: Point | None = None
         self.current: Point | None = None
-        self.nearest: Ints | None = None  # local search's least-violating assignment
+        self.nearest: Ints | None = None  # the least-violating assignment of local search
         self.bounds = [-math.inf] * len(network.costs)
         self.proof: Outcome | None = None
         self.over = Signal(lambda: settings.remaining() == 0 or (settings.stop and settings.stop.is_set()))
@@ -59,6 +59,12 @@ class Progress:
         if (point := self.evaluated(assignment)) is not None:
             self.record(point, finder)
 
+    def default(self) -> Ints:
+        """The start, completed by the lower bounds. Without hard rules, this alone is a solution."""
+        network, start = self.network, self.settings.start
+        given = network.lower if start is None else np.fmax(start[: network.variable_count], network.lower)
+        return np.minimum(given, network.upper).astype(np.int64)
+
     def record(self, point: Point, finder: str) -> bool:
         """Keep the point if it is the best so far, and say whether it is."""
         with self.lock:
@@ -74,15 +80,20 @@ class Progress:
             self._close_if_met()
             return True
 
-    def move(self, origin: Point, found: Point, changed: Flags, finder: str) -> None:
-        """Go on from a point that is no worse than its origin, keeping what others have changed meanwhile if it fits."""
+    def move(self, origin: Point, found: Point, finder: str) -> None:
+        """Go on from ``found``, keeping what other workers have changed since ``origin`` if the two fit together."""
         with self.lock:
             current = self.current or origin
             if current is not origin:
+                changed = found.assignment != origin.assignment
                 merged = self.evaluated(np.where(changed, found.assignment, current.assignment))
-                found = merged if merged is not None and merged.gain_over(found) >= 0 else found
-            if not self.record(found, finder) and found.gain_over(current) >= 0:
-                self.current = found
+                if merged is not None and merged.gain_over(current) >= min(found.gain_over(origin), 0):
+                    self.record(found, finder)
+                    found = merged
+                elif found.gain_over(current) <= 0:
+                    return
+            self.record(found, finder)
+            self.current = found
 
     def raise_bound(self, bound: float) -> None:
         """Take a proven lower bound on the first cost."""
@@ -106,8 +117,6 @@ class Progress:
                 return
             if outcome.status is Status.FEASIBLE and outcome.assignment is not None:
                 self.offer(outcome.assignment, outcome.route)
-            elif outcome.assignment is not None:
-                self.nearest = outcome.assignment
             self.raise_bound(outcome.bounds[0])
 
     def outcome(self, interrupted: bool) -> Outcome:
@@ -119,4 +128,6 @@ class Progress:
             if best is None:
                 return Outcome(Status.UNKNOWN, self.nearest, tuple(self.bounds), "hybrid search", interrupted)
             bounds = tuple(map(min, self.bounds, best.costs))
-            return Outcome(Status.FEASIBLE, best.assignment, bounds, f"hybrid search ({self.finder})", interrupted, trace)
+            return Outcome(
+                Status.FEASIBLE, best.assignment, bounds, f"hybrid search ({self.finder})", interrupted, trace
+            )

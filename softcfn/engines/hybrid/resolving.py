@@ -2,21 +2,25 @@
 
 import dataclasses
 import threading
+import time
 from typing import NamedTuple
 
 import numpy as np
 
 import ilp
-from softcfn.circuit.gates import Flags, Floats, Ints
+from softcfn.circuit.gates import Floats, Ints
 from softcfn.engines.hybrid.graph import Graph
 from softcfn.engines.hybrid.subprogram import Cutter, Subprogram
 from softcfn.linear import linearize
 from softcfn.network import Network
 
+_SURCHARGE = 0.1
+
 
 class Answer(NamedTuple):
     assignment: Ints | None
     proven: bool  # that there is nothing better over these variables
+    seconds: float = 0.0  # that the solver took
 
 
 class Effort(NamedTuple):
@@ -45,16 +49,29 @@ class Resolver:
         program = dataclasses.replace(sub.program, objectives=(ilp.Objective(np.zeros(len(sub.columns))),))
         return self._solve(sub._replace(program=program), assignment, None, "restarts", effort)
 
-    def improve(self, assignment: Ints, variables: Ints, effort: Effort, allowed: Flags | None = None) -> Answer:
-        """The best values of the variables. Columns that are 0 and not ``allowed`` stay so."""
-        current, free = self.columns(assignment), self.graph.dependents(variables)[self.cutter.gates]
-        sub = self.cutter.cut(free if allowed is None else free & (allowed | (current != 0)), current)
+    def improve(self, assignment: Ints, variables: Ints, effort: Effort, *, restless: bool) -> Answer:
+        """The best values of the variables; if ``restless``, with a surcharge on the largest costs now being paid.
+
+        The surcharge moves a cost that cannot be removed here to somewhere else, where another neighbourhood may.
+        """
+        program, current = self.linear.program, self.columns(assignment)
+        free = self.graph.dependents(variables)[self.cutter.gates] | self.is_everything(variables)
+        surcharge = None
+        if restless:
+            cost = program.objectives[-1].cost
+            surcharge = _SURCHARGE * cost * (current != np.where(cost > 0, program.lower, program.upper))
+            surcharge[np.abs(surcharge) < _SURCHARGE * np.abs(surcharge).max(initial=0)] = 0
+        sub = self.cutter.cut(free, current, surcharge)
         if sub is None:
             return Answer(None, True)
-        start = current[sub.columns] if effort.rng.random() < K("HINT", 1) else None
-        return self._solve(sub, assignment, start, "presolved", effort)
+        return self._solve(sub, assignment, current[sub.columns], "presolved", effort)
+
+    def is_everything(self, variables: Ints) -> bool:
+        searched = self.graph.searched
+        return len(variables) >= len(searched) and bool(np.isin(searched, variables).all())
 
     def _solve(self, sub: Subprogram, assignment: Ints, start: Floats | None, tactic: str, effort: Effort) -> Answer:
+        began = time.monotonic()
         try:
             result = ilp.solve(
                 sub.program,
@@ -69,6 +86,4 @@ class Resolver:
         except (ilp.RangeError, ilp.SolverError):  # the whole program's solver reports these if they concern it too
             return Answer(None, False)
         found = None if result.values is None else self.linear.assignment(sub.whole(result.values), assignment)
-        return Answer(found, result.status in ("optimal", "infeasible"))
-KNOBS={}
-K=KNOBS.get
+        return Answer(found, result.status in ("optimal", "infeasible"), time.monotonic() - began)

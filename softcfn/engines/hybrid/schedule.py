@@ -34,7 +34,7 @@ _POLL, _GRACE = 0.02, 0.2  # seconds
 def solve(network: Network, settings: Settings) -> Outcome:
     """Solve within the time limit. Without one, this is the integer program's solver alone."""
     seconds = settings.remaining()
-    if not seconds:
+    if seconds is None:
         return integer_program.solve(network, settings)
     return _Schedule(network, settings, seconds).run()
 
@@ -57,6 +57,8 @@ class _Schedule:
                 self._improve()
                 if progress.over.is_set():
                     break
+            if progress.proof is None:
+                progress.offer(progress.default(), "the start")
         except KeyboardInterrupt:
             interrupted = True
         finally:
@@ -129,6 +131,7 @@ class _Schedule:
         try:
             with self._lock:
                 if self._improver is None:
+                    self.progress.offer(self.progress.default(), "the start")
                     from softcfn.engines.hybrid.improving import Improver
 
                     self._improver = Improver(self.progress, self._seconds)

@@ -38,10 +38,10 @@ class Cutter:
         touched[self._columns.indices[ranges(starts[columns], starts[columns + 1] - starts[columns])[1]]] = True
         return np.flatnonzero(touched)
 
-    def cut(self, free: Flags, current: Floats) -> Subprogram | None:
+    def cut(self, free: Flags, current: Floats, surcharge: Floats | None = None) -> Subprogram | None:
         """The program over the free columns and the auxiliaries beside them; None if it is plainly infeasible.
 
-        Rows without such a column are left out even if ``current`` breaks them.
+        Other rows are left out even if ``current`` breaks them. ``surcharge`` adds to the last objective.
         """
         if self._auxiliary.any():
             beside = self._rows[self._rows_of(np.flatnonzero(free))].indices
@@ -50,6 +50,8 @@ class Cutter:
         columns = np.flatnonzero(free)
         rows, held = self._rows_of(columns), np.where(free, 0.0, current)
         block = _Block(self._program, self._rows[rows], rows, columns, held)
+        if surcharge is not None:
+            block.costs[-1] += surcharge[columns]
         if self._program.integer[columns].all():
             for _ in range(_ROUNDS):
                 if not block.tighten():

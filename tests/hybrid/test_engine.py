@@ -1,0 +1,182 @@
+import _thread
+import random
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import ilp
+import softcfn as sc
+from examples import nurse_rostering
+from softcfn.engines import hybrid
+from softcfn.engines.base import Settings
+from softcfn.engines.hybrid.improving import Improver
+from softcfn.engines.hybrid.neighbourhoods import neighbourhoods
+from softcfn.engines.hybrid.parts import satisfy_parts
+from softcfn.engines.hybrid.progress import Progress
+from softcfn.engines.hybrid.relaxation import Relaxation
+from softcfn.engines.hybrid.resolving import Effort, Resolver
+from softcfn.network import compile_network
+from softcfn.solving import confirmed
+from tests.random_models import random_case
+
+INSTANCE = """SECTION_HORIZON
+14
+SECTION_SHIFTS
+E,480,
+L,480,E
+SECTION_STAFF
+{staff}
+SECTION_DAYS_OFF
+A,3
+SECTION_SHIFT_ON_REQUESTS
+A,3,E,2
+SECTION_SHIFT_OFF_REQUESTS
+B,1,L,3
+SECTION_COVER
+{cover}
+""".format(
+    staff="\n".join(f"{name},E=14|L=14,4320,3360,5,2,2,1" for name in "ABCDEFGH"),
+    cover="\n".join(f"{day},{shift},1,100,1" for day in range(14) for shift in "EL"),
+)
+
+
+def effort(seed=0):
+    return Effort(30, threading.Event(), np.random.default_rng(seed))
+
+
+def max_cut(size=70):
+    m = sc.Model()
+    x = m.bools(size)
+    m.soft(x[:, None] != x, np.random.default_rng(0).normal(size=(size, size)))
+    return m
+
+
+@pytest.fixture
+def instance(tmp_path):
+    (tmp_path / "small.txt").write_text(INSTANCE, encoding="utf-8-sig", newline="\r\n")
+    return tmp_path / "small.txt"
+
+
+@pytest.fixture
+def roster(instance):
+    return compile_network(nurse_rostering.build_model(nurse_rostering.read_instance(instance))[0])
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_neighbourhoods_and_bounds_match_brute_force(seed):
+    rng = random.Random(seed)
+    case = random_case(rng)
+    network, ranked = compile_network(case.model), case.ranked()
+    if not ranked or network.circuit.predicates or not case.model.declared().all():
+        return
+    resolver, progress = Resolver(network), Progress(network, Settings())
+    rows = np.array([case.model.encode(case.by_name(a)) for a in ranked]).astype(np.int64)
+    origin = rows[rng.randrange(len(rows))]
+    for size in (rng.randint(1, len(origin)), len(origin)):
+        free = np.array(rng.sample(range(len(origin)), size))
+        held = np.setdiff1d(np.arange(len(origin)), free)
+        best = ranked[np.flatnonzero((rows[:, held] == origin[held]).all(1))[0]]
+        answer = resolver.improve(origin, free, effort(), restless=False)
+        assert answer.proven and (answer.assignment[held] == origin[held]).all()
+        assert progress.evaluated(answer.assignment).costs == pytest.approx(
+            progress.evaluated(rows[ranked.index(best)]).costs, abs=1e-7
+        )
+        assert progress.evaluated(resolver.improve(origin, free, effort(), restless=True).assignment)
+    relaxation, optimum = Relaxation(resolver.linear.program), progress.evaluated(rows[0]).costs[0]
+    for _ in range(4):
+        relaxation.advance(20)
+        assert relaxation.bound() <= optimum + 1e-12
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_random_models_are_proven(seed):
+    case = random_case(random.Random(seed))
+    network, settings = compile_network(case.model), Settings(time_limit=100)
+    if not network.circuit.predicates:
+        case.check(confirmed(network, hybrid.solve(network, settings), settings))
+
+
+def test_the_relaxation_nears_the_simplex_bound(roster):
+    program = Resolver(roster).linear.program
+    relaxation = Relaxation(program)
+    for _ in range(20):
+        relaxation.advance(200)
+    assert relaxation.bound() == pytest.approx(ilp.relax(program)[1], abs=1)
+
+
+def test_each_nurse_is_a_part_and_the_parts_give_a_roster(roster):
+    resolver, progress = Resolver(roster), Progress(roster, Settings())
+    parts = resolver.graph.parts()
+    assert (parts.reshape(8, 14) == np.arange(8)[:, None]).all()
+    satisfy_parts(progress, resolver, parts, effort())
+    assert progress.finder == "solving the parts" and roster.is_feasible(progress.best.gate_values)
+    kinds = neighbourhoods(roster, resolver.graph, parts)
+    nurses, days = np.divmod(kinds["window 1"](20, 0.5, effort().rng), 14)
+    assert len(set(nurses)) == 8 and np.ptp(days) == 6 and 6 in days
+    assert all(20 in kind(20, 0.2, effort().rng) for kind in kinds.values())
+
+
+def test_workers_alone_reach_the_optimum(roster):
+    optimum = roster.problem.solve("cpsat").objective
+    progress = Progress(roster, Settings(time_limit=300))
+    progress.raise_bound(optimum)
+    Improver(progress, 5).work(0, progress.over)
+    assert progress.outcome(False).status == "optimal" and progress.best.costs == (optimum,)
+
+
+@pytest.mark.parametrize("threads", [None, 1, 2])
+def test_a_hard_model_ends_feasible_with_a_valid_bound(threads):
+    m, seen = max_cut(), []
+    s = m.solve(time_limit=1.5, threads=threads, on_solution=lambda found: seen.append(found.objective))
+    assert s.status == "feasible" and s.bound < s.objective == seen[-1] == pytest.approx(s.trace[-1][1])
+    assert seen == sorted(seen, reverse=True)
+
+
+def test_with_no_time_a_model_without_hard_rules_still_has_a_solution():
+    assert max_cut().solve(time_limit=0).status == "feasible"
+
+
+@pytest.mark.parametrize("how", ["stop", "interrupt", "error"])
+def test_ending_early(how):
+    stop, once = threading.Event(), threading.Lock()
+
+    def seen(_solution):
+        if threading.current_thread().name == "softcfn" and once.acquire(blocking=False):
+            {"stop": stop.set, "interrupt": _thread.interrupt_main, "error": lambda: 1 / 0}[how]()
+
+    settings = Settings(time_limit=600, stop=stop, on_solution=seen)
+    if how == "error":
+        with pytest.raises(ZeroDivisionError):
+            hybrid.solve(compile_network(max_cut()), settings)
+    else:
+        outcome = hybrid.solve(compile_network(max_cut()), settings)
+        assert (outcome.status, outcome.interrupted) == ("feasible", how == "interrupt")
+    for thread in threading.enumerate():
+        if thread.name == "softcfn":
+            thread.join()
+
+
+def test_an_easy_model_loads_no_local_search():
+    code = """
+import sys, softcfn as sc
+from softcfn.engines import hybrid
+from softcfn.engines.base import Settings
+from softcfn.network import compile_network
+m = sc.Model()
+m.hard(sc.all_different(m.ints(5, 1, 5)))
+print(hybrid.solve(compile_network(m), Settings(time_limit=100)).status, "softcfn.engines.local" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "optimal False\n"
+
+
+def test_the_example_prints_a_roster(instance, capsys):
+    nurse_rostering.main([str(instance), "--solver", "cpsat"])
+    printed = capsys.readouterr().out
+    assert "(optimal)" in printed and "2  shift wanted" in printed
+    instance.write_text("hello")
+    with pytest.raises(SystemExit):
+        nurse_rostering.main([str(instance)])
+    assert "no SECTION_HORIZON" in capsys.readouterr().err

@@ -1,6 +1,6 @@
 """A structured support vector machine, trained by cutting planes:
 
-    minimise over a, v:   sum_i max_y [errors_i(y) - a * score_excess_i(y) - v @ rule_excess_i(y)]  +  prior(v)
+    minimise over a, v:   sum_i max_y [errors_i(y) - a * score_excess_i(y) - v @ rule_excess_i(y)]  +  prior(a, v)
 
 The weights are v / a. Gold should beat each rival by a margin of 1 / a per wrong cell, so the same convex problem
 chooses the margin, and there is no step size. Each maximum is smoothed, and Newton's method solves it over the pool.
@@ -16,8 +16,9 @@ from softcfn.penalties.corpus import ERRORS, RULES, SCORE, Corpus, Step, column_
 from softcfn.penalties.exact_fit import exact_fit
 from softcfn.penalties.pool import TYPICAL, Pool
 
-_PRIOR = 0.2  # how hard a weight is pulled towards TYPICAL, where one broken rule in the data pulls with 1
-_FIRST_MARGIN, _LARGEST_MARGIN = 0.5, 16.0  # in units of score
+_PRIOR = 0.4  # how hard a weight is pulled towards TYPICAL, where one broken rule in the data pulls with 1
+_FIRST_MARGIN, _LARGEST_MARGIN = 0.5, 1.0  # in units of score; a larger margin drowns the scores, and slows inference
+_TRUST = 4.0  # a pool says little about weights or margins this many times those that it was gathered at
 _GAP = 0.01  # the share of the loss that the pool may miss
 _NEWTON_STEPS, _RETRIES = 100, 30
 
@@ -39,26 +40,25 @@ def max_margin(corpus: Corpus, signed: Flags, random: Random, margin: float | No
 def _soft_margin(pool: Pool, signed: Flags, given: float | None) -> Iterator[Step]:
     unit = pool.unit()
     margin = given or _FIRST_MARGIN * unit
-    weights = TYPICAL * margin / pool.sizes()
-    least, most = margin, margin
+    weights, trust = TYPICAL * unit / pool.sizes(), 1.0
     while True:
         sizes, informed = pool.sizes(), pool.informed()
         start = np.concatenate([[unit], weights * sizes]) / margin
-        lower = np.concatenate([[unit / most], np.where(signed, -np.inf, 0)])
-        upper = np.concatenate([[unit / least], np.full(len(sizes), np.inf)])
+        reach = trust * np.maximum(np.abs(start[1:]), TYPICAL * start[0])
+        least, most = (margin, margin) if given else (margin / trust, min(margin * trust, _LARGEST_MARGIN * unit))
+        lower, upper = np.append(unit / most, np.where(signed, -reach, 0)), np.append(unit / least, reach)
         point = _minimum(*_hinges(pool, unit, sizes), start, lower, upper)
-        margin = unit / point[0]
-        weights = point[1:] * margin / sizes
+        margin = given or unit / point[0]
+        weights = np.where(informed, point[1:] * margin / sizes, 1.0)
         expected = np.zeros(pool.corpus.size)
         np.maximum.at(expected, pool.owners, -pool.rows @ column_weights(weights, margin) / margin)
         step = pool.decode(weights, margin)
-        yield step._replace(weights=np.where(pool.informed(), step.weights, 1.0))
-        settled = given or lower[0] < point[0] < upper[0] or margin >= 0.99 * _LARGEST_MARGIN * unit
+        yield step
+        held_back = trust == 1 or (np.abs(point[1:]) >= reach).any() or (not given and point[0] >= upper[0])
         complete = (1 - _GAP) * step.loss <= (expected.sum() + _GAP) / pool.corpus.cells
-        if settled and complete and (informed == pool.informed()).all():
+        if complete and not held_back and (informed == pool.informed()).all():
             return
-        if not given:  # a pool that was gathered at one margin says little about a very different one
-            least, most = margin / 4, min(2 * margin, _LARGEST_MARGIN * unit)
+        trust = _TRUST
 
 
 def _hinges(pool: Pool, unit: float, sizes: Floats) -> tuple[Floats, Floats, Ints]:
@@ -69,9 +69,9 @@ def _hinges(pool: Pool, unit: float, sizes: Floats) -> tuple[Floats, Floats, Int
     """
     count, rules = pool.corpus.size, len(sizes)
     rivals = np.column_stack([pool.rows[:, SCORE] / unit, pool.rows[:, RULES] / sizes])
-    pulls = _PRIOR * np.eye(rules + 1)[1:]
+    pulls = _PRIOR * np.column_stack([np.full(rules, -TYPICAL), np.eye(rules)])
     slopes = np.vstack([np.zeros((count, rules + 1)), rivals, pulls, -pulls])
-    heights = np.concatenate([np.zeros(count), pool.rows[:, ERRORS], np.repeat([1, -1], rules) * _PRIOR * TYPICAL])
+    heights = np.concatenate([np.zeros(count), pool.rows[:, ERRORS], np.zeros(2 * rules)])
     groups = np.concatenate([np.arange(count), pool.owners, np.tile(count + np.arange(rules), 2)])
     order = np.argsort(groups, kind="stable")
     return slopes[order], heights[order], np.searchsorted(groups[order], np.arange(count + rules))

@@ -21,13 +21,30 @@ def show(blocks: Iterable[Block]) -> None:
     from rich.console import Console
 
     console = Console(markup=False, emoji=False, highlight=False)
+    after_table = False
     for place, block in enumerate(shown(blocks)):
         if not isinstance(block, Table):
-            console.print(printable(block), style="" if place else "bold")
+            console.print("\n" * after_table + printable(block), style="" if place else "bold")
+            after_table = False
             continue
-        header, rule, *rows = as_text([block]).split("\n")
-        for text, style in (("\n" * bool(place) + header, "bold cyan"), (rule, "dim"), ("\n".join(rows), "")):
-            console.print(text, style=style, soft_wrap=True)  # a wide row is left whole
+        after_table = True
+        for part in _narrowed(block, console.width):
+            header, rule, *rows = as_text([part]).split("\n")
+            for text, style in ((f"\n{header}", "bold cyan"), (rule, "dim"), ("\n".join(rows), "")):
+                console.print(text, style=style, soft_wrap=True)
+
+
+def _narrowed(table: Table, width: int) -> Iterator[Table]:
+    """The table in parts that fit the width if they can. Each repeats the first column."""
+    widths, start = [2 + own for own in table.widths()], 1
+    if sum(widths) <= width or len(widths) < 3:
+        yield table
+        return
+    for stop in range(2, len(widths) + 1):
+        if stop == len(widths) or widths[0] + sum(widths[start : stop + 1]) > width:
+            header, *rows = ((row[0], *row[start:stop]) for row in (table.header, *table.rows))
+            yield table._replace(header=header, rows=rows)
+            start = stop
 
 
 @contextlib.contextmanager

@@ -23,6 +23,9 @@ class Table(NamedTuple):
         """The header and the rows that are shown."""
         return [[cell_text(cell) for cell in row] for row in (self.header, *self.rows[: self.limit])]
 
+    def widths(self) -> list[int]:
+        return [max(map(cell_len, column)) for column in zip(*self.cells(), strict=True)]
+
     def numeric_columns(self) -> list[bool]:
         return [any(isinstance(cell, Real) for cell in column) for column in zip(*self.rows[: self.limit], strict=True)]
 
@@ -94,8 +97,7 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 
 def _text_table(table: Table) -> str:
-    cells, right = table.cells(), table.numeric_columns()
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    cells, widths, right = table.cells(), table.widths(), table.numeric_columns()
     cells.insert(1, ["-" * width for width in widths])
     lines = ["  ".join(map(padded, row, widths, right)) for row in cells] + [table.remainder()]
     return "\n".join(f"  {line}".rstrip() for line in lines if line)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from softcfn.problem import Problem, Rule, Variable
     from softcfn.solution import Solution, Violation
 
-_MOST_VALUES = 12
+_VALUES_WIDTH = 50  # characters
 _KINDS = {"prefix": "soft, per prefix", "cases": "soft, by cases"}
 
 
@@ -103,8 +103,10 @@ def values_table(solution: Solution) -> Table:
 def _values(values: Any) -> str:
     if not isinstance(values, np.ndarray):
         return str(values)
-    text = " ".join(map(str, values.ravel()[:_MOST_VALUES])) + (" ..." if values.size > _MOST_VALUES else "")
-    is_plain = values.ndim == 1 and values.size <= _MOST_VALUES
+    words = [str(value) for value in values.ravel()[:_VALUES_WIDTH]]
+    words = words[: max(1, int(np.searchsorted(np.cumsum([len(word) + 1 for word in words]), _VALUES_WIDTH)))]
+    text = " ".join(words) + " ..." * (len(words) < values.size)
+    is_plain = values.ndim == 1 and len(words) == values.size
     return text if is_plain else f"{text} (shape {' x '.join(map(str, values.shape))})"
 
 

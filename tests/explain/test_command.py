@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from rich.text import Text
 
 import softcfn as sc
 from softcfn import solving
@@ -175,3 +176,12 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly():
         process.stderr.readline()
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"softcfn: interrupted\n", 130)
+
+
+def test_a_wide_table_is_split_to_fit_the_terminal(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "60")
+    assert main(["compare", "soft.wcnf", "--solver", "highs"]) == 0
+    lines = Text.from_ansi(capsys.readouterr().out).plain.splitlines()
+    assert max(map(len, lines)) <= 60 and sum(line.startswith("  highs") for line in lines) > 1
+    assert "integer program (highs)" in lines[-1]

@@ -34,7 +34,9 @@ def plot(comparison: Comparison, path: str | PathLike[str] | None, ax: Any) -> A
             _draw(ax, run, colour)
     steps = [step for run in comparison if run.solution for step in run.solution.trace]
     _scale(
-        ax.xaxis, ax.set_xscale, [seconds for seconds, _ in steps] + [run.seconds for run in comparison if run.solution]
+        ax.xaxis,
+        ax.set_xscale,
+        [seconds for seconds, _ in steps] + [run.solution.seconds for run in comparison if run.solution],
     )
     _scale(ax.yaxis, ax.set_yscale, [objective for _, objective in steps])
     _draw_bound(ax, comparison)

@@ -3,6 +3,7 @@
 import functools
 import threading
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -33,7 +34,10 @@ class Improver:
         kinds = neighbourhoods(network, self._graph, self._parts) if len(self._graph.searched) else {}
         self._local, self._local_turns = Method(LOCAL_SEARCH, None, credit=1e-6), LocalTurns(progress)
         self._rota = Rota([self._local, *(Method(name, kind, self._first_share) for name, kind in kinds.items())])
-        self._opening = [self._relax, functools.partial(satisfy_parts, progress, self._resolver, self._parts)]
+        self._opening: list[Callable[[Effort], None]] = [
+            self._relax,
+            functools.partial(satisfy_parts, progress, self._resolver, self._parts),
+        ]
         self._returned_at = 0.0  # to the best assignment
         progress.raise_bound(network.costs[0].constant + float(_least_terms(network, network.costs[0]).sum()))
 

@@ -88,6 +88,6 @@ def _block(cuts: list[tuple[Axis, bool]], seed: int, share: float, rng: np.rando
             taken[first : first + count] = True
         else:
             taken[(own + 1 + rng.choice(axis.length - 1, count - 1, replace=False)) % axis.length] = True
-        taken[[own, -1]] = True
+        taken[own] = taken[-1] = True
         chosen &= taken[axis.places]
     return np.flatnonzero(chosen)

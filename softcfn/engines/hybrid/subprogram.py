@@ -1,8 +1,9 @@
 """Cutting a small program out of the whole one, by holding most columns at their current values."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 import ilp
@@ -70,7 +71,7 @@ class _Block:
         self.lower, self.upper = whole.lower[columns], whole.upper[columns]
         self.costs = np.array([objective.cost[columns] for objective in whole.objectives])
 
-    def _activities(self) -> tuple[Ints, Floats, Floats]:
+    def _activities(self) -> tuple[Ints, NDArray[Any], NDArray[Any]]:
         """Each entry's row, and each row's least and greatest sum."""
         count, weights = self.matrix.shape[0], self.matrix.data
         rows = np.arange(count).repeat(np.diff(self.matrix.indptr))

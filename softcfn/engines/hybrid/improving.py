@@ -60,7 +60,7 @@ class Improver:
             self._rota.note(method, gain, time.monotonic() - began, favourite)
 
     def _idle(self) -> float:
-        return self._progress.settings.elapsed() - self._progress.improved_at
+        return self._progress.elapsed() - self._progress.improved_at
 
     def _relax(self, effort: Effort) -> None:
         """Bound the cost by the linear relaxation, and add the neighbourhood that it suggests."""
@@ -97,8 +97,8 @@ class Improver:
 
     def _origin(self) -> tuple[Point, bool]:
         """The point to go on from, and whether it is time to settle. A walk that led nowhere starts again."""
-        progress, now = self._progress, self._progress.settings.elapsed()
-        settling_from = now + (progress.settings.remaining() or 0.0) - _SETTLING * self._seconds
+        progress, now = self._progress, self._progress.elapsed()
+        settling_from = now + progress.remaining() - _SETTLING * self._seconds
         with progress.lock:
             is_lost = min(self._idle(), now - self._returned_at) > _WANDERING * self._seconds
             if is_lost or self._returned_at + _STEP < settling_from < now:

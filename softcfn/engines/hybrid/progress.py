@@ -3,6 +3,7 @@
 import math
 import sys
 import threading
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -39,13 +40,24 @@ class Progress:
         self.nearest: Ints | None = None  # the least-violating assignment of local search
         self.bounds = [-math.inf] * len(network.costs)
         self.proof: Outcome | None = None
-        self.over = Signal(lambda: settings.remaining() == 0 or (settings.stop and settings.stop.is_set()))
+        self.over = Signal(lambda: self.remaining() <= 0 or (settings.stop and settings.stop.is_set()))
         self.error: BaseException | None = None  # raised in a worker
         self._closed = False
+        self._origin: float | None = None
         self.improved_at = 0.0
         self.lock = threading.RLock()
         self._trace: list[tuple[float, float]] = []
         self.finder = ""
+
+    def keep_wall_time(self) -> None:
+        """From now on compiling counts as time spent, since the other workers go on meanwhile."""
+        self._origin = time.monotonic() - self.elapsed()
+
+    def elapsed(self) -> float:
+        return self.settings.elapsed() if self._origin is None else time.monotonic() - self._origin
+
+    def remaining(self) -> float:
+        return math.inf if self.settings.time_limit is None else self.settings.time_limit - self.elapsed()
 
     def evaluated(self, assignment: Ints) -> Point | None:
         network = self.network
@@ -71,7 +83,7 @@ class Progress:
             if self._closed or (self.best is not None and point.gain_over(self.best) <= 0):
                 return False
             self.best = self.current = point
-            self.finder, self.improved_at = finder, self.settings.elapsed()
+            self.finder, self.improved_at = finder, self.elapsed()
             self._trace.append((self.improved_at, sum(point.costs)))
             if self.settings.verbose:
                 print(f"{self.improved_at:8.2f} s  cost {sum(point.costs):.10g}  by {finder}", file=sys.stderr)

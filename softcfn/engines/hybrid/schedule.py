@@ -74,10 +74,10 @@ class _Schedule:
     def _prove(self) -> bool:
         """Give the solver a turn. Returns whether Ctrl-C ended it."""
         progress, settings = self.progress, self.progress.settings
-        began, finder = settings.elapsed(), "the integer program"
+        began, finder = progress.elapsed(), "the integer program"
 
         def is_over() -> bool:
-            spent = settings.elapsed() - began
+            spent = progress.elapsed() - began
             if not self._workers and spent > min(_HEAD_START, self._turn / 4) and not progress.over.is_set():
                 self._hire(self._spare, progress.over)
             return progress.over.is_set() or (spent > self._turn and self._should_yield(finder, began, spent))
@@ -104,12 +104,12 @@ class _Schedule:
 
     def _improve(self) -> None:
         """Let workers have the solver's cores until they stall."""
-        progress, settings = self.progress, self.progress.settings
-        began = settings.elapsed()
+        progress = self.progress
+        began = progress.elapsed()
 
         def has_stalled() -> bool:
-            idle = settings.elapsed() - max(began, progress.improved_at)
-            return idle > _STALL * self._seconds and (settings.remaining() or 0) > self._turn
+            idle = progress.elapsed() - max(began, progress.improved_at)
+            return idle > _STALL * self._seconds and progress.remaining() > self._turn
 
         recall = Signal(progress.over.is_set)
         hired = self._hire(self._cores - self._spare, recall)
@@ -120,6 +120,7 @@ class _Schedule:
             progress.over.wait(_POLL)
 
     def _hire(self, count: int, stop: threading.Event) -> list[threading.Thread]:
+        self.progress.keep_wall_time()
         numbers = range(len(self._workers), len(self._workers) + count)
         hired = [threading.Thread(target=self._work, args=(number, stop), name="softcfn") for number in numbers]
         for worker in hired:

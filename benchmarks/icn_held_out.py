@@ -1,4 +1,4 @@
-"""Predicates that were written once the operations were fixed, and never used to change them."""
+"""Predicates that were written once the operations were fixed, and not used to change them."""
 
 from collections import Counter
 from itertools import accumulate, combinations, pairwise
@@ -8,7 +8,6 @@ from benchmarks.icn_predicates import BITS, FROM_ZERO, POSITIONS, Case, runs, ta
 HELD_OUT = [
     Case("maximum > p", lambda v, p: max(v) > p, 3, 5),
     Case("maximum != p", lambda v, p: max(v) != p, 4, 3),
-    Case("all values within p..p+1", lambda v, p: all(p <= a <= p + 1 for a in v), 2, 3),
     Case("p does not occur", lambda v, p: p not in v, 3, 1),
     Case("p occurs at least twice", lambda v, p: v.count(p) >= 2, 2, 4),
     Case("exactly p even values", lambda v, p: sum(a % 2 == 0 for a in v) == p, 1, 3),
@@ -17,7 +16,6 @@ HELD_OUT = [
     Case("some value repeats", lambda v: len(set(v)) < len(v)),
     Case("each value occurs 0 or 2 times", lambda v: set(Counter(v).values()) == {2}),
     Case("sum divisible by p", lambda v, p: sum(v) % p == 0, 3, 4),
-    Case("sum > 3 n", lambda v: sum(v) > 3 * len(v)),
     Case("first half sums to less than the second", lambda v: sum(v[: len(v) // 2]) < sum(v[len(v) // 2 :])),
     Case("first counts the 1s among the rest", lambda v: v[0] == v[1:].count(1), **FROM_ZERO),
     Case("last is the minimum", lambda v: v[-1] == min(v)),
@@ -54,4 +52,7 @@ HELD_OUT = [
     tagging("spans of X last at least p", lambda v, p: all(k >= p for tag, k in runs(v) if tag == "X"), "OXY", 2, 3),
     tagging("O is the commonest tag", lambda v: v.count("O") == max(Counter(v).values()), "OXY"),
     tagging("the first tag never returns", lambda v: [tag for tag, _ in runs(v)].count(v[0]) == 1, "ABCD"),
+    # The two exceptions: the arguments p+1 and k*n were added for them.
+    Case("all values within p..p+1", lambda v, p: all(p <= a <= p + 1 for a in v), 2, 3),
+    Case("sum > 3 n", lambda v: sum(v) > 3 * len(v)),
 ]

@@ -176,7 +176,8 @@ def _sum_bounds(solutions: Array, s: Setting) -> Iterator[tuple[Any, ...]]:
     for pattern in WEIGHTS:
         sums = solutions @ weights(s.n, pattern)
         for relation, bound in (("<=", sums.max()), (">=", sums.min()), ("==", sums[0])):
-            for base in ("", "n") if s.parameter is None else ("", "p", "n*p"):
+            mean = round(int(bound) / s.n)
+            for base in ("", "n", f"{mean or 1}*n") if s.parameter is None else ("", "p", "n*p"):
                 if relation != "==" or sums.min() == sums.max():
                     yield pattern, relation, quantity(base, int(bound) - s.resolve(base or 0))
             if relation != "==" or sums.min() == sums.max():

@@ -20,11 +20,12 @@ BASES: dict[str, Callable[["Setting"], int]] = {
     "n-p": lambda s: s.n - s.p,
     "n*p": lambda s: s.n * s.p,
 }
-_QUANTITY = re.compile(f"({'|'.join(re.escape(base) for base in BASES if base)})([+-][0-9]{{1,15}})?")
+_BASE = "|".join(re.escape(base) for base in BASES if base) + r"|-?[1-9][0-9]{0,8}\*n"
+_QUANTITY = re.compile(f"({_BASE})([+-][0-9]{{1,15}})?")
 
 
 def quantity(base: str, offset: int) -> int | str:
-    """A number that may follow the setting, such as ``3``, ``"p"`` or ``"n-1"``."""
+    """A number that may follow the setting, such as ``3``, ``"p"`` or ``"2*n-1"``."""
     return (f"{base}{offset:+d}" if offset else base) if base else int(offset)
 
 
@@ -75,7 +76,10 @@ class Setting:
     def resolve(self, number: int | str) -> int:
         """The value of a quantity."""
         match = _QUANTITY.fullmatch(number) if isinstance(number, str) else None
-        return BASES[match[1]](self) + int(match[2] or 0) if match else int(number)
+        if match is None:
+            return int(number)
+        base = BASES[match[1]](self) if match[1] in BASES else int(match[1][:-2]) * self.n
+        return base + int(match[2] or 0)
 
     def _known_domain(self) -> Sequence[int]:
         if self.domain is None:

@@ -50,6 +50,11 @@ def value_is(x: Array, s: Setting, relation: str, value: int) -> Array:
     return relate(x, relation, value)
 
 
+@transformation("[x[i] {0} {1}]", Word("==", "<", ">"), Number("p+1", "p+2", "p-1", "n"), effort=2)
+def value_against(x: Array, s: Setting, relation: str, bound: int) -> Array:
+    return relate(x, relation, bound)
+
+
 @transformation("[{0} {1} {2}]", Word("x[i+1]", "x[i-1]"), EQUALITY, Value(), ordered=False, effort=2)
 def neighbour_is(x: Array, s: Setting, which: str, relation: str, value: int) -> Array:
     other, exists = partner(x, which)

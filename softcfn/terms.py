@@ -58,7 +58,8 @@ def _guide(rule: Rule) -> Expr | None:
     if rule.holds is None:
         return abs(rule.distance)  # type: ignore[arg-type]
     if rule.kind != "hard" or rule.measure is None:
-        return None
+        own = getattr(rule.holds, "guide", None)  # a global rule's
+        return None if own is None else own(rule.holds.operands, **rule.holds.options)  # type: ignore[attr-defined]
     if isinstance(rule.measure, Expr):
         return measures.graded(rule.holds, rule.measure)
     if rule.measure == "learn":
@@ -81,7 +82,8 @@ def _flattened(problem: Problem, graded: bool) -> TermWires:
     priorities = np.array([0, *[rule.priority for rule in rules]]).repeat(sizes)
     by_amount, guided = [], []
     for number, rule in enumerate(rules):
-        if rule.measure is None and rule.distance is None and type(rule.penalty) is float:
+        is_guided = graded and getattr(rule.holds, "guide", None) is not None
+        if rule.measure is None and rule.distance is None and type(rule.penalty) is float and not is_guided:
             continue
         own = slice(starts[number], starts[number + 1])
         factors[own] = np.ravel(rule.penalty)

@@ -42,7 +42,7 @@ def amounts(tape: Tape, rules: Ints) -> Ints:
     zero, shortfall = np.int64(FALSE), difference(above, 1)
     result[at_most] = tape.binary(MAX, difference(at_most, 0), zero)
     result[above] = tape.binary(MAX, tape.binary(SUM, shortfall, tape.gates(STEP, shortfall[:, None])), zero)
-    result[equal] = tape.binary(MAX, difference(equal, 0), difference(equal, 1))
+    result[equal] = tape.binary(MAX, tape.binary(MAX, difference(equal, 0), difference(equal, 1)), zero)
 
     joined = (op == AND) & (counts > 0)
     result[joined] = 2 * (tape.gate_count + np.arange(np.count_nonzero(joined)))

@@ -13,10 +13,11 @@ class GlobalRule(Expr):
 
     ``hamming``, if given, takes the same arguments. It returns the Hamming cost, or None if it has no closed form
     there, and may assume that each row holds distinct variables of one domain.
+    ``guide``, if set, takes them too. It grades a hard rule for local search, being zero exactly where it holds.
     Indexing or combining a global rule gives a plain expression.
     """
 
-    __slots__ = ("definition", "hamming", "operands", "options")
+    __slots__ = ("definition", "guide", "hamming", "operands", "options")
 
     def __init__(
         self,
@@ -30,6 +31,7 @@ class GlobalRule(Expr):
         if not rows.tape.variable_count:  # the variables, if any, are among the options
             rows = numeric_on(common_tape(list(options.values())), rows)
         self.definition, self.operands, self.options, self.hamming = definition, rows.rows(axis), options, hamming
+        self.guide: Callable[..., Expr] | None = None
         rule = self.restated(self.operands)
         super().__init__(rule.tape, rule.wires, Kind.BOOLEAN)
 

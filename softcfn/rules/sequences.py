@@ -26,7 +26,9 @@ def regular(x: Any, transitions: Any, start: Hashable, accepting: Iterable[Hasha
     moves = tuple(dict.fromkeys(map(tuple, listing)))
     if any(len(move) != 3 for move in moves):
         raise ModelError("transitions must be {(state, symbol): next_state} or a list of (state, symbol, next_state)")
-    return GlobalRule(_regular, x, axis, moves=moves, start=start, accepting=listed(accepting))
+    rule = GlobalRule(_regular, x, axis, moves=moves, start=start, accepting=listed(accepting))
+    rule.guide = _rejections
+    return rule
 
 
 def _symbols(x: Expr, moves: tuple[Move, ...]) -> tuple[Expr, list[int], int]:
@@ -40,7 +42,8 @@ def _symbols(x: Expr, moves: tuple[Move, ...]) -> tuple[Expr, list[int], int]:
     return minimum(maximum(x, least), most) - least, [symbol - least for symbol in symbols], most - least + 1
 
 
-def _regular(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> Expr:
+def _automaton(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> tuple[Any, ...]:
+    """The sequence's columns, the next state by state and column, and which states accept. The last state rejects."""
     names = dict.fromkeys([start, *(state for source, _, target in moves for state in (source, target))])
     states = {name: number for number, name in enumerate(names)}
     for name in accepting:
@@ -53,11 +56,30 @@ def _regular(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple
         if following[states[source], symbol] != rejected:
             raise ModelError(f"the automaton is not deterministic: state {source!r} has two moves on {name!r}")
         following[states[source], symbol] = states[target]
-    state = np.zeros(x.shape[:-1], np.int64)
-    for place in range(x.shape[-1]):
-        state = looked_up(x.tape, following, Kind.INTEGER, [state, sequence.wires[..., place]]).wires
-    accepted = np.isin(np.arange(rejected + 1), [states[name] for name in accepting])
-    return looked_up(x.tape, accepted, Kind.BOOLEAN, [state])
+    return sequence, following, np.isin(np.arange(rejected + 1), [states[name] for name in accepting])
+
+
+def _states(sequence: Expr, following: Any) -> Any:
+    """The wires of the state before each symbol and after the last, along the last axis."""
+    states = np.zeros((*sequence.shape[:-1], sequence.shape[-1] + 1), np.int64)
+    for place in range(sequence.shape[-1]):
+        indices = [states[..., place], sequence.wires[..., place]]
+        states[..., place + 1] = looked_up(sequence.tape, following, Kind.INTEGER, indices).wires
+    return states
+
+
+def _regular(x: Expr, **automaton: Any) -> Expr:
+    sequence, following, accepted = _automaton(x, **automaton)
+    return looked_up(x.tape, accepted, Kind.BOOLEAN, [_states(sequence, following)[..., -1]])
+
+
+def _rejections(x: Expr, **automaton: Any) -> Expr:
+    """How often the automaton fails, if it reads a symbol that it rejects as it would at the start, or skips it."""
+    sequence, following, accepted = _automaton(x, **automaton)
+    fails = following == len(following) - 1
+    states = _states(sequence, np.where(fails, np.where(fails[0], np.arange(len(fails))[:, None], following[0]), following))
+    failures = looked_up(x.tape, fails, Kind.BOOLEAN, [states[..., :-1], sequence.wires]).sum(-1)
+    return failures + ~looked_up(x.tape, accepted, Kind.BOOLEAN, [states[..., -1]])
 
 
 def one_run_per_label(y: Any, axis: int = -1, *, ignore: Iterable[Any] = ()) -> GlobalRule:

@@ -164,10 +164,9 @@ class Completion:
         return self.puzzle._replace(masks=self.grid.cells["mask"].copy()) if _dive(self.grid, 0) else None
 
     def complete(self, values: Floats) -> bool:
-        """Dive until a limit of the run is met. On success, writes the grid into the variables' ``values``."""
+        """Dive until the run's work limit. On success, writes the grid into the variables' ``values``."""
         run = self.grid.run[0]
-        while run["work"] < run["work_limit"] and run["step"] < run["step_limit"]:
-            run["step"] += 1
+        while run["work"] < run["work_limit"]:
             run["work"] += 100
             self.dives += 1
             doublings = min((self.dives & -self.dives).bit_length() - 1, _LONGEST_DIVE)

@@ -22,7 +22,7 @@ from softcfn.engines.local.native import call_back, lowest_bit
 from softcfn.engines.local.randomness import mixed
 from softcfn.jit import inner_kernel
 
-_PREDICATE_WORK = 400  # a call of Python, in visits to a node
+_PREDICATE_WORK = 100  # a call of Python, in visits to a node
 
 
 @inner_kernel

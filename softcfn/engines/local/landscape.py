@@ -32,21 +32,33 @@ def _least(weights: Floats, forms: Records) -> Floats:
 
 
 def _violation(model: Restated, permutations: Ints) -> Cost:
-    """A violation whose terms are each zero where the hard rules hold, without those that the moves keep at zero."""
-    gates, (terms, weights, constant) = model.circuit.gates, model.violation
-    least = weights * np.where(weights > 0, gates["lower"][terms], gates["upper"][terms])
-    if constant + least.sum() < -1e-9 * np.abs(least).sum():  # the terms offset each other: count broken literals
-        hard = model.hard[model.hard > 1]
-        return Cost(hard >> 1, np.where(hard & 1, 1.0, -1.0), 0.0)
+    """The violation without the terms that the moves keep at their least."""
     if not len(permutations):
         return model.violation
+    gates, (terms, weights, constant) = model.circuit.gates, model.violation
     is_kept = np.zeros(len(gates), bool)
     is_kept[permutations] = True
     is_test = (gates["op"][terms] == IS) | (gates["op"][terms] == LE)
     subjects = terms.copy()
     subjects[is_test] = model.circuit.edges["literal"][gates["start"][terms[is_test]]] >> 1
-    needed = ~is_kept[subjects]
-    return Cost(terms[needed], weights[needed], 0.0)
+    kept = is_kept[subjects]
+    values = np.where(is_test, gates["op"][terms] == IS, gates["upper"][terms])
+    return Cost(terms[~kept], weights[~kept], constant + weights[kept] @ values[kept])
+
+
+def _lowered(model: Restated, violation: Cost) -> tuple[Graph, Floats, Floats]:
+    """The graph, with the weights and constants of the costs and then the violation.
+
+    A hard term counts as kept at its least. Where terms offset each other, broken literals are counted instead.
+    """
+    costs = [*model.costs, violation]
+    graph = lower(model.circuit, np.concatenate([cost.gates for cost in costs]))
+    weights, constants = _weights(graph, costs)
+    least = weights[-1] * _least(weights[-1], graph.forms)
+    if constants[-1] + least.sum() < -1e-12 * np.abs(least).sum():
+        hard = model.hard[model.hard > 1]
+        return _lowered(model, Cost(hard >> 1, np.where(hard & 1, 1.0, -1.0), len(hard)))
+    return graph, weights, constants
 
 
 class Landscape:
@@ -56,9 +68,8 @@ class Landscape:
         self.network, self.model = network, restate(network)
         model = self.model
         self.domains = find_domains(model.circuit, model.hard if structured else model.hard[:0])
-        costs = [*model.costs, _violation(model, self.domains.permutations)]
-        self.graph = graph = lower(model.circuit, np.concatenate([cost.gates for cost in costs]))
-        weights, constants = _weights(graph, costs)
+        graph, weights, constants = _lowered(model, _violation(model, self.domains.permutations))
+        self.graph = graph
         forms, domains, self.costs = graph.forms, self.domains.records, weights[:-1]
         forms["hard"], forms["kept"] = weights[-1], _least(weights[-1], forms)
         count = len(domains)

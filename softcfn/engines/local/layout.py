@@ -68,7 +68,7 @@ STAGED = record(f8="value", i8="variable")
 TALLY = record(f8="share gain work")  # per kind of move; ``share`` is cumulative
 RUN = record(
     f8="delta violation least_violation tolerance temperature softness growth decay focus aim",
-    i8="random work step step_limit work_limit halt finished callback memo_mask improvements climbs descents bumps patience "
+    i8="random work step work_limit halt finished callback memo_mask improvements climbs descents bumps patience "
     "node_count cell_count variable_count free_count hard_count soft_count level_count "
     "trail_size broken_count unsaved_count staged_count staged_limit refused pending searches cell wanted",
 )

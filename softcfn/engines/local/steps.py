@@ -165,7 +165,7 @@ def advance(state: State, mode: int) -> float:
         delta = run.delta
         undo(s)
         return delta
-    while mode in (REPAIR, ANNEAL) and run.work < run.work_limit and run.step < run.step_limit:
+    while mode in (REPAIR, ANNEAL) and run.work < run.work_limit:
         if run.halt or run.finished or (not run.broken_count and not run.softness):
             break
         run.step += 1

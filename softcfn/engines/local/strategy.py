@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from softcfn.engines.local.completion import Completion
-from softcfn.engines.local.layout import ABSOLUTE
 from softcfn.engines.local.schedule import STAGES, Plan, cooling
 from softcfn.engines.local.steps import ANNEAL, MOVES_PER_STEP, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.methods import TableMethods
@@ -18,9 +17,10 @@ from softcfn.engines.local.walker import Walker
 Method = Callable[[int], Plan]
 _PROBES = 200
 _FAVOUR, _GROWTH = 3, 1.5
+# After so many increases per hard term, this share of the added weight is kept.
+_PACES = [(0.03, 0.3), (0.5, 0.7), (5, 0.7), (50, 0.7)]
+_BROKEN_SHARE = 0.8  # of the steps of an annealing, at which its hard terms get neither heavier nor lighter
 _FLUID = 0.2  # the share of moves going uphill above which a temperature is of little use
-import os
-def P(name, default): return float(os.environ.get(name, default))
 
 
 class Strategy:
@@ -32,8 +32,6 @@ class Strategy:
         self.tables: TableMethods | None = None
         self.completion: Completion | None = None
         self.size = len(landscape.graph.nodes) + len(landscape.graph.inputs) + 16 * len(landscape.free)
-        is_equation = landscape.graph.nodes["kind"][landscape.hard] == ABSOLUTE
-        self.has_equations = 2 * np.count_nonzero(is_equation) > len(is_equation) and landscape.widths.mean() > 16
         self.temperatures: dict[float, tuple[float, float]] = {}  # by softness
         self.pressure: np.ndarray | None = None
 
@@ -57,20 +55,20 @@ class Strategy:
 
     def _methods(self) -> list[Method]:
         methods: list[Method] = [self.reheat, self.anneal] if self.walker.is_feasible else [self.repair, self.melt]
-        if self.number % 2 != (self.has_equations and not self.walker.is_feasible):
+        if self.number % 2:
             methods.reverse()
         if self.tables is not None:
             return [*self.tables.methods(self.number), methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
         if self.landscape.domains.puzzle is not None and not self.walker.is_feasible:
             methods.append(self.complete)
-        if os.environ.get("ONLY"): methods = [m for m in methods if m.__name__ in os.environ["ONLY"].split(",")] or methods
         return methods
 
     def repair(self, work: int) -> Plan:
         """Mend broken hard terms one at a time, under weights that grow where the search is stuck."""
         walker, terms = self.walker, len(self.landscape.hard) + self.landscape.graph.cell_count
+        period, decay = _PACES[walker.rng.integers(len(_PACES))]
         walker.weigh(1.0, 0.0)
-        walker.set(growth=1.0, decay=P("RD",0.7), patience=20 + int(terms * P("RP", 0.5)))
+        walker.set(growth=1.0, decay=decay, patience=20 + int(terms * period))
         for _ in range(STAGES // 2):
             if walker.run["broken_count"]:
                 yield partial(walker.advance, REPAIR), 2 * work // STAGES
@@ -79,13 +77,13 @@ class Strategy:
         """Anneal the violation."""
         hot, cold = self._range(0.0)
         self.walker.weigh(1.0, 0.0)
-        self.walker.set(growth=0.0, aim=0.7)
-        cold, run = min(cold, 0.125) * P("MC", 1), self.walker.run
-        if self.walker.rng.random() < P("ML", 0.8):  # no hotter than what the broken terms call for
+        self.walker.set(growth=0.0, aim=0.85)
+        cold, run = min(cold, 0.125) * 0.8, self.walker.run
+        if self.walker.rng.random() < 0.8:  # no hotter than what the broken terms call for
             broken = self.walker.state.broken[: run["broken_count"]]
             own = self.walker.state.forms[broken]
             steps = (self.walker.state.nodes["value"][broken] - own["kept"]) @ (own["hard"] / own["unit"])
-            hot = min(hot, 4 * (P("MH", 0.7) + steps / len(self.landscape.hard) / 2))
+            hot = min(hot, 4 * (0.5 + steps / len(self.landscape.hard) / 2))
         yield from self._cool(hot / 4, cold, work)
 
     def complete(self, work: int) -> Plan:
@@ -111,12 +109,12 @@ class Strategy:
 
     def _optimise(self, hot: float, cold: float, work: int) -> Plan:
         """Anneal the costs. A hard term may be broken, at a price that adapts so that the walk often keeps them all."""
-        walker, hard, growth = self.walker, self.landscape.hard, P("G", 0.01)
+        walker, hard, growth = self.walker, self.landscape.hard, 0.03
         if self.pressure is None:
-            self.pressure = np.full(len(hard), P("P0", 2) * self._range(1.0)[0])
+            self.pressure = np.full(len(hard), self._range(1.0)[0] / 2)
         walker.move_to(walker.state.best)
         walker.weigh(self.pressure, 1.0)
-        walker.set(growth=growth, decay=(1 + growth) ** -P("RHO", 0.5), aim=P("AIM", 0.3), focus=P("FOCUS", 0.3))
+        walker.set(growth=growth, decay=(1 + growth) ** -_BROKEN_SHARE, aim=0.3, focus=0.3)
         yield from self._cool(hot, cold, work * 7 // 8)
         self.pressure = walker.state.marks["pressure"][hard]
         if walker.run["broken_count"]:

@@ -15,7 +15,7 @@ from softcfn.engines.local.steps import ARRANGE, EVALUATE, advance
 
 _CACHE_LINE = 64
 _MEMO_SIZE = 2**20
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.03
 
 
 def aligned(count: int, dtype: np.dtype) -> Records:
@@ -128,9 +128,8 @@ class Walker:
         gain, work = tallies["gain"], tallies["work"]
         rates = self.useful * (gain + 1) / (work + work.sum() / 64 + 1)
         if not work.any():
-            rates[CHANGE] *= 8
-        shares = (rates / rates.sum()) ** 2
-        shares = (shares / shares.sum() + _LEAST_SHARE * self.useful).cumsum()
+            rates[CHANGE] *= 32
+        shares = (rates / rates.sum() + _LEAST_SHARE * self.useful).cumsum()
         tallies["share"] = shares / shares[-1]
         gain *= 0.9
         work *= 0.9

@@ -24,8 +24,7 @@ def advance_tables(arrays: Tables, mode: int) -> None:
     if mode == REFRESH:
         refresh(t)
         save_if_best(t)
-    while mode != REFRESH and run.work < run.work_limit and run.step < run.step_limit:
-        run.step += 1
+    while mode != REFRESH and run.work < run.work_limit:
         if mode == BLOCK:
             move_block(t)
         for _ in range(_CHANGES_PER_STEP if mode == PRESS else 0):
@@ -85,6 +84,9 @@ class TableWalker:
         """Let the least step in a hard table cost ``pressure``."""
         tables = self.state.tables
         tables["weight"] = tables["base"] = np.where(self.is_hard, pressure / self.steps, 1.0)
+        self.refresh()
+
+    def refresh(self) -> None:
         advance_tables(self.state, REFRESH)
 
     def advance(self, mode: int) -> None:

@@ -1,0 +1,92 @@
+"""Limits, seeds, starts, callbacks and interruptions."""
+
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import softcfn as sc
+from benchmarks import local_search_models as models
+from softcfn.engines import local
+from softcfn.engines.base import Settings
+from softcfn.network import compile_network
+
+ENDLESS = 10**15
+
+
+def run(model, **settings):
+    return local.solve(compile_network(model, graded=True), Settings(**settings))
+
+
+def with_predicate(predicate):
+    m = sc.Model()
+    x = m.ints(10, 0, 9, name="x")
+    m.hard(sc.holds(predicate, x))
+    m.maximize(x.sum())
+    return m
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("build", [lambda: models.tour(80), lambda: models.satisfiability(3000, 8, weighted=True)])
+def test_a_seed_and_iterations_fix_the_result(build, threads):
+    first, again, other = (run(build(), seed=seed, iterations=4000, threads=threads) for seed in (1, 1, 2))
+    assert first.assignment.tolist() == again.assignment.tolist() != other.assignment.tolist()
+    assert [cost for _, cost in first.trace] == [cost for _, cost in again.trace]
+
+
+def test_trace_and_callback_follow_the_improvements():
+    network, seen = compile_network(models.knapsack(60, 3), graded=True), []
+    outcome = local.solve(network, Settings(iterations=5000, on_solution=seen.append))
+    seconds, costs = np.transpose(outcome.trace)
+    assert (np.diff(seconds) >= 0).all() and (np.diff(costs) < 0).all() and len(costs) > 1
+    assert [network.costs[0].value(network.gate_values(own)) for own in seen] == costs.tolist()
+    assert seen[-1].tolist() == outcome.assignment.tolist()
+
+
+@pytest.mark.parametrize("build", [lambda: models.tour(30), lambda: models.assignment(12)])
+@pytest.mark.parametrize("limit", [{"iterations": 0}, {"time_limit": 0}])
+def test_a_start_is_kept(build, limit):
+    m = build()
+    good = m.solve("local", iterations=2000)
+    assert m.solve("local", start=good, seed=5, **limit).assignment.tolist() == good.assignment.tolist()
+
+
+def test_a_partial_start_that_breaks_a_permutation():
+    m = models.queens(8)
+    assert m.solve("local", start={m.variables["x"].array[:4]: [3, 3, 3, 3]}).status == "optimal"
+
+
+def test_a_time_limit_ends_the_search():
+    assert run(models.tour(50), time_limit=0.1, iterations=ENDLESS).status == "feasible"
+
+
+def test_a_stop_ends_the_search():
+    stop = threading.Event()
+    threading.Timer(0.1, stop.set).start()
+    outcome = run(models.tour(50), iterations=ENDLESS, stop=stop)
+    assert (outcome.status, outcome.interrupted) == ("feasible", False)
+
+
+@pytest.mark.parametrize("build", [lambda: models.tour(50), lambda: with_predicate(lambda v: v.sum() % 7 == 0)])
+def test_ctrl_c_keeps_the_best(build):
+    timer, threads = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]), threading.active_count()
+    outcome = run(build(), iterations=ENDLESS, on_solution=lambda _: timer.ident or timer.start())
+    timer.join()
+    assert (outcome.status, outcome.interrupted) == ("feasible", True)
+    assert threading.active_count() == threads
+
+
+def test_a_predicate_guides_the_search():
+    solution = with_predicate(lambda v: v.sum() % 7 == 0).solve("local")
+    assert solution.objective == 84
+
+
+def test_an_error_in_a_predicate_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        with_predicate(lambda v: 1 / int(85 - v.sum()) > -9).solve("local")
+
+
+def test_an_ungraded_network_is_refused():
+    with pytest.raises(ValueError, match="graded"):
+        local.solve(compile_network(models.queens(4)), Settings())

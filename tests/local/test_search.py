@@ -1,0 +1,139 @@
+"""What local search finds, and what it claims."""
+
+import random
+
+import numpy as np
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+import softcfn as sc
+from benchmarks import local_search_models as models
+from examples import sudoku_cost_functions
+from softcfn.engines.local.landscape import Landscape
+from softcfn.network import compile_network
+from tests.random_models import random_case
+
+HARD_SUDOKU = "800000000003600000070090200050007000000045700000100030001000068008500010090000400"
+
+
+def search(model, iterations=200_000, **options):
+    return model.solve("local", iterations=iterations, threads=1, **options)
+
+
+@pytest.mark.parametrize("first", range(0, 150, 50))
+def test_default_budget_finds_the_optimum_of_small_models(first):
+    for seed in range(first, first + 50):
+        case = random_case(random.Random(seed))
+        solution, ranked = case.model.solve("local", threads=1), case.ranked()
+        assert solution.feasible == bool(ranked)
+        if ranked:
+            assert np.allclose(case.costs(case.read(solution)), case.costs(ranked[0]), rtol=0, atol=1e-7), seed
+            assert np.all(np.array(solution.outcome.bounds) <= np.array(solution.costs) + 1e-7)
+        else:
+            assert solution.status == "unknown"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: models.sudoku(4),
+        lambda: models.sudoku(3, np.reshape([*map(int, HARD_SUDOKU)], (9, 9))),
+        lambda: models.magic_square(10),
+        lambda: models.queens(500),
+        lambda: models.colouring(200, 5, 15),
+        lambda: models.satisfiability(500, 4.0, weighted=False),
+    ],
+)
+def test_satisfaction_ends_at_the_first_solution(build):
+    assert search(build()).status == "optimal"
+
+
+def test_one_hot_matrix_reaches_the_best_assignment():
+    costs = np.random.default_rng(0).integers(100, size=(8, 8))
+    assert search(models.assignment(8), 5000).objective == costs[linear_sum_assignment(costs)].sum()
+
+
+def test_long_chain_reaches_the_best_labelling():
+    m = models.tagging(300, 6, runs=False)
+    solution = search(m, 40_000)
+    assert solution.objective == pytest.approx(m.solve().objective)
+    assert solution.status == "feasible"
+
+
+def test_wide_domains_are_not_enumerated():
+    m = sc.Model()
+    x = m.ints(4, -(10**9), 10**9)
+    m.hard(3 * x[0] - 2 * x[1] == 123_456_789)
+    m.hard(sc.all_different(x))
+    m.minimize(abs(x[2] - 987_654_321) + abs(x[3] + x[2] - 5))
+    solution = search(m)
+    assert (solution.status, solution.objective) == ("optimal", 0)
+
+
+def test_hard_automaton_is_graded():
+    m = sc.Model()
+    y = m.labels((5, 200), ["off", "on"])
+    runs = {(0, "off"): 0, (0, "on"): 1, (1, "on"): 2, (2, "on"): 3, (3, "on"): 4, (3, "off"): 5, (4, "off"): 5}
+    m.hard(sc.regular(y, {**runs, (5, "off"): 0}, 0, [0, 3, 4, 5]))
+    m.hard((y == "on").sum(1) == 115)
+    assert search(m).status == "optimal"
+
+
+def test_higher_priorities_come_first():
+    m = sc.Model()
+    x = m.ints(30, 0, 9, name="x")
+    m.soft(x[1:] != x[:-1], 0.001, priority=2)
+    m.soft(x <= 4, 0.5, priority=1)
+    m.maximize(10**6 * x.sum())
+    assert search(m, 20_000).by_priority == {2: 0, 1: 0, 0: 10**6 * 15 * 7}
+
+
+def test_no_solution_gives_the_least_violation():
+    m = sc.Model()
+    x = m.ints(6, 1, 4, name="x")
+    m.hard(sc.all_different(x))
+    solution = m.solve("local")
+    assert solution.status == "unknown"
+    assert len(set(solution["x"])) == 4
+
+
+@pytest.mark.parametrize("rule", [lambda x: (x[0] >= 2) & (x[0] <= 1), lambda x: x.sum() > 99, lambda x: x[:3] <= 1])
+def test_contradictions_are_never_called_infeasible(rule):
+    m = sc.Model()
+    x = m.ints(4, 0, 3)
+    m.hard(sc.all_different(x))
+    m.hard(rule(x))
+    assert search(m, 100).status == "unknown"
+
+
+def test_optimal_needs_a_bound():
+    m = sc.Model()
+    b = m.bools(3)
+    m.soft(b != b[[1, 2, 0]])
+    solution = m.solve("local")
+    assert (solution.status, solution.objective, solution.bound) == ("feasible", 1, 0)
+
+
+def test_models_without_a_choice():
+    m = sc.Model()
+    assert m.solve("local").status == "optimal"
+    x = m.ints(2, 0, 5)
+    m.hard(x == [2, 3])
+    m.minimize((x * x).sum())
+    solution = m.solve("local")
+    assert (solution.status, solution.objective) == ("optimal", 13)
+
+
+@pytest.mark.parametrize("measure", [None, "hamming", "learn"])
+def test_permutations_are_found_under_any_measure(measure):
+    m = sc.Model()
+    x = m.ints((3, 5), 1, 5)
+    m.hard(sc.all_different(x, axis=1), measure=measure)
+    m.hard(x[0, 0] == 2)
+    assert len(Landscape(compile_network(m, graded=True)).domains.permutations) == 3
+
+
+def test_the_example_solves_with_every_cost_function(capsys):
+    sudoku_cost_functions.main(["--runs", "2", "--box", "2"])
+    rows = [line for line in capsys.readouterr().out.splitlines() if "2/2" in line]
+    assert len(rows) == len(sudoku_cost_functions.variants(2))

@@ -12,7 +12,7 @@ from softcfn.formats.cost_functions import Term
 from softcfn.formats.parameters import Parameters
 
 _LARGEST_STEP_TABLE = 2**24
-_MOST_PROFILES = 400
+_MOST_PROFILES = 3000
 
 
 class _Automaton(NamedTuple):
@@ -80,7 +80,7 @@ def _by_profiles(x: Expr, sizes: Ints, automaton: _Automaton, useful: Flags) -> 
         following[..., ~useful[place + 1]] = np.inf
         least = following.min(-1, keepdims=True)
         profiles, numbers = np.unique((following - least).reshape(least.size, -1), axis=0, return_inverse=True)
-        if len(profiles) > _MOST_PROFILES:
+        if len(profiles) > min(_MOST_PROFILES, _LARGEST_STEP_TABLE // automaton.steps.size):
             return None
         indices = [state, x.wires[place]]
         paid.append(looked_up(tape, least[..., 0], Kind.INTEGER, indices))

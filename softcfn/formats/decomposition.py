@@ -5,11 +5,11 @@ Values are positions in the domains. Costs are to be minimised, and +inf forbids
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, DISTINCT, FALSE, IS, LE, Floats, Ints
+from softcfn.circuit.gates import AND, DISTINCT, FALSE, IS, LE, MAX, Floats, Ints
 from softcfn.cutoff import opened_sums
 from softcfn.formats.scopes import Scopes
 from softcfn.formats.source import FormatError
@@ -36,11 +36,13 @@ class Knapsack(NamedTuple):
     capacity: int
 
 
-class AllDifferent(NamedTuple):
-    """Each variable that repeats a value pays the cost."""
+class Counting(NamedTuple):
+    """A keyword whose "var" measure counts variables, each of which pays the cost."""
 
+    keyword: str
     scope: Scope
     cost: float
+    parameters: dict[str, Any]
 
 
 class Decomposition:
@@ -50,7 +52,7 @@ class Decomposition:
         self.scopes, self.kind, self.keywords = Scopes(network), kind, keywords
         self.gates, self.edges = network.circuit.gates, network.circuit.edges
         self.knapsacks: list[Knapsack] = []
-        self.all_different: list[AllDifferent] = []
+        self.counting: list[Counting] = []
         self._full: dict[Scope, Floats] = {}
         self._listed: dict[Scope, dict[Scope, float]] = {}  # what a tuple adds to the default, which is at ()
         self._allowed: list[Table] = []
@@ -105,15 +107,17 @@ class Decomposition:
             return False
         if op == DISTINCT and weight < 0 and self._compares_positions(gate, scope):
             self.constant += weight * len(scope)
-            self.all_different.append(AllDifferent(scope, -weight))
+            self.counting.append(Counting("salldiff", scope, -weight, {}))
             return True
+        if op == MAX and required is None and weight > 0 and self.gates["integer"][gate]:
+            return self._add_among(gate, scope, weight)
         if required is None or op not in (LE, IS):
             return False
         subject, limit = self._operands(gate)[0][0] >> 1, int(self.gates["number"][gate])
         if self.gates["op"][subject] == DISTINCT:
             full = limit + (op == LE) == len(scope) and required == (op == IS)
             if found := full and self._compares_positions(subject, scope):
-                self.all_different.append(AllDifferent(scope, math.inf))
+                self.counting.append(Counting("salldiff", scope, math.inf, {}))
             return found
         if (op == IS and not required) or (linear := self._linear(subject)) is None:
             return False
@@ -122,6 +126,27 @@ class Decomposition:
             self.knapsacks.append(Knapsack({variable: -own for variable, own in weights.items()}, constant - limit))
         if op == IS or not required:
             self.knapsacks.append(Knapsack(weights, limit + (op == LE) - constant))
+        return True
+
+    def _add_among(self, gate: int, scope: Scope, weight: float) -> bool:
+        """A maximum that says how far the number of variables with certain values lies outside a range."""
+        counts, members = np.arange(len(scope) + 1), None
+        heights = np.full(len(counts), self.gates["number"][gate])
+        for literal, _ in self._operands(gate):
+            if literal & 1 or (linear := self._linear(literal >> 1)) is None or len(linear[0]) < len(scope):
+                return False
+            rises = [own - own[0] for own in linear[0].values()]
+            longest = max(rises, key=len)
+            members, slope = longest != 0 if members is None else members, longest[np.abs(longest).argmax()]
+            if not slope or any((rise != slope * members[: len(rise)]).any() for rise in rises):
+                return False
+            heights = np.maximum(heights, linear[1] + sum(own[0] for own in linear[0].values()) + slope * counts)
+        least, most = np.flatnonzero(heights == heights.min())[[0, -1]].tolist()
+        if members is None or (heights - heights.min() != np.abs(counts - counts.clip(least, most))).any():
+            return False
+        self.constant += weight * heights.min()
+        given = {"min": least, "max": most, "values": np.flatnonzero(members).tolist()}
+        self.counting.append(Counting("samong", scope, weight, given))
         return True
 
     def _compares_positions(self, gate: int, scope: Scope) -> bool:

@@ -34,7 +34,9 @@ def json_text(problem: Problem, name: str) -> Iterator[str]:
     for gate in order[tape.op[order] == CALL][:1]:
         raise refusal(gate, "calls a Python function, and loading a file never runs code")
     count = tape.gate_count
-    whole = Gates(tape.op[:count].astype(np.int64), tape.number[:count], np.diff(tape.start[: count + 1]), tape.operands)
+    whole = Gates(
+        tape.op[:count].astype(np.int64), tape.number[:count], np.diff(tape.start[: count + 1]), tape.operands
+    )
     gates, moved = _reordered(whole, order)
     variables = tape.number[order[1 : 1 + len(declared) + len(hidden)]].astype(np.int64)
     bounds = tape.lower[variables], tape.upper[variables]

@@ -51,7 +51,12 @@ def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> 
     if len(x) > _LONGEST_PAIRWISE:
         raise given.error(f"the measure {metric} is supported on at most {_LONGEST_PAIRWISE:,} variables")
     first, second = np.triu_indices(len(x), 1)
-    return [Term(weight, (x[first] == x[second]).sum(), len(first), holds)]
+    width = given.sizes[scope].max()
+    if len(x) < 3 or width > 2 * len(x):
+        return [Term(weight, (x[first] == x[second]).sum(), len(first), holds)]
+    # The k-th variable with a value makes k - 1 pairs. Unlike the pairs themselves, this has a tight linear relaxation.
+    pairs = maximum(_counts(x, np.arange(width))[:, None] - np.arange(1, len(x)), 0).sum()
+    return [Term(weight, pairs, len(first), holds)]
 
 
 def _hard_all_different(scope: Ints, given: Parameters) -> list[Term]:

@@ -44,7 +44,7 @@ def wcsp_text(problem: Problem, name: str) -> Iterator[str]:
     whole, sizes = _functions(problem, ".wcsp")
     declared = problem.declared()[: len(sizes)]
     numbers, domains, top = (np.cumsum(declared) - 1).tolist(), np.array(sizes, int)[declared].tolist(), whole.forbidden
-    count = len(whole.tables) + len(whole.all_different) + len(whole.knapsacks) + (whole.constant > 0)
+    count = len(whole.tables) + len(whole.counting) + len(whole.knapsacks) + (whole.constant > 0)
     yield _line(_plain_names([name])[0], len(domains), max(domains, default=0), count, max(whole.bound, 0))
     yield _line(*domains)
 
@@ -59,8 +59,9 @@ def wcsp_text(problem: Problem, name: str) -> Iterator[str]:
         yield head(table.scope, int(min(default, top)), len(costs))
         rows = np.column_stack([tuples, np.minimum(costs, top).astype(np.int64)])
         yield (("%d " * len(table.scope) + "%d\n") * len(rows)) % tuple(rows.ravel().tolist())
-    for scope, cost in whole.all_different:
-        yield head(scope, -1, "salldiff var", int(min(cost, top)))
+    for keyword, scope, cost, given in whole.counting:
+        rest = [given["min"], given["max"], len(given["values"]), *given["values"]] if given else []
+        yield head(scope, -1, keyword, "var", int(min(cost, top)), *rest)
     for knapsack in whole.knapsacks:
         items = _weighted_values(knapsack, numbers)
         yield head(knapsack.weights, -1, "knapsackv", knapsack.capacity, len(items), *np.ravel(items))
@@ -89,8 +90,9 @@ def cfn_text(problem: Problem, name: str) -> Iterator[str]:
                 rows = tuple(np.column_stack([tuples, signed(costs)]).ravel().tolist())
                 entries = ", ".join(["%d, " * len(table.scope) + decimal] * len(costs)) % rows
                 yield table.scope, f'"defaultcost": {decimal % signed(default)}, "costs": [{entries}]'
-        for scope, cost in whole.all_different:
-            yield scope, f'"type": "salldiff", "params": {{"metric": "var", "cost": {decimal % signed(cost)}}}'
+        for keyword, scope, cost, given in whole.counting:
+            given = {"metric": "var", "cost": decimal % signed(cost), **given}
+            yield scope, f'"type": "{keyword}", "params": {json.dumps(given)}'
         for knapsack in whole.knapsacks:
             given = {"capacity": knapsack.capacity, "weightedvalues": _weighted_values(knapsack, numbers)}
             given |= {"deltacosts": [], "lb": 0, "assigneddeltas": 0}

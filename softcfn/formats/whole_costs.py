@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn.circuit.gates import EXACT, Floats
-from softcfn.formats.decomposition import AllDifferent, Decomposition, Knapsack, Table, misfit
+from softcfn.formats.decomposition import Counting, Decomposition, Knapsack, Table, misfit
 from softcfn.network import Network, compile_network
 from softcfn.problem import Problem
 
@@ -19,7 +19,7 @@ class WholeCosts(NamedTuple):
     """Costs in units of ``10**-decimals``. Each table's least cost is 0. A total must stay below ``bound``."""
 
     tables: list[Table]
-    all_different: list[AllDifferent]
+    counting: list[Counting]
     knapsacks: list[Knapsack]
     constant: int
     bound: int
@@ -47,13 +47,13 @@ def writable_network(problem: Problem, kind: str) -> Network:
 def whole_costs(parts: Decomposition, cutoff: float = math.inf, other_costs: Floats | None = None) -> WholeCosts:
     """Only a .cfn file takes decimals. ``other_costs`` are whole, and belong to functions written apart."""
     kind, tables = parts.kind, parts.tables()
-    weights = np.array([rule.cost for rule in parts.all_different])
+    weights = np.array([rule.cost for rule in parts.counting])
     lengths = [len(table.costs) for table in tables]
     flat = np.concatenate([*(table.costs for table in tables), weights, [parts.constant]])
     starts = np.cumsum([0, *lengths])
     finite = np.where(flat == np.inf, 0, flat)
     spans = np.maximum.reduceat(np.abs(finite), starts)[:-1]
-    repeats = np.array([len(rule.scope) - 1 for rule in parts.all_different])
+    repeats = np.array([len(rule.scope) for rule in parts.counting])
     others = 0.0 if other_costs is None else other_costs.sum()
     total = spans.sum() + finite[starts[-1] : -1] @ repeats + abs(parts.constant) + others
     if 2 * total >= EXACT:
@@ -74,7 +74,7 @@ def whole_costs(parts: Decomposition, cutoff: float = math.inf, other_costs: Flo
             table._replace(costs=units[start:stop])
             for table, start, stop in zip(tables, starts, starts[1:], strict=False)
         ],
-        [rule._replace(cost=cost) for rule, cost in zip(parts.all_different, units[starts[-1] : -1], strict=True)],
+        [rule._replace(cost=cost) for rule, cost in zip(parts.counting, units[starts[-1] : -1], strict=True)],
         parts.knapsacks,
         constant,
         math.floor(min(most, cutoff * 10.0**decimals)) + 1,

@@ -51,6 +51,8 @@ def wide_model():
     m.hard((x == 2).sum() >= 1)
     m.hard(~sc.table(x, [range(1, 8)]))
     m.soft(sc.table(x[:6], [[1, 2, 3, 4, 5, 6], [6, 5, 4, 3, 2, 1]]), 3)
+    m.soft((x == 1).sum() >= 4, 6, measure="amount")
+    m.soft((x > 5).sum() == 2, 9, measure="amount")
     m.minimize(x @ [3, 1, 4, 1, 5, 9, 2])
     return m
 

@@ -56,6 +56,8 @@ def test_wide_linear_rules_and_all_different(tmp_path, name):
     m.hard((x > 30).sum() <= 8)
     m.hard(x @ np.arange(30) > 7000)
     m.hard(z.sum() == 6)
+    m.soft((x == -2).sum() >= 2, 5, measure="amount")
+    m.soft(x.isin([3, 4, 9]).sum() == 2, 7, measure="amount")
     assert_round_trip(m, tmp_path / name, rows := some_rows(m, random, 300))
     assert len(set(costs(m, rows))) > 3
 

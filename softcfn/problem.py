@@ -1,6 +1,5 @@
 """What a model states, as plain data: variables, rules and a score."""
 
-import copy
 import difflib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
@@ -61,8 +60,8 @@ class Problem:
 
     def copy(self) -> Self:
         """A model with the same variables, to which rules can be added without changing this one."""
-        other = copy.copy(self)
-        other.variables, other.rules = dict(self.variables), list(self.rules)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), variables=dict(self.variables), rules=list(self.rules))
         return other
 
     def declared(self) -> Flags:

@@ -128,6 +128,9 @@ def greatest(work: Workspace, begin: int, end: int) -> View:
             return view
         if is_boolean(work.gates, gate):
             return gate, max(floor, scale + offset) - max(floor, offset), max(floor, offset), divisor
+    one, other = load(work.terms, begin), load(work.terms, kept - 1)
+    if divisor and one[0] == other[0] and one[1] == -other[1]:  # as in abs(x): the greater is at least their mean
+        lower = max(lower, np.ceil((one[2] + other[2]) / 2))
     draft_numerators(work, begin, kept)
     return drafted(work, MAX, floor, kept - begin, lower, upper, divisor)
 

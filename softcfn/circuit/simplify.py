@@ -10,7 +10,6 @@ from softcfn.circuit.arithmetic import (
     drafted,
     greatest,
     select,
-    total,
 )
 from softcfn.circuit.gates import (
     AND,
@@ -40,15 +39,15 @@ from softcfn.circuit.gates import (
     Records,
 )
 from softcfn.circuit.intern import FULL, GATES, Workspace, new_workspace
-from softcfn.circuit.logic import conjunction, equal_gates, has_value, is_zero, not_positive, spread_over_maximum
+from softcfn.circuit.logic import equal_gates, has_value, is_zero, not_positive, spread_over_maximum
 from softcfn.circuit.lookup import SUMMARY_SIZE, lookup
+from softcfn.circuit.matches import WIDEST_PIVOT, sum_or_conjunction
 from softcfn.circuit.products import product, quotient
 from softcfn.circuit.tape import Tape
 from softcfn.circuit.views import View, constant, load, negated, restrict, scaled, span, store, view_of
 from softcfn.jit import inner_kernel, lean_kernel
 
 _NEEDED, _ABSORBED = 1, 2
-_FEWEST_MATCHES, _WIDEST_PIVOT = 4, 64
 Marks = NDArray[np.int8]
 
 
@@ -110,52 +109,6 @@ def _gather(op: Marks, start: Ints, operands: Ints, marks: Marks, views: Records
 
 
 @inner_kernel
-def _pivot(work: Workspace, count: int) -> int:
-    """A variable with few values that every term compares with another variable; 0 if there is none."""
-    first, second = 0, 0
-    for term in range(count):
-        gate = work.gates[work.terms[term].gate]
-        if gate.op != EQ or work.terms[term].scale != work.terms[0].scale:
-            return 0
-        left, right = work.edges[gate.start].literal >> 1, work.edges[gate.start + 1].literal >> 1
-        if work.gates[left].op != VAR or work.gates[right].op != VAR:
-            return 0
-        if term == 0:
-            first, second = left, right
-        first = first if first == left or first == right else 0
-        second = second if second == left or second == right else 0
-    pivot = max(first, second)
-    return pivot if 1 < work.gates[pivot].upper - work.gates[pivot].lower < _WIDEST_PIVOT else 0
-
-
-@inner_kernel
-def _fold(work: Workspace, op: int, begin: int, end: int) -> View:
-    return view_of(work.gates, conjunction(work, begin, end)) if op == AND else total(work, begin, end)
-
-
-@inner_kernel
-def _sum_or_conjunction(work: Workspace, op: int, count: int) -> View:
-    """Counting matches of one variable p is done per value: ``sum(x == p)`` is ``[sum(x == v) for v][p]``.
-
-    The counts no longer involve p, so rules that ask the same of many variables share them.
-    """
-    pivot = _pivot(work, count) if count >= _FEWEST_MATCHES and (op == SUM or work.terms[0].scale < 0) else 0
-    if not pivot:
-        return _fold(work, op, 0, count)
-    lower = work.gates[pivot].lower
-    end = count + int(work.gates[pivot].upper - lower) + 1
-    for option in range(count, end):
-        for term in range(count):
-            gate, scale, offset, divisor = load(work.terms, term)
-            edge = work.gates[gate].start
-            other = ((work.edges[edge].literal + work.edges[edge + 1].literal) >> 1) - pivot
-            match = view_of(work.gates, has_value(work, other, lower + option - count))
-            store(work.terms, end + term, (match[0], scale * match[1], scale * match[2] + offset, divisor))
-        store(work.terms, option, _fold(work, op, end, end + count))
-    return select(work, (pivot, 1.0, -lower, 1.0), count, end)
-
-
-@inner_kernel
 def _equal(work: Workspace, a: View, b: View) -> int:
     if a[1] == 1 and b[1] == 0 and a[3] == 1 and b[3] == 1:
         return has_value(work, a[0], b[2] - a[2])
@@ -183,11 +136,11 @@ def _divide(work: Workspace, op: int, a: View, b: View) -> View:
 
 
 @inner_kernel
-def _apply(work: Workspace, op: int, number: float, count: int) -> View:
+def _apply(work: Workspace, latest: Records, op: int, number: float, count: int) -> View:
     """One operation of the tape on the first ``count`` terms."""
     a, b = load(work.terms, 0), load(work.terms, 1)
     if op == AND or op == SUM or op == SUB:
-        return _sum_or_conjunction(work, AND if op == AND else SUM, count)
+        return sum_or_conjunction(work, latest, AND if op == AND else SUM, count)
     if op == EQ or op == MATCH:
         return view_of(work.gates, _equal(work, a, b))
     if op == LE:
@@ -222,12 +175,14 @@ def _build(
     needed: tuple[Ints, Marks],
     parts: tuple[Records, Records, Records, NDArray[np.int32], Records, Ints],
     views: Records,
+    latest: Records,
     tables: Floats,
     summaries: Floats,
 ) -> None:
     op, number, start, operands, source = tape
     order, marks = needed
     work = Workspace(*parts)
+    latest[0].gate = 0
     for gate in order:
         if op[gate] == VAR:
             index, variable = work.counts[GATES], work.gates[work.counts[GATES]]
@@ -243,7 +198,7 @@ def _build(
             if op[gate] == TABLE:
                 store(views, gate, lookup(work, source, tables, summaries, int(number[gate]), count // 2))
             else:
-                store(views, gate, _apply(work, np.int64(op[gate]), number[gate], count))  # type: ignore[arg-type]
+                store(views, gate, _apply(work, latest, np.int64(op[gate]), number[gate], count))  # type: ignore[arg-type]
             if work.counts[FULL]:
                 return
 
@@ -294,12 +249,14 @@ def simplify(tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None) 
     """
     order, marks, edges = _needed(tape, roots)
     arrays = tape.op, tape.number, tape.start, tape.operands, tape.tables
-    views = np.empty(len(marks), VIEW)
+    views, latest = np.empty(len(marks), VIEW), np.empty(edges + 2 * WIDEST_PIVOT, VIEW)
     room = 1
     while True:
-        work = new_workspace(room * (len(order) + edges // 2 + 64), room * (2 * edges + 64), edges + 2 * _WIDEST_PIVOT)
+        work = new_workspace(room * (len(order) + edges // 2 + 64), room * (2 * edges + 64), edges + 2 * WIDEST_PIVOT)
         tables, summaries = np.zeros(tape.table_size), np.zeros((tape.table_size, SUMMARY_SIZE))
-        _build(arrays, domains or (tape.lower, tape.upper), (order, marks), tuple(work), views, tables, summaries)  # type: ignore[arg-type]
+        _build(
+            arrays, domains or (tape.lower, tape.upper), (order, marks), tuple(work), views, latest, tables, summaries
+        )  # type: ignore[arg-type]
         if not work.counts[FULL]:
             break
         room *= 4

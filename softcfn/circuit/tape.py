@@ -13,6 +13,7 @@ MAX_ENTRIES = 250_000_000
 
 # An array of literals; a scalar is an np.int64, which indexes and reshapes as an array does.
 Wires = Any
+_ZERO = np.int64(0)  # adding to it is the quickest way to make a scalar
 
 
 def _grown(array: NDArray[Any], needed: int) -> NDArray[Any]:
@@ -20,6 +21,14 @@ def _grown(array: NDArray[Any], needed: int) -> NDArray[Any]:
     larger = np.zeros(max(needed, min(4 * len(array), len(array) + len(array) // 2 + 2**20)), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def _fill(array: NDArray[Any], start: int, stop: int, shape: tuple[int, ...], values: ArrayLike) -> None:
+    """Write values, broadcast to a shape, into a stretch of a flat array."""
+    if len(shape) > 1:
+        array[start:stop].reshape(shape)[...] = values
+    else:
+        array[start:stop] = values
 
 
 def check_size(entries: int) -> None:
@@ -31,18 +40,18 @@ class Tape:
     """An append-only list of gates. Gate ``g`` reads the literals ``operands[start[g]:start[g + 1]]``."""
 
     def __init__(self) -> None:
-        self.op: NDArray[np.int8] = np.zeros(512, np.int8)
-        self.number: Floats = np.zeros(512)
-        self.start: Ints = np.zeros(513, np.int64)
-        self.operands: Ints = np.zeros(1024, np.int64)
-        self.tables: Floats = np.zeros(0)
-        self.lower: Ints = np.zeros(0, np.int64)  # per variable
-        self.upper: Ints = np.zeros(0, np.int64)
-        self.variable_literals: Ints = np.zeros(0, np.int64)
+        self.op: NDArray[np.int8] = np.zeros(1024, np.int8)
+        self.number: Floats = np.zeros(1024)
+        self.start: Ints = np.zeros(1025, np.int64)
+        self.operands: Ints = np.zeros(2048, np.int64)
+        self.tables: Floats = np.zeros(1024)
+        self.lower: Ints = np.zeros(64, np.int64)  # per variable
+        self.upper: Ints = np.zeros(64, np.int64)
+        self.variable_literals: Ints = np.zeros(64, np.int64)
         self.predicates: list[Predicate] = []
         self.op[0] = CONST
         self.gate_count, self.operand_count, self.table_size, self.variable_count = 1, 0, 0, 0
-        self._constants: dict[float, Wires] = {0: np.int64(0), 1: np.int64(1)}
+        self._constants: dict[float, Wires] = {0: _ZERO, 1: _ZERO + 1}
         self._shared_tables: dict[bytes, int] = {}
 
     def _reserve(self, gates: int, operands: int) -> tuple[int, int]:
@@ -56,41 +65,50 @@ class Tape:
         self.gate_count, self.operand_count = gate + gates, operand + operands
         return gate, operand
 
-    def _batch(self, op: int, shape: tuple[int, ...], arity: int) -> tuple[Wires, Ints]:
-        """New gates of one kind, and the slots for their operands."""
-        count = math.prod(shape)
+    def _batch(self, op: int, shape: tuple[int, ...], count: int, arity: int) -> tuple[Wires, Ints]:
+        """``count`` new gates of one kind, and the flat slots for their operands."""
         gate, operand = self._reserve(count, count * arity)
-        stop = operand + count * arity
-        self.op[gate : gate + count] = op
-        self.start[gate + 1 : gate + count + 1] = np.arange(operand + arity, stop + 1, arity) if arity else operand
-        wires = np.arange(2 * gate, 2 * (gate + count), 2).reshape(shape) if shape else np.int64(2 * gate)
-        return wires, self.operands[operand:stop].reshape((*shape, arity))
+        end, stop = self.gate_count, self.operand_count
+        if not shape:
+            self.op[gate], self.start[end] = op, stop
+            return _ZERO + 2 * gate, self.operands[operand:stop]
+        self.op[gate:end] = op
+        self.start[gate + 1 : end + 1] = np.arange(operand + arity, stop + 1, arity) if arity else operand
+        wires = np.arange(2 * gate, 2 * end, 2)
+        return wires if len(shape) == 1 else wires.reshape(shape), self.operands[operand:stop]
 
     def binary(self, op: int, left: Wires, right: Wires) -> Wires:
         """One gate per element of two arrays, broadcast together."""
         shape, other = left.shape, right.shape
         if not shape and not other:
-            gate, operand = self._reserve(1, 2)
+            gate, operand = self.gate_count, self.operand_count
+            if gate < len(self.op) and operand + 2 <= len(self.operands):
+                self.gate_count, self.operand_count = gate + 1, operand + 2
+            else:
+                self._reserve(1, 2)
             self.op[gate] = op
             self.operands[operand] = left
             self.operands[operand + 1] = right
             self.start[gate + 1] = operand + 2
-            return np.int64(2 * gate)
+            return _ZERO + 2 * gate
         if other and shape != other:
             shape = broadcast_shape(shape, other) if shape else other
-        wires, slots = self._batch(op, shape, 2)
-        slots[..., 0] = left
-        slots[..., 1] = right
+        if len(shape) == 1:
+            wires, slots = self._batch(op, shape, shape[0], 2)
+            slots[::2], slots[1::2] = left, right
+        else:
+            wires, slots = self._batch(op, shape, math.prod(shape), 2)
+            slots = slots.reshape((*shape, 2))
+            slots[..., 0], slots[..., 1] = left, right
         return wires
 
     def gates(self, op: int, operands: Wires, number: ArrayLike | None = None) -> Wires:
         """One gate per row: the last axis of ``operands`` lists its operands."""
-        shape = operands.shape[:-1]
-        first = self.gate_count
-        wires, slots = self._batch(op, shape, operands.shape[-1])
-        slots[...] = operands
+        shape, first = operands.shape[:-1], self.gate_count
+        wires, slots = self._batch(op, shape, math.prod(shape), operands.shape[-1])
+        slots[:] = operands.ravel() if shape else operands
         if number is not None:
-            self.number[first : self.gate_count].reshape(shape)[...] = number
+            _fill(self.number, first, self.gate_count, shape, number)
         return wires
 
     def ragged(self, op: ArrayLike, counts: Ints, operands: Ints, number: ArrayLike = 0.0) -> Ints:
@@ -106,7 +124,7 @@ class Tape:
     def _leaf(self, op: int, number: float) -> Wires:
         gate, operand = self._reserve(1, 0)
         self.op[gate], self.number[gate], self.start[gate + 1] = op, number, operand
-        return np.int64(2 * gate)
+        return _ZERO + 2 * gate
 
     def constant(self, value: float) -> Wires:
         wire = self._constants.get(value)
@@ -115,7 +133,9 @@ class Tape:
         return wire
 
     def constants(self, values: NDArray[Any]) -> Wires:
-        return self.gates(CONST, np.empty((*values.shape, 0), np.int64), values)
+        first, wires = self.gate_count, self._batch(CONST, values.shape, values.size, 0)[0]
+        self.number[first : self.gate_count] = values.ravel()
+        return wires
 
     def variables(self, shape: tuple[int, ...], lower: ArrayLike, upper: ArrayLike) -> Wires:
         first, stop = self.variable_count, self.variable_count + math.prod(shape)
@@ -123,9 +143,10 @@ class Tape:
             self.lower, self.upper = _grown(self.lower, stop), _grown(self.upper, stop)
             self.variable_literals = _grown(self.variable_literals, stop)
         if shape:
-            self.lower[first:stop].reshape(shape)[...] = lower
-            self.upper[first:stop].reshape(shape)[...] = upper
-            wires = self.gates(VAR, np.empty((*shape, 0), np.int64), np.arange(first, stop).reshape(shape))
+            _fill(self.lower, first, stop, shape, lower)
+            _fill(self.upper, first, stop, shape, upper)
+            gate, wires = self.gate_count, self._batch(VAR, shape, stop - first, 0)[0]
+            self.number[gate : self.gate_count] = np.arange(first, stop)
             self.variable_literals[first:stop] = wires.ravel()
         else:
             wires = self._leaf(VAR, first)

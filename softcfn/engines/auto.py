@@ -22,6 +22,7 @@ def solve(network: Network, settings: Settings) -> Outcome:
         return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
     if found.status == INFEASIBLE:
         return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(costs), found.route)
+    from softcfn.engines import pairwise
     from softcfn.engines.exact import remainder  # it loads the solvers' code
 
-    return remainder.solve(network, found, settings)
+    return pairwise.solve(network, settings, lambda whole, own: remainder.solve(whole, found, own))

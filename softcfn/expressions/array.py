@@ -196,7 +196,7 @@ class Expr(Shaped):
         return (self[..., None] == list(values)).any(-1)
 
     def _both(self, other: Any, negate_self: int, negate_other: int, negate_result: int) -> Expr:
-        a, b = self._pair(other)
+        a, b = (self, other) if type(other) is type(self) is Expr and other.tape is self.tape else self._pair(other)
         left = a.wires if a.kind is BOOLEAN else truth_wires(a)
         right = b.wires if b.kind is BOOLEAN else truth_wires(b)
         both = a.tape.binary(gates.AND, left ^ _ONE if negate_self else left, right ^ _ONE if negate_other else right)
@@ -250,6 +250,8 @@ class Expr(Shaped):
         return (self if self.kind is BOOLEAN else self != 0)._reduce(gates.AND, axis, keepdims, BOOLEAN)
 
     def any(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        if axis is None and self.kind is BOOLEAN and not keepdims:
+            return Expr(self.tape, self.tape.gates(gates.AND, self.wires.ravel() ^ _ONE) ^ _ONE, BOOLEAN)
         return ~(~self if self.kind is BOOLEAN else self == 0)._reduce(gates.AND, axis, keepdims, BOOLEAN)
 
     def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
@@ -305,6 +307,8 @@ def expressions_in(values: Any) -> Iterator[Expr]:
 
 def common_tape(values: Any) -> Tape:
     """The tape of the first variable among ``values``, or one without variables."""
+    if type(values) is list and values and isinstance(values[0], Expr) and values[0].tape.variable_count:
+        return values[0].tape
     tape = None
     for expression in expressions_in(values):
         tape = expression.tape
@@ -328,6 +332,8 @@ def numeric_on(tape: Tape, value: Any) -> Expr:
         return Expr(tape, tape.constant(int(value)), INTEGER)
     if isinstance(value, float) and value == value:
         return Expr(tape, tape.constant(value), REAL)
+    if type(value) is np.ndarray and value.dtype.kind == "b" and value.ndim:
+        return Expr(tape, value.astype(np.int64), BOOLEAN)
     if isinstance(value, Expr):
         value = value.numeric()
         return value if value.tape is tape else numeric_on(tape, foreign_values(value))

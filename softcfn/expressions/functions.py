@@ -93,6 +93,8 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Expr:
 
 def implies(condition: Any, consequence: Any) -> Expr:
     """``condition.implies(consequence)``, also for a condition that is plain data."""
+    if isinstance(consequence, Expr) and isinstance(condition, np.ndarray) and condition.dtype == bool:
+        condition = numeric_on(consequence.tape, condition)
     return as_expression(condition).implies(consequence)
 
 

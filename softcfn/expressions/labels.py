@@ -53,7 +53,7 @@ class LabelSet:
             return False
 
     def code(self, label: Any) -> int:
-        if label in self:
+        if label in self.positions if type(label) is str else label in self:
             return self.positions[label]
         label = label.item() if isinstance(label, np.generic) else label
         known = ", ".join(map(repr, self.labels[:_LABELS_SHOWN])) + (", ..." if len(self) > _LABELS_SHOWN else "")
@@ -124,7 +124,9 @@ class Labels(Expr):
         return looked_up(self.tape, codes, INTEGER, [self.wires]).wires
 
     def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
-        if type(other) is str:
+        if type(other) is Labels and other.label_set is self.label_set and other.tape is self.tape:
+            wires = other.wires
+        elif type(other) is str:
             wires = self.tape.constant(self.label_set.code(other))
         elif isinstance(other, Expr) and not isinstance(other, Labels):
             return self.numeric() == other
@@ -132,14 +134,23 @@ class Labels(Expr):
             wires = labels_on(self.tape, other, self.label_set).wires
         return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires), BOOLEAN)
 
+    def __getitem__(self, index: Any) -> Labels:
+        if type(index) is int or type(index) is slice:  # as in rules over prefixes
+            return Labels(self.tape, self.wires[index], self.label_set)
+        return super().__getitem__(index)
+
     __hash__ = object.__hash__
 
     def isin(self, values: Iterable[Any]) -> Expr:
         """Whether each cell has one of these labels."""
         if isinstance(values, str):
             raise TypeError(f"isin needs a list of labels: write isin([{values!r}])")
-        member = np.zeros(len(self.label_set), bool)
-        member[[self.label_set.code(label) for label in values]] = True
+        codes = {self.label_set.code(label) for label in values}
+        if len(codes) == 1:
+            return Expr(self.tape, self.tape.binary(MATCH, self.wires, self.tape.constant(codes.pop())), BOOLEAN)
+        member = np.zeros(len(self.label_set))
+        for code in codes:
+            member[code] = 1
         return looked_up(self.tape, member, BOOLEAN, [self.wires])
 
     def score(self, scores: Any) -> Expr:

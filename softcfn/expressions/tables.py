@@ -23,10 +23,9 @@ def looked_up(tape: Tape, table: NDArray[Any], kind: Kind, indices: Sequence[Wir
         for extreme in np.unique(table[infinite]):
             result = result + extreme * looked_up(tape, table == extreme, BOOLEAN, indices, per_cell)
         return result
-    axes = len(indices)
-    shape = indices[0].shape
-    if any(index.shape != shape for index in indices):
-        shape = broadcast_shape(*(index.shape for index in indices))
+    axes, shape = len(indices), indices[0].shape
+    for index in indices[1:]:
+        shape = shape if index.shape == shape else broadcast_shape(shape, index.shape)
     operands = np.empty((*shape, 2 * axes), np.int64)
     size = 1
     for axis, length in enumerate(table.shape[-axes:]):

@@ -54,7 +54,11 @@ def relaxing(network: Network, omitted: Flags, settings: Settings) -> Outcome:
     best, least, bound, spent = None, math.inf, -math.inf, 0.0
     while (share := 1 - omitted[terms].mean()) <= min(_LARGEST_ROUND, _ALL_ROUNDS - spent):
         outcome = integer_program.solve(_without(network, omitted), own_settings)
-        route, bound, spent = f"{outcome.route} with rules added as they broke", max(bound, *outcome.bounds), spent + share
+        route, bound, spent = (
+            f"{outcome.route} with rules added as they broke",
+            max(bound, *outcome.bounds),
+            spent + share,
+        )
         if outcome.status is Status.INFEASIBLE:
             return outcome._replace(route=route)
         if outcome.assignment is not None:
@@ -68,7 +72,9 @@ def relaxing(network: Network, omitted: Flags, settings: Settings) -> Outcome:
                 if settings.on_solution is not None:
                     settings.on_solution(best)
         if outcome.interrupted or (settings.stop is not None and settings.stop.is_set()):
-            return Outcome(Status.UNKNOWN if best is None else Status.FEASIBLE, best, (bound,), route, outcome.interrupted)
+            return Outcome(
+                Status.UNKNOWN if best is None else Status.FEASIBLE, best, (bound,), route, outcome.interrupted
+            )
         if outcome.status is not Status.OPTIMAL:
             break
     if best is not None and settings.start is None and limit is not None:
@@ -78,4 +84,6 @@ def relaxing(network: Network, omitted: Flags, settings: Settings) -> Outcome:
         return outcome
     outcome = outcome._replace(bounds=(max(bound, *outcome.bounds),))
     found = cost.value(network.gate_values(outcome.assignment)) if outcome.status is Status.FEASIBLE else math.inf  # type: ignore[arg-type]
-    return outcome._replace(status=Status.FEASIBLE, assignment=best, route=route, trace=()) if least < found else outcome
+    return (
+        outcome._replace(status=Status.FEASIBLE, assignment=best, route=route, trace=()) if least < found else outcome
+    )

@@ -77,7 +77,7 @@ def test_neighbourhoods_and_bounds_match_brute_force(seed):
     origin = rows[rng.randrange(len(rows))]
     for size in (rng.randint(1, len(origin)), len(origin)):
         free = np.array(rng.sample(range(len(origin)), size))
-        held = np.setdiff1d(np.arange(len(origin)), free)
+        held = np.flatnonzero(~resolver.graph.with_slacks(free)[1 : 1 + len(origin)])
         best = ranked[np.flatnonzero((rows[:, held] == origin[held]).all(1))[0]]
         answer = resolver.improve(origin, free, effort(), restless=False)
         assert answer.proven and (answer.assignment[held] == origin[held]).all()
@@ -117,6 +117,19 @@ def test_each_nurse_is_a_part_and_the_parts_give_a_roster(roster):
     nurses, days = np.divmod(kinds["window 1"](20, 0.5, effort().rng), 14)
     assert len(set(nurses)) == 8 and np.ptp(days) == 6 and 6 in days
     assert all(20 in kind(20, 0.2, effort().rng) for kind in kinds.values())
+
+
+def test_rules_with_slacks_do_not_join_the_parts():
+    m = sc.Model()
+    on, under, over = m.bools((30, 9)), m.ints(9, 0, 30), m.ints(9, 0, 30)
+    m.hard(on.sum(1) == 3)
+    m.hard(on.sum(0) + under - over == 10)
+    m.minimize((100 * under + over).sum())
+    network = compile_network(m)
+    resolver, progress = Resolver(network), Progress(network, Settings())
+    assert resolver.graph.parts().tolist() == [*np.arange(30).repeat(9), *[-1] * 18]
+    satisfy_parts(progress, resolver, resolver.graph.parts(), effort())
+    assert (progress.best.assignment[-18:-9] * progress.best.assignment[-9:] == 0).all()
 
 
 def test_workers_alone_reach_the_optimum(roster):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from softcfn.circuit.gates import Flags, Ints, ranges
+from softcfn.circuit.gates import EQ, SUM, Flags, Ints, ranges
 from softcfn.network import Network
 
 
@@ -18,25 +18,47 @@ class Graph:
         varying = (gates["lower"] < gates["upper"])[operands]
         every = _adjacency(users[varying], operands[varying], count)
         self._variable_count = network.variable_count
-        self._in_hard = _reached(every, network.hard >> 1)
-        needed = self._in_hard | _reached(every, np.concatenate([cost.gates for cost in network.costs]))
+        self._hard = network.hard >> 1
+        needed = _reached(every, np.concatenate([self._hard, *(cost.gates for cost in network.costs)]))
         kept = varying & needed[users]
         self._down = _adjacency(users[kept], operands[kept], count)
         self._up = self._down.T.tocsr()
         self.searched = np.flatnonzero((needed & (gates["lower"] < gates["upper"]))[1 : 1 + network.variable_count])
+        self.slacks, self._slack_rules = self._slacks(network)
 
     def dependents(self, variables: Ints) -> Flags:
         """Which gates may change with these variables, their own included."""
         return _reached(self._up, variables + 1)
 
+    def with_slacks(self, variables: Ints) -> Flags:
+        """As ``dependents``, with the slacks of the rules that the variables are in."""
+        changing = self.dependents(variables)
+        slacks = self.slacks[changing[self._slack_rules]]
+        return changing | self.dependents(slacks) if len(slacks) else changing
+
     def parts(self) -> Ints:
-        """For each variable, the number of the set of variables that hard rules tie it to; -1 if it is in none."""
-        inside = np.flatnonzero(self._in_hard)
-        labels = np.full(len(self._in_hard), -1)
+        """For each variable, the number of the set that hard rules without a slack tie it to; -1 if it is in none."""
+        rigid = self._hard[~self.dependents(self.slacks)[self._hard]]
+        inside = np.flatnonzero(_reached(self._down, rigid))
+        labels = np.full(self._down.shape[0], -1)
         labels[inside] = connected_components(self._down[inside][:, inside], directed=False)[1]
         parts = labels[1 : 1 + self._variable_count]
         parts[parts >= 0] = np.unique(parts[parts >= 0], return_inverse=True)[1]
         return parts
+
+    def _slacks(self, network: Network) -> tuple[Ints, Ints]:
+        """Costed integers that only take up what a rule misses, as in ``count + under - over == need``; their rules."""
+        gates, starts = network.circuit.gates, self._up.indptr
+        costed = np.unique(np.concatenate([cost.gates for cost in network.costs]))
+        costed = costed[costed <= self._variable_count]
+        costed = costed[(starts[costed + 1] - starts[costed] == 1) & (gates["upper"] - gates["lower"] > 1)[costed]]
+        rules = self._up.indices[starts[costed]]
+        kept = (
+            np.isin(gates["op"][rules], (SUM, EQ))
+            & (np.bincount(rules)[rules] <= 2)
+            & ~network.categorical()[costed - 1]
+        )
+        return costed[kept] - 1, rules[kept]
 
     def variables_under(self, gates: Ints, rng: np.random.Generator) -> Ints:
         """A random variable of each gate that has any."""

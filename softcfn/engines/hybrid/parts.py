@@ -16,7 +16,7 @@ def satisfy_parts(progress: Progress, resolver: Resolver, parts: Ints, effort: E
         return
     network, first = progress.network, progress.default()
     broken = network.hard[network.gate_values(first)[network.hard >> 1] == network.hard & 1] >> 1
-    variables = np.flatnonzero(np.isin(parts, parts[resolver.graph.variables_under(broken, effort.rng)]))
+    variables = np.flatnonzero((parts >= 0) & np.isin(parts, parts[resolver.graph.variables_under(broken, effort.rng)]))
     variables = variables[np.argsort(parts[variables], kind="stable")]
     groups = np.searchsorted(parts[variables], parts[variables]) // _GROUP
     assignment = first.copy()
@@ -29,4 +29,7 @@ def satisfy_parts(progress: Progress, resolver: Resolver, parts: Ints, effort: E
         if progress.best is not None:
             return
         assignment[group] = answer.assignment[group]
-    progress.offer(assignment, "solving the parts")
+    slacks = resolver.graph.slacks
+    completed = resolver.improve(assignment, slacks, effort, restless=False).assignment if len(slacks) else assignment
+    if completed is not None:
+        progress.offer(completed, "solving the parts")

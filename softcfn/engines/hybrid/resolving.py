@@ -43,7 +43,7 @@ class Resolver:
 
     def satisfy(self, assignment: Ints, variables: Ints, effort: Effort) -> Answer:
         """Any values of the variables that keep the hard rules which mention them."""
-        sub = self.cutter.cut(self.graph.dependents(variables)[self.cutter.gates], self.columns(assignment))
+        sub = self.cutter.cut(self.graph.with_slacks(variables)[self.cutter.gates], self.columns(assignment))
         if sub is None:
             return Answer(None, True)
         program = dataclasses.replace(sub.program, objectives=(ilp.Objective(np.zeros(len(sub.columns))),))
@@ -55,7 +55,7 @@ class Resolver:
         The surcharge moves a cost that cannot be removed here to somewhere else, where another neighbourhood may.
         """
         program, current = self.linear.program, self.columns(assignment)
-        free = self.graph.dependents(variables)[self.cutter.gates] | self.is_everything(variables)
+        free = self.graph.with_slacks(variables)[self.cutter.gates] | self.is_everything(variables)
         surcharge = None
         if restless:
             cost = program.objectives[-1].cost

@@ -245,6 +245,9 @@ def _checked_bounds(shape: tuple[int, ...], lower: Any, upper: Any) -> tuple[Int
 def _checked_shape(shape: Any) -> tuple[int, ...]:
     if type(shape) is tuple and not shape:
         return ()
+    if type(shape) is int and shape >= 0:
+        check_size(shape)
+        return (shape,)
     lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if not all(isinstance(length, int | np.integer) and length >= 0 for length in lengths):
         raise ModelError(f"a shape must be a whole number or a tuple of them, none negative, not {shape!r}")
@@ -254,13 +257,13 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
 
 
 def _checked_priority(priority: int) -> int:
-    if not isinstance(priority, int | np.integer):
+    if type(priority) is not int and not isinstance(priority, int | np.integer):
         raise TypeError(f"a priority must be a whole number, not {priority!r}")
     return int(priority)
 
 
 def _checked_penalty(penalty: Any, shape: tuple[int, ...]) -> float | Floats:
-    if isinstance(penalty, float | int) and penalty > -math.inf:
+    if (type(penalty) is float or isinstance(penalty, float | int)) and penalty > -math.inf:
         return float(penalty)
     if isinstance(penalty, Expr):
         raise TypeError("a penalty must be a constant; for one that varies write m.penalize(~rule * expression)")

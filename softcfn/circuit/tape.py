@@ -161,6 +161,13 @@ class Tape:
             return None
         return self.number[gates].astype(np.int64)
 
+    def selected(self, values: Any, mask: Any) -> Any:
+        """``values[mask]`` for a mask that is an expression. Only a decoder's tape allows it."""
+        raise TypeError(
+            "an array of truth values that depend on variables cannot be a mask, as the result would have no fixed "
+            "shape. Write mask.implies(rule) or (mask & rule).sum(); to index by 0 and 1, use mask.astype(int)"
+        )
+
     def table(self, values: NDArray[Any]) -> int:
         """Store a copy of a table and return its offset."""
         offset, stop = self.table_size, self.table_size + values.size

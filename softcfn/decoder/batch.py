@@ -1,5 +1,6 @@
 """Scores and data of many instances, packed token after token."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +18,7 @@ def as_array(values: Any) -> NDArray[Any]:
         values = values.detach()
         if values.device.type != "cpu":
             raise ModelError(f"a tensor is on the device {values.device}; pass tensor.cpu()")
-        return (values.double() if values.is_floating_point() else values).numpy()
+        return (values.float() if str(values.dtype) == "torch.bfloat16" else values).numpy()
     return np.asarray(values)
 
 
@@ -33,11 +34,12 @@ def _is_array(values: Any) -> bool:
 
 
 def _listed(values: Any) -> list[Any]:
-    return [own if type(own) is np.ndarray else as_array(own) for own in values]
+    values = list(values)
+    return values if set(map(type, values)) <= {np.ndarray} else list(map(as_array, values))
 
 
 class Batch:
-    """Instance ``i`` has the tokens ``offsets[i]:offsets[i + 1]`` of ``scores`` and of each per-token array in ``data``."""
+    """Instance ``i`` has the tokens ``offsets[i]:offsets[i + 1]`` of ``scores`` and of the per-token ``data``."""
 
     def __init__(self, label_count: int, scores: Any, mask: Any = None, data: Mapping[str, Any] | None = None) -> None:
         self.mask: Flags | None = None
@@ -86,7 +88,7 @@ class Batch:
                     f"but one per token and label is shape (tokens, {label_count})"
                 )
         self.lengths = np.array([shape[0] for shape in shapes], np.int64)
-        filled = [own for own in arrays if len(own)]
+        filled = list(itertools.compress(arrays, self.lengths.tolist()))
         self.scores = as_scores(np.concatenate(filled) if filled else np.zeros((0, label_count)), "the scores")
 
     def packed(self, values: Any, what: str) -> NDArray[Any]:
@@ -96,7 +98,10 @@ class Batch:
         arrays = as_array(values) if _is_array(values) else _listed(values)
         if self.mask is not None and isinstance(arrays, np.ndarray) and arrays.shape[:2] == self.mask.shape:
             return arrays[self.mask]
-        lengths = [own.shape[0] if own.ndim else -1 for own in arrays]
+        try:
+            lengths = list(map(len, arrays))
+        except TypeError:
+            raise ModelError(f"{what} must have a value per token in every instance") from None
         if lengths != self.lengths.tolist():
             if self.mask is not None and set(lengths) == {self.mask.shape[1]}:
                 return np.stack(arrays)[self.mask]  # type: ignore[arg-type]
@@ -104,7 +109,7 @@ class Batch:
             raise ModelError(
                 f"{what} has shape {arrays[wrong].shape} for instance {wrong}, which has {self.lengths[wrong]} tokens"
             )
-        filled = [own for own in arrays if len(own)]
+        filled = list(itertools.compress(arrays, lengths))
         try:
             return np.concatenate(filled) if filled else np.zeros(0, bool)
         except ValueError:

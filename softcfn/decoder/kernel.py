@@ -24,20 +24,20 @@ def decode_range(
     pool: tuple[Any, ...],
     places: Ints,
     largest: Ints,
-    batch: tuple[Ints, Ints, Floats, Floats, Ints],
+    batch: tuple[Ints, Ints, Ints, Floats, Floats, Ints],
     scoring: tuple[Floats, Floats, Floats, float, float],
     results: tuple[Ints, Ints, Floats],
     searching: bool,
     first: int,
     last: int,
 ) -> None:
-    """Decode the instances ``first:last``; or, if not ``searching``, only evaluate their codes.
+    """Decode the instances ``order[first:last]``; or, if not ``searching``, only evaluate their codes.
 
     Instance i has the plan ``rows[i]``, whose arrays are those of the pool from ``places[row]`` to ``places[row + 1]``.
     ``transitions`` has two more rows, for the start and the end.
     """
     gates, edges, tables, scopes, terms, variables, slots, lists = pool
-    rows, offsets, scores, data, gold = batch
+    order, rows, offsets, scores, data, gold = batch
     transitions, losses, scales, emission_scale, transition_scale = scoring
     statuses, codes, totals = results
     k, columns = scores.shape[1], data.shape[1]
@@ -47,7 +47,8 @@ def decode_range(
     for before in range(k):
         for label in range(k):
             moves[label * k + before] = _cost(transitions[before, label], transition_scale)
-    for instance in range(first, last):
+    for turn in range(first, last):
+        instance = order[turn]
         start, length = offsets[instance], offsets[instance + 1] - offsets[instance]
         for token in range(start, start + length):
             for label in range(k):

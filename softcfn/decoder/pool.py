@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from softcfn.circuit.gates import TABLE, Floats, Ints
 from softcfn.circuit.rewrite import scope
 from softcfn.decoder.rules import NAME, Rules, weighted
+from softcfn.decoder.selection import TracedModel
 from softcfn.engines.exact.attempt import plan_of
-from softcfn.engines.exact.layout import WIDE_SLOT, Plan
+from softcfn.engines.exact.layout import Plan
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Kind
-from softcfn.model import Model
 from softcfn.network import Cost, Network, compile_network
 
 OWN_OBJECTIVE, FIRST_NAMED_GROUP = 1, 2  # groups of terms; the rules may state an objective of their own
@@ -128,7 +128,7 @@ class Pool:
         """The network with a variable for each value of the data, and a cost for each group."""
         if not self.traceable:
             raise UntraceableError("some data are neither truth values nor whole numbers")
-        m = Model()
+        m = TracedModel()
         y = m.labels(length, self.labels, name=NAME)
         bounds = [column.bounds for column in self.columns for _ in range(column.width)]
         given = m.tape.variables((length, len(bounds)), *np.reshape(bounds, (-1, 2)).T)
@@ -177,7 +177,7 @@ class Pool:
         if not plan.variables["size"][1 : 1 + length].all():
             raise UntraceableError("the rules' own variables are too many, or their domains too wide")
         self.has_own_variables |= network.variable_count > length + given
-        lists = plan.lists[: plan.slots["last_gate"][WIDE_SLOT:].max()]
+        lists = plan.lists[: plan.slots["last_datum"][-1]]
         parts = plan.gates, plan.edges, plan.scopes, plan.terms, plan.variables, plan.slots, lists
         self._parts = self._parts or [_Growing(part.dtype) for part in parts]
         for own, part in zip(self._parts, parts, strict=True):

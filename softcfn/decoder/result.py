@@ -1,6 +1,7 @@
 """What a decoder returns."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +34,7 @@ class Decoded(Sequence[NDArray[Any] | None]):
     @functools.cached_property
     def _sequences(self) -> list[NDArray[Any] | None]:
         tokens, ends = self.labels[self.codes], self.offsets.tolist()
-        sequences: list[NDArray[Any] | None] = [tokens[start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+        sequences: list[NDArray[Any] | None] = [tokens[start:stop] for start, stop in itertools.pairwise(ends)]
         for instance in np.isnan(self.emission_scores).nonzero()[0]:
             sequences[instance] = None
         return sequences

@@ -26,6 +26,13 @@ _LEAST_CHUNK, _LARGEST_CHUNK = 30_000, 3_000_000  # in gates and scores
 _CHUNKS_PER_THREAD = 8
 
 
+@functools.cache
+def _cores() -> int:
+    from ilp.cores import usable_cores
+
+    return usable_cores()
+
+
 @functools.lru_cache(maxsize=4)
 def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
     """Threads do not survive a fork, so each process has its own."""
@@ -36,7 +43,7 @@ def _in_chunks(work: Callable[[int, int], None], count: int, size: int, n_jobs: 
     """Call ``work(first, last)`` on ranges that cover ``count`` instances of this size in all."""
     if size < 2 * _LEAST_CHUNK:
         return work(0, count)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = _cores()
     threads = cores if n_jobs is None else n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
     chunks = min(count, max(size // _LARGEST_CHUNK, min(size // _LEAST_CHUNK, threads * _CHUNKS_PER_THREAD)))
     ranges = iter([(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks)])
@@ -104,7 +111,8 @@ def run(
     if plans.arrays and len(codes) and (given is None or not plans.has_own_variables):
         factors = [1.0 if (weight := weights.get(name, 1.0)) == math.inf else weight for name in names]
         scales = np.array([*[1.0] * FIRST_NAMED_GROUP, *factors])
-        inputs = plans.rows, batch.offsets, batch.scores, _data_matrix(batch), scoring.gold
+        order = (-batch.lengths).argsort()  # a plan stays in the processor's cache, and the longest work starts first
+        inputs = order, plans.rows, batch.offsets, batch.scores, _data_matrix(batch), scoring.gold
         terms = scoring.transitions, scoring.losses, scales, scoring.emission_scale, scoring.transition_scale
         arguments = plans.arrays, plans.places, plans.largest, inputs, terms, (statuses, codes, totals), given is None
         size = batch.scores.size + len(codes) * plans.gates_per_token

@@ -8,14 +8,16 @@ from softcfn.engines.exact.layout import INFEASIBLE, SOLVED
 from softcfn.engines.exact.priorities import lexicographic
 from softcfn.network import Network
 
-_WORK_PER_SECOND = 1e7  # of a time limit: the search takes a few hundredths of it at most
+_WORK_PER_SECOND = 5e6  # of a time limit: the search takes a few hundredths of it at most
 _SHORTEST_LIMIT = 0.1
+_FIRST_WORK = 1e6  # a few milliseconds, after which branch and bound gets its turn
 
 
-def solve(network: Network, settings: Settings) -> Outcome:
+def solve(network: Network, settings: Settings, first_try: bool = True) -> Outcome:
     seconds, costs = settings.remaining(), network.costs
     limit = math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
-    found = attempt(network, limit) if len(costs) == 1 else lexicographic(network, limit)
+    brief = first_try and len(costs) == 1 and limit > _FIRST_WORK
+    found = attempt(network, _FIRST_WORK if brief else limit) if len(costs) == 1 else lexicographic(network, limit)
     if found.status == SOLVED:
         totals = found.totals.tolist()
         bounds = tuple([cost.constant + totals[group] for group, cost in enumerate(costs, 1)])
@@ -25,4 +27,7 @@ def solve(network: Network, settings: Settings) -> Outcome:
     from softcfn.engines import pairwise
     from softcfn.engines.exact import remainder  # it loads the solvers' code
 
-    return pairwise.solve(network, settings, lambda whole, own: remainder.solve(whole, found, own))
+    def otherwise(whole: Network, own: Settings) -> Outcome:
+        return solve(whole, own, first_try=False) if brief else remainder.solve(whole, found, own)
+
+    return pairwise.solve(network, settings, otherwise) if first_try else remainder.solve(network, found, settings)

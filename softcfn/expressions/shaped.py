@@ -54,10 +54,7 @@ class Shaped:
         except HoldsExpressionsError:
             indices = index if isinstance(index, tuple) else (index,)
         if any(isinstance(own, Shaped) and own.kind is Kind.BOOLEAN and own.ndim for own in indices):
-            raise TypeError(
-                "an array of truth values that depend on variables cannot be a mask, as the result would have no fixed "
-                "shape. Write mask.implies(rule) or (mask & rule).sum(); to index by 0 and 1, use mask.astype(int)"
-            )
+            return self.tape.selected(self, index)
         return self.numpy_functions["element"](self, *indices)
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:

@@ -16,7 +16,9 @@ SHORTCUTS = ("dynamic programming", "A* search")
 
 def draw(seed, n=6, k=3, ties=False):
     rng = np.random.default_rng(seed)
-    scores, transitions = (rng.integers(-1, 2, shape) * 1.0 if ties else rng.normal(size=shape) for shape in [(n, k), (k, k)])
+    scores, transitions = (
+        rng.integers(-1, 2, shape) * 1.0 if ties else rng.normal(size=shape) for shape in [(n, k), (k, k)]
+    )
     return scores, transitions, rng.random(n) < 0.5
 
 

@@ -36,7 +36,7 @@ def test_every_spelling_matches_brute_force_under_any_weight(name):
     decoder = sc.Decoder(LABELS, named_rules({name: 0.7}), transitions=transitions)
     for weight in (2.0, 0.0, -1.0, math.inf):
         result = decoder.decode(scores, data={"mask": masks}, weights={name: weight})
-        assert result.fallbacks == 0 or "indexing" in name
+        assert result.fallbacks == 0
         for i, (own, mask) in enumerate(zip(scores, masks, strict=True)):
             truth = objectives(own, transitions, mask, {name: 0.7 * weight})
             assert result.objectives[i] == pytest.approx(max(truth.values()))

@@ -30,8 +30,8 @@ _WIDEST_DOMAIN, _LARGEST_STEP = 256, 1024
 _FEW_VARIABLES, _FEW_WIDE_TERMS = 16, 8
 # A part's allowance, in instructions of the search, is a small share of the time that its integer program would take.
 # That time grows with the product of the steps' cells and the rules' edges, as rules spoil the flow along a chain.
-_BASE_WORK, _WORK_PER_LABEL, _WORK_PER_CELL, _WORK_PER_PRODUCT, _MOST_WORK = 1e5, 500.0, 1000.0, 20.0, 4e8
-_WORK_PER_EDGE, _DEAR_EDGES, _WORK_PER_FURTHER_EDGE = 500.0, 20_000.0, 30.0
+_BASE_WORK, _WORK_PER_LABEL, _WORK_PER_CELL, _WORK_PER_PRODUCT, _MOST_WORK = 1e5, 200.0, 200.0, 20.0, 3e8
+_WORK_PER_EDGE, _DEAR_EDGES, _WORK_PER_FURTHER_EDGE = 300.0, 20_000.0, 20.0
 
 
 class Roles(NamedTuple):
@@ -115,9 +115,9 @@ def _link(plan: Plan, marks: Records, listed: Records, roles: Roles) -> None:
     for reach in (1, len(variables)):
         for index in range(len(listed)):
             first, second = plan.scopes[listed[index].gate].first, plan.scopes[listed[index].gate].second
-            if 0 < second <= first + reach and not variables[first].after and not variables[second].before:
-                if variables[first].size * variables[second].size <= max(_LARGEST_STEP, len(plan.tables)):
-                    variables[first].after, variables[second].before = second, first
+            free = 0 < second <= first + reach and not variables[first].after and not variables[second].before
+            if free and variables[first].size * variables[second].size <= max(_LARGEST_STEP, len(plan.tables)):
+                variables[first].after, variables[second].before = second, first
     for index in range(len(variables)):
         own = variables[index]
         own.head, own.part = variables[own.before].head if own.before else index, root_of(marks, index)
@@ -144,14 +144,14 @@ def _sort_terms(plan: Plan, marks: Records, listed: Records) -> None:
     for slot in range(len(slots)):
         slots[slot].last_term = 0
     for index in range(len(listed)):
-        slots[_slot_of(scopes, variables, np.int64(listed[index].gate))].last_term += 1
+        slots[_slot_of(scopes, variables, listed[index].gate)].last_term += 1
     top = 0
     for slot in range(len(slots)):
         count = slots[slot].last_term
         slots[slot].first_term, slots[slot].last_term = top, top
         top += count
     for index in range(len(listed)):
-        gate = np.int64(listed[index].gate)
+        gate = listed[index].gate
         own = slots[_slot_of(scopes, variables, gate)]
         listed[index].family = root_of(marks, gate)
         plan.terms[own.last_term] = listed[index]
@@ -164,7 +164,7 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
     variables, slots, scopes = plan.variables, plan.slots, plan.scopes
     for index in range(len(variables)):
         parts[index].variables = parts[index].unguided = parts[index].wide_terms = 0
-        parts[index].labels = parts[index].cells = parts[index].edges = 0.0
+        parts[index].labels = parts[index].cells = parts[index].inner_cells = parts[index].edges = 0.0
     for index in range(1, len(variables)):
         own = variables[index]
         part, guided = parts[own.part], index <= roles.scored or own.before > 0 or own.after > 0 or own.size == 1
@@ -173,7 +173,9 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
         part.variables += 1
         part.unguided += not guided
         part.labels += own.size if own.size else -np.inf
-        part.cells += own.size * variables[own.before].size if own.before else 0
+        cells = own.size * variables[own.before].size if own.before else 0
+        part.cells += cells
+        part.inner_cells += cells if own.after else 0
     for term in range(slots[WIDE_SLOT].first_term, slots[WIDE_SLOT].last_term):
         parts[variables[scopes[plan.terms[term].gate].first].part].wide_terms += 1
     for place in range(slots[WIDE_SLOT].first_gate, slots[WIDE_SLOT].last_gate):
@@ -186,8 +188,8 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
         if part.labels > 0 and (small or 4 * part.unguided <= part.variables):
             work = _BASE_WORK + _WORK_PER_LABEL * part.labels + _WORK_PER_FURTHER_EDGE * part.edges
             work += _WORK_PER_EDGE * min(part.edges, _DEAR_EDGES) + _WORK_PER_CELL * part.cells
-            if part.cells > 2 * part.labels:
-                work += _WORK_PER_PRODUCT * part.cells * part.edges
+            if part.inner_cells > 2 * part.labels:
+                work += _WORK_PER_PRODUCT * part.inner_cells * part.edges
             own.allowance = min(work, _MOST_WORK)
         if not variables[own.part].allowance or not scopes[index].first:
             own.size = 0
@@ -200,23 +202,24 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
 def _describe_slots(plan: Plan, marks: Records) -> int:
     """List each local slot's gates, and hash all that its table depends on. Returns the size of all the tables."""
     gates, edges, scopes, lists, variables = plan.gates, plan.edges, plan.scopes, plan.lists, plan.variables
-    top, room = np.int64(plan.slots[WIDE_SLOT].last_gate), 0
+    top, room = plan.slots[WIDE_SLOT].last_gate, 0
     plan.slots[CONSTANT_SLOT].key, plan.slots[WIDE_SLOT].key = 0, 0
     for index in range(2, len(plan.slots)):
         slot, own = plan.slots[index], variables[index >> 1]
-        slot.first_gate, slot.last_gate, slot.key = top, top, 0
+        slot.first_gate, slot.last_gate, slot.last_datum, slot.key = top, top, top, 0
         if not own.size or (index & 1 and not own.before):
             continue
         rows = variables[own.before].size if index & 1 else 1
-        key, reads_data = mixed(mixed(1, own.size + 0.5 * (own.chained & index)), rows + 0.0), False
+        key = mixed(mixed(1, own.size + 0.5 * (own.chained & index)), rows + 0.0)
         for term in range(slot.first_term, slot.last_term):
-            top = collect(gates, edges, scopes, marks, np.int64(plan.terms[term].gate), index, lists, top)  # type: ignore[arg-type,assignment]
+            top = collect(gates, edges, scopes, marks, plan.terms[term].gate, index, lists, top)
         slot.last_gate = top
         for place in range(slot.first_gate, slot.last_gate):
             gate = gates[lists[place]]
             marks[lists[place]].cursor = place - slot.first_gate
             if not scopes[lists[place]].first:
-                key, reads_data = mixed(key, -1.0), True
+                key, lists[top] = mixed(key, -1.0), lists[place]
+                top += 1
             elif gate.op == VAR:
                 key = mixed(mixed(key, -2.0 if lists[place] == index >> 1 else -3.0), gate.lower)
             else:
@@ -227,8 +230,8 @@ def _describe_slots(plan: Plan, marks: Records) -> int:
         for term in range(slot.first_term, slot.last_term):
             own_term = plan.terms[term]
             key = mixed(mixed(key, marks[own_term.gate].cursor + 2.0**32 * own_term.group), own_term.weight)
-        slot.key = key
-        if reads_data or key != plan.slots[index - 2].key:
+        slot.key, slot.last_datum = key, top
+        if top > slot.last_gate or key != plan.slots[index - 2].key:
             room += own.size * rows
     return room
 
@@ -259,7 +262,7 @@ def analysed(
         np.empty(count, TERM),
         np.empty(roles.count + 1, VARIABLE),
         np.empty(2 * roles.count + 2, SLOT),
-        np.empty(4 * len(gates) + 3 * len(edges), np.int64),
+        np.empty(4 * len(gates) + 6 * len(edges), np.int64),
     )
     _list_terms(hard, cost_gates, weights, group_stops, listed)
     if not _find_scopes(plan, marks, listed, roles):

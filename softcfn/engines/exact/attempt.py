@@ -55,8 +55,8 @@ def _attempt(
     plan, room = analysed(gates, edges, tables, hard, cost_gates, weights, group_stops, known)
     if room < 0:
         return UNFINISHED, 0, False
-    variables, labels = plan.variables, np.int64(plan.variables[0].offset)
-    work = new_workspace(len(gates), len(variables), len(plan.terms), labels, room, len(plan.slots))  # type: ignore[arg-type]
+    variables, labels = plan.variables, plan.variables[0].offset
+    work = new_workspace(len(gates), len(variables), len(plan.terms), labels, room, len(plan.slots))
     for label in range(labels):
         work.suffix[label] = 0.0
     status, rows = solve_plan(plan, work, scales, scales, limit, found)
@@ -88,7 +88,7 @@ def plan_of(network: Network, scored: int = 0, chained: int = 0, given: int = 0)
 
 
 def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:
-    """Look for the ``wanted`` best assignments within ``limit`` instructions. Cost ``i`` counts ``scales[i + 1]`` times."""
+    """Look for the ``wanted`` best assignments within ``limit`` instructions. Cost i weighs ``scales[i + 1]``."""
     count = network.variable_count
     arguments = _arguments(network, count if wanted > 1 else 0)
     found, totals = np.empty((wanted, count + 1), np.int64), np.zeros(len(scales))

@@ -20,15 +20,15 @@ def _tabulate(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Fl
         for row in range(rows):
             if before:
                 values[before] = plan.variables[before].lower + row
-            start, stop = np.int64(slot.first_gate), np.int64(slot.last_gate)
-            evaluate(plan.gates, plan.edges, plan.tables, values, plan.lists, start, stop)  # type: ignore[arg-type]
+            start, stop = slot.first_gate, slot.last_gate
+            evaluate(plan.gates, plan.edges, plan.tables, values, plan.lists, start, stop)
             cost = moves[label * rows + row] if before and own.chained else 0.0
             for number in range(slot.first_term, slot.last_term):
                 term = plan.terms[number]
                 gate, weight = plan.gates[term.gate], term.weight * scales[term.group]
                 # A truth value counts from its better side, so that a large penalty that is not paid costs no digits.
                 if gate.integer and gate.lower >= 0 and gate.upper <= 1:
-                    cost += excess(plan.gates, np.int64(term.gate), weight, values[term.gate])  # type: ignore[arg-type]
+                    cost += excess(plan.gates, term.gate, weight, values[term.gate])
                 else:
                     cost += weight * values[term.gate]
             work.arena[place + label * rows + row] = cost
@@ -40,9 +40,10 @@ def _table(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Float
     """The place of a slot's table. Slots that are alike and read the same data share one."""
     slot, memo = plan.slots[index], work.memo
     key = slot.key
-    for place in range(slot.first_gate, slot.last_gate):
-        if not plan.scopes[plan.lists[place]].first:
-            key = mixed(key, work.values[plan.lists[place]])
+    for place in range(slot.last_gate, slot.last_datum):
+        value = work.values[np.uint64(plan.lists[np.uint32(place)])]
+        if value:
+            key = mixed(mixed(key, place - slot.last_gate + 0.0), value)
     entry = key & (len(memo) - 2)
     while memo[entry + 1] and memo[entry] != key:
         entry = (entry + 2) & (len(memo) - 2)

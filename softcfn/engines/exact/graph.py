@@ -3,7 +3,7 @@
 import numpy as np
 
 from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import AND, IS, VAR, Floats, Ints, Records
+from softcfn.circuit.gates import AND, IS, TABLE, VAR, Floats, Ints, Records
 from softcfn.jit import inner_kernel
 
 
@@ -53,14 +53,14 @@ def join_operands(gates: Records, edges: Records, scopes: Records, marks: Record
         for edge in range(gates[gate].start, gates[gate].stop):
             variable = scopes[edges[edge].literal >> 1].first
             if variable and variable != scopes[gate].first:
-                join(marks, np.int64(variable), np.int64(scopes[gate].first))  # type: ignore[arg-type]
+                join(marks, variable, scopes[gate].first)
 
 
 @inner_kernel
 def evaluate(
     gates: Records, edges: Records, tables: Floats, values: Floats, lists: Ints, start: int, stop: int
 ) -> None:
-    """Compute the listed gates. The two commonest kinds are spared a call."""
+    """Compute the listed gates. The commonest kinds are spared a call."""
     for place in range(start, stop):
         index = np.uint64(lists[place])
         gate = gates[index]
@@ -72,6 +72,11 @@ def evaluate(
                 literal = edges[np.uint32(edge)].literal
                 result &= values[np.uint64(literal >> 1)] != literal & 1
             values[index] = result
+        elif gate.op == TABLE:
+            entry = gate.number
+            for edge in range(gate.start, gate.stop):
+                entry += edges[np.uint32(edge)].weight * values[np.uint64(edges[np.uint32(edge)].literal >> 1)]
+            values[index] = tables[int(entry)]
         elif gate.op != VAR:
             values[index] = gate_value(gates, edges, tables, values, lists[place])
 

@@ -25,14 +25,15 @@ TERM = _record("gate group family", "weight")
 # neighbours in a chain. ``allowance`` is the work that its part may take, kept by the part's root; 0 if declined.
 VARIABLE = _record("size offset before after head part chained", "lower allowance")
 # Slot 2v has the terms over v alone, and slot 2v + 1 those over v and the variable before it. Slot 0 has the terms
-# over no variable, and slot 1 the wide ones, which are all the rest. Slots with equal keys compute the same table.
-SLOT = _record("first_term last_term first_gate last_gate", keys="key")
+# over no variable, and slot 1 the wide ones, which are all the rest. Slots with equal keys compute the same table
+# from the same data, which are the gates listed from ``last_gate`` to ``last_datum``.
+SLOT = _record("first_term last_term first_gate last_gate last_datum", keys="key")
 CONSTANT_SLOT, WIDE_SLOT = range(2)
 # What an independent part holds, counted at its root.
-PART = _record("variables unguided wide_terms", "labels cells edges")
+PART = _record("variables unguided wide_terms", "labels cells inner_cells edges")
 
 # Per gate, while solving: the marks of a traversal, and the gate's place in the schedule of a search.
-MARK = _record("cursor caller root ready opens expires wakes sleeps nested heeded", "low high", "stamp")
+MARK = _record("cursor caller root ready opens expires wakes sleeps nested heeded", "low high cap", "stamp")
 # Per variable, while solving: ``link`` is where the table of its step is, and ``label`` its value less ``lower``.
 CHOICE = _record("link label position dirty first_term", "allowance")
 

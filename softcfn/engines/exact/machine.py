@@ -60,7 +60,7 @@ def run_step(
     paid, foreseen = 0.0, 0.0
     for place in range(len(program)):
         own = program[place]
-        code, index = own.code, np.uint32(own.gate)
+        code, index = own.code, np.uint32(own.gate)  # unsigned, which spares the test for a negative index
         gate = gates[index]
         if code == EVALUATE:
             if gate.op == IS:
@@ -72,7 +72,7 @@ def run_step(
                     result &= values[np.uint64(literal >> 1)] != literal & 1
                 values[index] = result
             else:
-                values[index] = gate_value(gates, edges, tables, values, np.int64(index))  # type: ignore[arg-type]
+                values[index] = gate_value(gates, edges, tables, values, own.gate)
         elif code == FEED:
             value = values[np.uint64(own.operand >> 1)]
             value = 1 - value if own.operand & 1 else value
@@ -87,7 +87,7 @@ def run_step(
         elif code == BOUND:
             value = values[index]
             if marks[index].nested:
-                low, high = _nested_bounds(gates, edges, marks, values, np.int64(index), step)  # type: ignore[arg-type]
+                low, high = _nested_bounds(gates, edges, marks, values, own.gate, step)
             elif gate.op == SUM:
                 low, high = value + own.weight, value + own.extra
             elif gate.op == DISTINCT:
@@ -100,8 +100,8 @@ def run_step(
         elif code == CLOSE:
             values[index] = tables[int(values[index])] if gate.op == TABLE else _bit_count(values[index])
         elif code == CHARGE:
-            paid += excess(gates, np.int64(index), own.weight, values[index])  # type: ignore[arg-type]
+            paid += excess(gates, own.gate, own.weight, values[index])
         else:
             best = marks[index].low if own.weight > 0 else marks[index].high
-            foreseen += excess(gates, np.int64(index), own.weight, best)  # type: ignore[arg-type]
+            foreseen += excess(gates, own.gate, own.weight, best)
     return paid, foreseen

@@ -70,8 +70,8 @@ def forget_tables(work: Workspace) -> None:
 
 @inner_kernel
 def evaluate_slot(plan: Plan, values: Floats, index: int) -> None:
-    start, stop = np.int64(plan.slots[index].first_gate), np.int64(plan.slots[index].last_gate)
-    evaluate(plan.gates, plan.edges, plan.tables, values, plan.lists, start, stop)  # type: ignore[arg-type]
+    start, stop = plan.slots[index].first_gate, plan.slots[index].last_gate
+    evaluate(plan.gates, plan.edges, plan.tables, values, plan.lists, start, stop)
 
 
 @inner_kernel
@@ -96,7 +96,7 @@ def _track_broken(plan: Plan, work: Workspace, scales: Floats, labels: Ints) -> 
     for index in range(wide.first_term, wide.last_term):
         term = plan.terms[index]
         weight, value = term.weight * scales[term.group], values[term.gate]
-        above = excess(plan.gates, np.int64(term.gate), weight, value)  # type: ignore[arg-type]
+        above = excess(plan.gates, term.gate, weight, value)
         part = work.choices[plan.variables[plan.scopes[term.gate].first].part]
         if above > 0 and part.allowance > 0:
             if not work.active[index]:
@@ -118,8 +118,8 @@ def _form_blocks(plan: Plan, work: Workspace, everything: bool) -> None:
     count = 0
     for index in range(wide.first_term, wide.last_term):
         if work.active[index] == _NEW:
-            gate = np.int64(plan.terms[index].gate)
-            count = collect(plan.gates, plan.edges, plan.scopes, marks, gate, work.counts[STAMP], work.cone, count)  # type: ignore[arg-type]
+            gate = plan.terms[index].gate
+            count = collect(plan.gates, plan.edges, plan.scopes, marks, gate, work.counts[STAMP], work.cone, count)
     for place in range(count):
         join_operands(plan.gates, plan.edges, plan.scopes, marks, work.cone[place])
     for index in range(1, len(plan.variables)):
@@ -128,7 +128,7 @@ def _form_blocks(plan: Plan, work: Workspace, everything: bool) -> None:
             join(marks, 1, index)
     for index in range(wide.last_term - 1, wide.first_term - 1, -1):
         if work.active[index]:
-            block = choices[root_of(marks, np.int64(plan.scopes[plan.terms[index].gate].first))]  # type: ignore[arg-type]
+            block = choices[root_of(marks, plan.scopes[plan.terms[index].gate].first)]
             block.dirty |= work.active[index] == _NEW
             work.following[index], block.first_term, work.active[index] = block.first_term, index, 1
 
@@ -136,15 +136,15 @@ def _form_blocks(plan: Plan, work: Workspace, everything: bool) -> None:
 @kernel
 def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found: Ints) -> int:
     """Search one block at its part's expense. Returns the number of labellings found, or OUT_OF_WORK."""
-    part, first_term = work.choices[plan.variables[root].part], np.int64(work.choices[root].first_term)
+    part, first_term = work.choices[plan.variables[root].part], work.choices[root].first_term
     order = np.empty(len(plan.variables), np.int64)
-    count, steps = order_variables(plan, work, first_term, len(found) > 1, order)  # type: ignore[arg-type]
-    size = time_gates(plan, work, first_term, count)  # type: ignore[arg-type]
+    count, steps = order_variables(plan, work, first_term, len(found) > 1, order)
+    size = time_gates(plan, work, first_term, count)
     part.allowance -= _WORK_PER_INSTRUCTION * size
     if part.allowance <= 0 or size > _MOST_NUMBERS // 4:
         return OUT_OF_WORK
     program, ends = np.empty(size + 1, INSTRUCTION), np.empty(2 * steps, np.int64)
-    write_program(plan, work, first_term, count, scales, program, ends, np.empty(2 * steps, np.float64))  # type: ignore[arg-type]
+    write_program(plan, work, first_term, count, scales, program, ends, np.empty(2 * steps, np.float64))
     width, nodes, result = 1, _FIRST_NODES, OUT_OF_ROOM
     for step in range(steps):
         width = max(width, 1 + ends[2 * step + 1] - ends[2 * step])
@@ -154,7 +154,7 @@ def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found:
         result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance, found)
         part.allowance = left if result < 0 else max(left, 1.0)
         nodes *= _GROWTH
-        while _MOST_NUMBERS < nodes * (width + 10) and nodes > 2 * len(buckets):
+        while nodes * (width + 10) > _MOST_NUMBERS and nodes > 2 * len(buckets):
             nodes //= 2
     return result if result >= 0 else OUT_OF_WORK
 
@@ -165,8 +165,8 @@ def solve_plan(
 ) -> tuple[int, int]:
     """Fill the rows of ``found`` with the best labellings, by variable. Returns the status and the number of rows.
 
-    The caller has set the given variables in ``work.values`` and the outside costs in ``work.suffix``; it finds the last
-    row evaluated there. ``limit`` caps the work of all parts together. An unfinished part is left no allowance.
+    The caller has set the given variables in ``work.values`` and the outside costs in ``work.suffix``, and finds the
+    last row evaluated. ``limit`` caps the work of all parts together. An unfinished part is left no allowance.
     """
     variables, choices, everything = plan.variables, work.choices, len(found) > 1
     work.counts[SEARCHES] = 0

@@ -7,7 +7,7 @@ result that spans many steps is *watched*: its bounds charge a term as soon as i
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SUM, TABLE, VAR, Floats, Ints, Records
+from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SELECT, SUM, TABLE, VAR, Floats, Ints, Records
 from softcfn.engines.exact.graph import collect
 from softcfn.engines.exact.layout import STAMP, Plan, Workspace
 from softcfn.jit import inner_kernel
@@ -29,7 +29,7 @@ def order_variables(plan: Plan, work: Workspace, first_term: int, everything: bo
     work.counts[STAMP] += 1
     stamp, count, term = work.counts[STAMP], 0, first_term
     while term >= 0:
-        count = collect(plan.gates, plan.edges, plan.scopes, marks, np.int64(plan.terms[term].gate), stamp, cone, count)  # type: ignore[arg-type]
+        count = collect(plan.gates, plan.edges, plan.scopes, marks, plan.terms[term].gate, stamp, cone, count)
         term = work.following[term]
     for variable in range(1, len(variables) if everything else 0):
         count = collect(plan.gates, plan.edges, plan.scopes, marks, variable, stamp, cone, count)
@@ -62,13 +62,40 @@ def _may_run(gates: Records, edges: Records, gate: int) -> bool:
 
 
 @inner_kernel
+def _is_count(gates: Records, edges: Records, gate: int) -> bool:
+    """Whether a gate is a sum of whole numbers, none negative."""
+    if gates[gate].op != SUM or not gates[gate].integer:
+        return False
+    for edge in range(gates[gate].start, gates[gate].stop):
+        if edges[edge].weight < 1 or gates[edges[edge].literal >> 1].lower < 0:
+            return False
+    return True
+
+
+@inner_kernel
+def _cap_operands(gates: Records, edges: Records, marks: Records, index: int) -> None:
+    """A gate's *cap* is a value from which on no term can tell its values apart, so that states may merge."""
+    gate, cap = gates[index], np.inf
+    if gate.op == LE or gate.op == IS:
+        cap = np.floor(gate.number) + 1
+    elif gate.op == SELECT or gate.op == MAX:
+        cap = marks[index].cap
+    elif _is_count(gates, edges, index):
+        cap = max(0.0, marks[index].cap - gate.number)
+    for edge in range(gate.start, gate.stop):
+        literal = edges[edge].literal
+        whole = literal & 1 == 1 or (gate.op == SELECT and edge == gate.start)
+        marks[literal >> 1].cap = max(marks[literal >> 1].cap, np.inf if whole else cap)
+
+
+@inner_kernel
 def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
     """Note when each gate of the cone opens, is ready, is last read, and is watched. Returns the program's size."""
     gates, edges, marks = plan.gates, plan.edges, work.marks
     for place in range(count):
         index = work.cone[place]
         gate, mark = gates[index], marks[index]
-        mark.wakes, mark.sleeps, mark.nested, mark.heeded = NEVER, -1, 0, 0
+        mark.wakes, mark.sleeps, mark.nested, mark.heeded, mark.cap = NEVER, -1, 0, 0, -np.inf
         if not plan.scopes[index].first or gate.op == VAR:
             mark.ready = mark.opens = mark.expires = work.choices[index].position if plan.scopes[index].first else -1
             continue
@@ -93,7 +120,7 @@ def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
     size, term = 0, first_term
     while term >= 0:
         mark = marks[plan.terms[term].gate]
-        mark.heeded = 1
+        mark.heeded, mark.cap = 1, np.inf
         size += 1 + max(0, mark.sleeps - mark.wakes)
         term = work.following[term]
     for place in range(count - 1, -1, -1):
@@ -103,6 +130,7 @@ def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
         elif mark.nested:
             for edge in range(gate.start, gate.stop):
                 marks[edges[edge].literal >> 1].heeded = 1
+        _cap_operands(gates, edges, marks, work.cone[place])
         size += 2 + mark.expires - mark.opens + max(0, mark.sleeps - mark.wakes)
         size += gate.stop - gate.start if mark.opens < mark.ready else 0
     return size
@@ -122,9 +150,11 @@ def _emit(
 @inner_kernel
 def _emit_gate(plan: Plan, marks: Records, index: int, program: Records, ends: Ints, rests: Floats) -> None:
     gate, mark, edges = plan.gates[index], marks[index], plan.edges
-    opens, ready, op = np.int64(mark.opens), np.int64(mark.ready), gate.op
+    opens, ready, op = mark.opens, mark.ready, gate.op
+    running_cap = mark.cap if opens < ready and _is_count(plan.gates, edges, index) else np.inf
     for step in range(opens, mark.expires):
-        _emit(program, ends, 2 * step + 1, KEEP, index, 0, 1 / (index + np.pi), 0.0)
+        cap = running_cap if step < ready else mark.cap
+        _emit(program, ends, 2 * step + 1, KEEP, index, 0, 1 / (index + np.pi), cap)
     for step in range(mark.wakes, mark.sleeps + 1):
         rests[2 * step], rests[2 * step + 1] = 0.0, 0.0
     if opens < ready:
@@ -170,9 +200,9 @@ def write_program(
             _emit_gate(plan, work.marks, work.cone[place], target, ends, rests)
         term = first_term
         while term >= 0:
-            gate, weight = np.int64(plan.terms[term].gate), plan.terms[term].weight * scales[plan.terms[term].group]
+            gate, weight = plan.terms[term].gate, plan.terms[term].weight * scales[plan.terms[term].group]
             mark = work.marks[gate]
-            _emit(target, ends, 2 * mark.ready, CHARGE, gate, 0, weight, 0.0)  # type: ignore[arg-type]
+            _emit(target, ends, 2 * mark.ready, CHARGE, gate, 0, weight, 0.0)
             for step in range(mark.wakes, mark.sleeps):
-                _emit(target, ends, 2 * step, FORESEE, gate, 0, weight, 0.0)  # type: ignore[arg-type]
+                _emit(target, ends, 2 * step, FORESEE, gate, 0, weight, 0.0)
             term = work.following[term]

@@ -43,7 +43,7 @@ def _drop_first(heap: Records, size: int) -> int:
             child += (right.key < left.key) | ((right.key == left.key) & (right.node > left.node))
         heap[np.uint64(place)] = heap[np.uint64(child)]
         place = child
-    _push(heap, place, heap[size].key, np.int64(heap[size].node), np.int64(heap[size].label))  # type: ignore[arg-type]
+    _push(heap, place, heap[size].key, heap[size].node, heap[size].label)
     return size
 
 
@@ -51,7 +51,7 @@ def _drop_first(heap: Records, size: int) -> int:
 def _is_beaten(nodes: Records, states: Floats, buckets: Ints, width: int, used: int, node: int, wanted: int) -> bool:
     """Whether ``wanted`` visited nodes have the same state at no greater cost. If not, this one counts as visited."""
     own = nodes[node]
-    bucket = mixed(np.int64(own.step), own.digest) & (len(buckets) - 1)  # type: ignore[arg-type]
+    bucket = mixed(own.step, own.digest) & (len(buckets) - 1)
     other = buckets[bucket]
     while other:
         rival = nodes[other]
@@ -145,8 +145,9 @@ def search(
             states[count * width] = digest = label + 0.0 if variable.after else 0.0
             for place in range(middle, end):
                 slot = program[np.uint64(place)]
-                states[np.uint64(count * width + 1 + place - middle)] = values[np.uint32(slot.gate)]
-                digest += slot.weight * values[np.uint32(slot.gate)]
+                value = min(values[np.uint32(slot.gate)], slot.extra)
+                states[np.uint64(count * width + 1 + place - middle)] = value
+                digest += slot.weight * value
             child.digest, label, loaded = digest, _CLOSE, count
             if child.estimate <= key:
                 node = count

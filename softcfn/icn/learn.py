@@ -78,7 +78,7 @@ def learn_cost(
             """Rows that a function learned on the validation spaces takes for solutions."""
             if not others:
                 return np.zeros((0, instance.n), dtype=np.int64)
-            network = _faithful_first(others[:5], ALL, "exact", seed, selecting)[0].network
+            network = _faithful_first(others, ALL, "exact", seed, selecting)[0].network
             return descended(instance, lambda rows: network.on_rows(rows, instance.setting), sampling)
 
         if space is None:

@@ -45,7 +45,8 @@ def race(
     candidates: CostFunction | Sequence[CostFunction],
     build: Callable[[CostFunction], Model],
     *,
-    time_limit: float = 1.0,
+    time_limit: float | None = 1.0,
+    iterations: int | None = None,
     runs: int = 3,
     seed: int = 0,
 ) -> Race:
@@ -68,7 +69,9 @@ def race(
         local(network, Settings(iterations=1))  # so that no candidate pays for compiling the search
         outcomes.append([])
         for run in range(runs):
-            outcomes[-1].append(local(network, Settings(time_limit=time_limit, seed=seed + run, threads=1)))
+            outcomes[-1].append(
+                local(network, Settings(time_limit=time_limit, iterations=iterations, seed=seed + run, threads=1))
+            )
             if outcomes[-1][-1].interrupted:
                 raise KeyboardInterrupt
     target = min((value for own in outcomes for outcome in own for _, value in outcome.trace), default=math.inf)

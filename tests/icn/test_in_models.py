@@ -151,6 +151,6 @@ def test_a_race_prefers_the_function_that_guides():
         return m
 
     flat, graded = CostFunction.build("T1", "count", ("above", 0, "infinity")), CostFunction.build("T1", "count")
-    result = race([flat, graded], build, time_limit=0.5, runs=1)
+    result = race([flat, graded], build, time_limit=None, iterations=3_000, runs=1)
     assert result.winner == graded and [entry.solved for entry in result.entries] == [1, 0]
     assert "1 of 1" in repr(result)

@@ -11,9 +11,9 @@ import numpy as np
 
 from softcfn.circuit.gates import AND, DISTINCT, FALSE, IS, LE, MAX, Floats, Ints
 from softcfn.cutoff import opened_sums
-from softcfn.formats.scopes import Scopes
 from softcfn.formats.source import FormatError
 from softcfn.network import Network
+from softcfn.scopes import Scopes
 
 LARGEST_TABLE, MOST_ENTRIES = 2**22, 2**27
 _SMALL_TABLE, _MOST_LISTED = 256, 2**18

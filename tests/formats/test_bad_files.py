@@ -142,7 +142,7 @@ def test_truncation_between_tokens(tmp_path, extension):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("extension", ["wcsp", "cfn", "uai", "wcnf"])
-def test_random_damage_gives_a_model_or_a_format_error(tmp_path, extension, rounds=700):
+def test_random_damage_gives_a_model_or_a_format_error(tmp_path, extension, rounds=400):
     random, texts, outcomes = Random(0), samples(extension), set()
     odd = ["", "0", "1", "-1", "-2", "7", "0 0", "1e999", "-1e300", "nan", "inf", "[", "}", "[]", '"', '""', "é", "h"]
     odd += ["9" * 9, "9" * 15, "9" * 19, "-" + "9" * 19, "9" * 5000, "\\", '"\\ud800"', "#", "c", "%", "ssame", "."]

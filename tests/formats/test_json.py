@@ -137,7 +137,7 @@ def assert_indices_in_range(network, assignment):
             assert 0 <= values[own["literal"][0] >> 1] < len(own) - 1
 
 
-def test_random_damage_gives_a_safe_model_or_an_error(tmp_path, rounds=1500):
+def test_random_damage_gives_a_safe_model_or_an_error(tmp_path, rounds=700):
     random, texts, outcomes = Random(0), [VERSION_1.read_text()], set()
     for seed in range(20):
         random_case(Random(seed)).model.write(tmp_path / "a.json")

@@ -1,0 +1,8 @@
+"""Branch and bound with soft arc consistency, for networks whose costs are tables over pairs of variables.
+
+Their linear relaxations are large and weak, so this search often ends long before an integer program's would.
+"""
+
+from softcfn.engines.pairwise.attempt import solve
+
+__all__ = ["solve"]

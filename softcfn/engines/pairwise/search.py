@@ -1,0 +1,89 @@
+"""Depth-first branch and bound, which can be paused after any node."""
+
+from softcfn.circuit.gates import Ints
+from softcfn.engines.pairwise.consistency import LAST_ARC, LOST, ROSE, TO_BEAT, WORK, Graph, free_value, propagate
+from softcfn.jit import inner_kernel, lean_kernel
+
+PAUSED, IMPROVED, EXHAUSTED = range(3)
+DEPTH, CULPRIT = range(2)  # the counters
+_LARGEST_UNSPLIT = 10
+
+
+@inner_kernel
+def _choose(graph: Graph, culprit: int) -> int:
+    """The variable that failed last, or else that with the fewest values per failure; -1 if none has a choice left."""
+    state, chosen, best = graph.state, -1, 0.0
+    if state[1 + culprit] > 1:
+        return culprit
+    for x in range(len(graph.marks)):
+        if state[1 + x] > 1:
+            weight = 0
+            for arc in range(graph.arc_firsts[x], graph.arc_firsts[x + 1]):
+                weight += graph.weights[arc] if state[1 + graph.arcs[arc, 0]] > 1 else 0
+            if weight / state[1 + x] > best:
+                chosen, best = x, weight / state[1 + x]
+    return chosen
+
+
+@inner_kernel
+def _put_first(graph: Graph, x: int, preferred: int) -> None:
+    """Sort the remaining values by cost, after the preferred one."""
+    values, first = graph.values, graph.firsts[x]
+    costs = 1 + len(graph.marks) + first
+    for end in range(first + 1, first + graph.state[1 + x]):
+        value, place = values[end], end
+        while place > first and values[place - 1] != preferred:
+            if value != preferred and graph.state[costs + values[place - 1]] <= graph.state[costs + value]:
+                break
+            values[place], place = values[place - 1], place - 1
+        values[place] = value
+
+
+@inner_kernel
+def _copy(source: Ints, target: Ints) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
+
+
+@lean_kernel
+def advance(graph: Graph, saved: Ints, choices: Ints, counters: Ints, best: Ints, work: int) -> int:
+    """Search until so much work is done. ``saved`` has each open node's state, ``choices`` its variable and split."""
+    state, values, marks = graph.state, graph.values, graph.marks
+    while graph.status[WORK] < work:
+        graph.status[WORK] += len(state) // 2 + 16
+        depth = counters[DEPTH]
+        graph.status[LAST_ARC] = -1
+        if propagate(graph):
+            x = _choose(graph, counters[CULPRIT])
+            if x < 0:  # no table is left, so each variable takes a value that costs nothing
+                for y in range(len(marks)):
+                    _put_first(graph, y, -1)
+                    best[y] = values[graph.firsts[y]]
+                graph.status[TO_BEAT] = state[0]
+                return IMPROVED
+            preferred = free_value(graph, x)
+            for place in range(graph.firsts[x], graph.firsts[x] + state[1 + x]):
+                preferred = best[x] if values[place] == best[x] else preferred
+            _put_first(graph, x, preferred)
+            _copy(state, saved[depth])
+            state[1 + x] = state[1 + x] // 2 if state[1 + x] > _LARGEST_UNSPLIT else 1
+            choices[depth, 0], choices[depth, 1], counters[DEPTH] = x, state[1 + x], depth + 1
+        else:
+            arc = graph.status[LAST_ARC]
+            if arc >= 0:
+                graph.weights[arc] += 1
+                graph.weights[graph.arcs[arc, 1]] += 1
+            if not depth:
+                return EXHAUSTED
+            x, tried = choices[depth - 1, 0], choices[depth - 1, 1]
+            counters[DEPTH], counters[CULPRIT] = depth - 1, x
+            _copy(saved[depth - 1], state)
+            for y in range(len(marks)):
+                marks[y] = 0
+            first, count = graph.firsts[x], state[1 + x]
+            for place in range(tried):
+                front, back = first + place, first + count - 1 - place
+                values[front], values[back] = values[back], values[front]
+            state[1 + x] = count - tried
+        marks[x] |= LOST | ROSE
+    return PAUSED

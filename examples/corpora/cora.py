@@ -105,7 +105,7 @@ def returns_cost() -> "sc.CostFunction":
     """How badly ``appears_once`` is broken, learned on five tokens. Longest chains are left out as slow to decode."""
     from softcfn.icn import ALL
 
-    return sc.learn_cost(appears_once, n=5, domain=FIELDS[:4], operations=ALL.without("chain"))
+    return sc.learn_cost(appears_once, n=5, domain=FIELDS[:4], operations=ALL.without("off_block_chain"))
 
 
 def add_rules(m: sc.Model, y: sc.Labels, cue: Mapping[str, Any], penalty: float = 1.0, once: str = "prefix") -> None:

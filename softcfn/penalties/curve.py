@@ -32,7 +32,11 @@ def learning_curve(penalties: "Penalties", path: str | PathLike[str] | None) -> 
     for style, label, margin in (("o-", "training errors", False), ("s--", "training hinge loss", True)):
         if any(bool(own.margin) == margin for own in history):
             losses.plot(
-                rounds, [own.loss if bool(own.margin) == margin else None for own in history], style, label=label
+                rounds,
+                [own.loss if bool(own.margin) == margin else None for own in history],
+                style,
+                label=label,
+                clip_on=False,
             )
     if history[0].held_out_accuracy is not None:
         losses.plot(rounds, [1 - (own.held_out_accuracy or 0) for own in history], "o-", label="held-out errors")

@@ -1,6 +1,5 @@
 """Learned weights: applying, showing and saving them."""
 
-import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
@@ -79,7 +78,8 @@ class Penalties(Report, Mapping[str, float]):
 
         if not isinstance(target, Decoder):
             raise TypeError(f"penalties apply to a model, a list of models or a decoder, not a {type(target).__name__}")
-        other = copy.copy(target)
+        other = object.__new__(type(target))
+        vars(other).update(vars(target))  # copy.copy would pickle the rules and drop their compiled plans
         other.weights = target.weights | {
             name: own if (own := target.weights.get(name, 1.0)) == math.inf else own * weight
             for name, weight in self.items()

@@ -137,3 +137,9 @@ def test_named_entities_mends_bio_and_repeated_mentions(tmp_path, monkeypatch, c
     named_entities.main([str(tmp_path), "--cache", str(tmp_path / "cache")])
     assert percentages(capsys) == [0, 50, 100, 50, 100]
     assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+def test_the_learned_measure_counts_fields_that_come_back():
+    cost = cora.returns_cost()
+    assert cost.faithful
+    assert "runs(x) - distinct(x)" in cost.formula  # the decoder is quick on this, and slow on a longest chain

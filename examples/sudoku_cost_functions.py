@@ -58,7 +58,9 @@ def main(argv: list[str] | None = None) -> None:
     for seed in range(arguments.runs + 1):  # the first run, which loads the solvers, is not counted
         for name, (solver, measure) in lines.items():
             start = time.perf_counter()
-            solution = sudoku(arguments.box, measure).solve(solver, seed=seed, threads=1, time_limit=arguments.time_limit)
+            solution = sudoku(arguments.box, measure).solve(
+                solver, seed=seed, threads=1, time_limit=arguments.time_limit
+            )
             if seed:
                 times[name].append(1000 * (time.perf_counter() - start))
                 solved[name] += solution.feasible

@@ -77,7 +77,9 @@ def _rejections(x: Expr, **automaton: Any) -> Expr:
     """How often the automaton fails, if it reads a symbol that it rejects as it would at the start, or skips it."""
     sequence, following, accepted = _automaton(x, **automaton)
     fails = following == len(following) - 1
-    states = _states(sequence, np.where(fails, np.where(fails[0], np.arange(len(fails))[:, None], following[0]), following))
+    states = _states(
+        sequence, np.where(fails, np.where(fails[0], np.arange(len(fails))[:, None], following[0]), following)
+    )
     failures = looked_up(x.tape, fails, Kind.BOOLEAN, [states[..., :-1], sequence.wires]).sum(-1)
     return failures + ~looked_up(x.tape, accepted, Kind.BOOLEAN, [states[..., -1]])
 

@@ -30,7 +30,7 @@ def with_predicate(predicate):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("build", [lambda: models.tour(80), lambda: models.satisfiability(3000, 8, weighted=True)])
 def test_a_seed_and_iterations_fix_the_result(build, threads):
-    first, again, other = (run(build(), seed=seed, iterations=4000, threads=threads) for seed in (1, 1, 2))
+    first, again, other = (run(build(), seed=seed, iterations=8000, threads=threads) for seed in (1, 1, 2))
     assert first.assignment.tolist() == again.assignment.tolist() != other.assignment.tolist()
     assert [cost for _, cost in first.trace] == [cost for _, cost in again.trace]
 

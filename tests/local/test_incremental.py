@@ -73,7 +73,9 @@ def test_random_genomes(domain):
         m = sc.Model()
         x = m.ints((3, 5), *domain)
         m.penalize(sc.CostFunction.from_genome(random_genome(rng)).on(x, parameter=3))
-        m.hard(sc.ordered(x, axis=0), measure=sc.CostFunction.from_genome(random_genome(rng)).on(x, parameter=2, axis=0))
+        m.hard(
+            sc.ordered(x, axis=0), measure=sc.CostFunction.from_genome(random_genome(rng)).on(x, parameter=2, axis=0)
+        )
         check_walk(m, seed)
 
 
@@ -153,7 +155,10 @@ def test_tables_agree_with_the_circuit():
             tables.refresh()
             assert np.allclose(prices, state.prices) and np.allclose(costs, state.sides["cost"])
             judge.move_to(state.variables["value"] + judge.state.domains["lower"])
-            if (judge.state.nodes["value"][: len(state.variables)] - judge.state.domains["lower"] == state.variables["value"]).all():
+            if (
+                judge.state.nodes["value"][: len(state.variables)] - judge.state.domains["lower"]
+                == state.variables["value"]
+            ).all():
                 guide = judge.state.nodes["value"] @ judge.state.forms["soft"]
                 offsets.append((guide - costs[SOFT], judge.run["violation"] - costs[HARD]))
         assert np.allclose(offsets, offsets[:1])

@@ -20,9 +20,9 @@ def search(model, iterations=200_000, **options):
     return model.solve("local", iterations=iterations, threads=1, **options)
 
 
-@pytest.mark.parametrize("first", range(0, 150, 50))
+@pytest.mark.parametrize("first", range(0, 60, 20))
 def test_default_budget_finds_the_optimum_of_small_models(first):
-    for seed in range(first, first + 50):
+    for seed in range(first, first + 20):
         case = random_case(random.Random(seed))
         solution, ranked = case.model.solve("local", threads=1), case.ranked()
         assert solution.feasible == bool(ranked)

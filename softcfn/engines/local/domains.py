@@ -139,7 +139,9 @@ def _sift(domains: Records, allowed: Flags, sizes: Ints, members: Ints) -> Puzzl
     owner, values = ranges(lower[variables], (upper - lower + 1)[variables])
     slots = domains["mask"][variables][owner] + values
     np.add.at(masks, owner, allowed[slots] << (values - base))
-    puzzle = Completion(Puzzle(variables, masks, base, sizes.astype(np.int64), places)).narrowed() if masks.all() else None
+    puzzle = (
+        Completion(Puzzle(variables, masks, base, sizes.astype(np.int64), places)).narrowed() if masks.all() else None
+    )
     allowed[slots] = 0 if puzzle is None else puzzle.masks[owner] >> (values - base) & 1
     return puzzle if len(members) > len(variables) else None
 

@@ -85,6 +85,7 @@ class Landscape:
         self.free, self.hard, self.soft = (own.nonzero()[0] for own in (is_free, weights[-1], forms["soft"]))
         self.terms = np.concatenate([self.free, self.hard, self.soft])
         self.widths = self.domains.sizes()[self.free] - 1
+        self.couplings = self.soft[forms["options"][self.soft] > 1]  # the soft terms on several variables
         self._describe_hard_terms()
         self.grid = self._place_arrays()
 

@@ -173,7 +173,8 @@ def lower(circuit: Circuit, roots: Ints) -> Graph:
     drafts, inputs = np.zeros(len(circuit.gates), _DRAFT), np.zeros(len(circuit.edges), INPUT)
     drafts["kind"] = _KINDS[circuit.gates["op"]]
     drafts["kind"][0] = VARIABLE
-    _draft(_Work(circuit.gates, circuit.edges, drafts, inputs, roots), np.count_nonzero(drafts["kind"] == VARIABLE))
+    variable_count = int(np.count_nonzero(drafts["kind"] == VARIABLE))
+    _draft(_Work(circuit.gates, circuit.edges, drafts, inputs, roots), variable_count)
     number, live = drafts["live"].cumsum() - 1, drafts["live"].nonzero()[0]
     kept, views = drafts.take(live), drafts.take(roots)
     used = inputs["target"].nonzero()[0]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 Plan = Iterator[tuple[Callable[[], None], int]]  # calls of a kernel, each with the work to spend in it
+Method = Callable[[int], Plan]  # given the work that it may spend
 STAGES = 24
 _LEAST_STAGE = 5_000  # less work is not worth a call
 

@@ -19,7 +19,8 @@ class Search:
         self.walker, self.time_left = walker, time_left
         self.most_work = math.inf if iterations is None else int(iterations) * _WORK_PER_ITERATION
         self.strategy = Strategy(walker, number, self.work_left)
-        self.plan, self.phase, self.phase_end = self.strategy.plan(), None, 0
+        self.plan, self.phase_end = self.strategy.plan(), 0
+        self.phase: Callable[[], None] | None = None
         self.is_spent, self.began = not len(walker.landscape.free), (time.monotonic(), 0)
         walker.set(work=0)
 

@@ -83,7 +83,12 @@ def _repair(s: State) -> None:
                 entry = s.staged[run.staged_limit + place]
                 entry.variable, entry.value = s.staged[place].variable, s.staged[place].value
         undo(s)
-    if s.nodes[term].kind == COUNT and not form.mask and run.cell >= 0 and form.kept == form.last_input - form.first_input:
+    if (
+        s.nodes[term].kind == COUNT
+        and not form.mask
+        and run.cell >= 0
+        and form.kept == form.last_input - form.first_input
+    ):
         s.cells[run.cell].pressure += run.growth
     else:
         _press(s, term, s.marks[term].pressure + run.growth)

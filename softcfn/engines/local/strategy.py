@@ -3,18 +3,18 @@
 A method is a generator. It sets up a walker, and yields a call of a kernel and the work to spend in it.
 """
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from softcfn.engines.local.completion import Completion
-from softcfn.engines.local.schedule import STAGES, Plan, cooling
+from softcfn.engines.local.schedule import STAGES, Method, Plan, cooling
 from softcfn.engines.local.steps import ANNEAL, MOVES_PER_STEP, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.walker import Walker
 
-Method = Callable[[int], Plan]
 _PROBES = 200
 _FAVOUR, _GROWTH = 3, 1.5
 # After so many increases per hard term, this share of the added weight is kept.
@@ -32,7 +32,8 @@ class Strategy:
         self.tables: TableMethods | None = None
         self.completion: Completion | None = None
         self.size = len(landscape.graph.nodes) + len(landscape.graph.inputs) + 16 * len(landscape.free)
-        self.temperatures: dict[float, tuple[float, float]] = {}  # by softness
+        self.temperatures: dict[float, tuple[float, float, float]] = {}  # by softness
+        self.paces = itertools.cycle(_PACES)
         self.pressure: np.ndarray | None = None
 
     def plan(self) -> Plan:
@@ -42,16 +43,16 @@ class Strategy:
             was_feasible, work = walker.is_feasible, 20_000 + 50 * self.size
             if was_feasible and not len(self.landscape.soft):
                 return
-            favourite, is_first_round = self._methods()[0], True
+            favourite = self._methods()[0]
             while walker.is_feasible == was_feasible:
                 for method in self._methods():
                     before, own = walker.rank(), work * (_FAVOUR if method == favourite else 1)
                     left = self.work_left()
                     yield from method(int(max(left, 1000) if left < 1.5 * own else own))
-                    favourite = method if walker.rank() < before and not is_first_round else favourite
+                    favourite = method if walker.rank() < before else favourite
                     if walker.is_feasible != was_feasible:
                         break
-                work, is_first_round = int(work * _GROWTH), False
+                work = int(work * _GROWTH)
 
     def _methods(self) -> list[Method]:
         methods: list[Method] = [self.reheat, self.anneal] if self.walker.is_feasible else [self.repair, self.melt]
@@ -59,6 +60,8 @@ class Strategy:
             methods.reverse()
         if self.tables is not None:
             return [*self.tables.methods(self.number), methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
+        if self.walker.is_feasible and 0 < len(self.landscape.couplings) < len(self.landscape.soft):
+            methods.append(self.loosen)
         if self.landscape.domains.puzzle is not None and not self.walker.is_feasible:
             methods.append(self.complete)
         return methods
@@ -66,7 +69,7 @@ class Strategy:
     def repair(self, work: int) -> Plan:
         """Mend broken hard terms one at a time, under weights that grow where the search is stuck."""
         walker, terms = self.walker, len(self.landscape.hard) + self.landscape.graph.cell_count
-        period, decay = _PACES[walker.rng.integers(len(_PACES))]
+        period, decay = next(self.paces)
         walker.weigh(1.0, 0.0)
         walker.set(growth=1.0, decay=decay, patience=20 + int(terms * period))
         for _ in range(STAGES // 2):
@@ -75,7 +78,7 @@ class Strategy:
 
     def melt(self, work: int) -> Plan:
         """Anneal the violation."""
-        hot, cold = self._range(0.0)
+        _, hot, cold = self._range(0.0)
         self.walker.weigh(1.0, 0.0)
         self.walker.set(growth=0.0, aim=0.85)
         cold, run = min(cold, 0.125) * 0.8, self.walker.run
@@ -99,21 +102,30 @@ class Strategy:
         yield dive, 2 * _FAVOUR * work
 
     def anneal(self, work: int) -> Plan:
-        hot, cold = self._range(1.0)
-        yield from self._optimise(hot / 2, cold, work)
+        """Anneal from a temperature that undoes most of the assignment; at times, from one that lifts any barrier."""
+        hottest, hot, cold = self._range(1.0)
+        yield from self._optimise((hottest if self.walker.rng.random() < 0.3 else hot) / 2, cold, work)
 
     def reheat(self, work: int) -> Plan:
         """Anneal from the best assignment, at a temperature that keeps much of it."""
-        hot, cold = self._range(1.0)
+        _, hot, cold = self._range(1.0)
         yield from self._optimise(cold * (hot / cold) ** self.walker.rng.uniform(0.2, 0.6), cold, work // 2)
 
-    def _optimise(self, hot: float, cold: float, work: int) -> Plan:
+    def loosen(self, work: int) -> Plan:
+        """Anneal with the couplings scaled down, so that they do not freeze the walk before the scores are felt."""
+        _, hot, cold = self._range(1.0)
+        scale = 30.0 ** -self.walker.rng.uniform(0.3, 1)
+        yield from self._optimise(hot * scale / 2, min(cold, hot * scale / 64), work, scale)
+
+    def _optimise(self, hot: float, cold: float, work: int, coupling: float = 1.0) -> Plan:
         """Anneal the costs. A hard term may be broken, at a price that adapts so that the walk often keeps them all."""
         walker, hard, growth = self.walker, self.landscape.hard, 0.03
         if self.pressure is None:
-            self.pressure = np.full(len(hard), self._range(1.0)[0] / 2)
+            self.pressure = np.full(len(hard), self._range(1.0)[1] / 2)
         walker.move_to(walker.state.best)
         walker.weigh(self.pressure, 1.0)
+        couplings = self.landscape.couplings
+        walker.state.nodes["weight"][couplings] += (coupling - 1) * walker.state.forms["soft"][couplings]
         walker.set(growth=growth, decay=(1 + growth) ** -_BROKEN_SHARE, aim=0.3, focus=0.3)
         yield from self._cool(hot, cold, work * 7 // 8)
         self.pressure = walker.state.marks["pressure"][hard]
@@ -135,8 +147,8 @@ class Strategy:
             if not run["climbs"] and not run["descents"]:
                 return
 
-    def _range(self, softness: float) -> tuple[float, float]:
-        """A temperature at which most moves are taken, and one at which hardly any worsening move is."""
+    def _range(self, softness: float) -> tuple[float, float, float]:
+        """The temperatures at which all moves are taken, at which most are, and at which no worsening move is."""
         if softness not in self.temperatures:
             walker = self.walker
             walker.weigh(1 - softness, softness)
@@ -148,5 +160,5 @@ class Strategy:
             if not len(steps):
                 steps = weights if len(weights) else np.ones(1)
             least = min(steps.min(), np.quantile(weights, 0.1) if self.landscape.is_whole and len(weights) else np.inf)
-            self.temperatures[softness] = float(steps.mean()), float(least) / 8
+            self.temperatures[softness] = max(steps.max(), weights.max(initial=0)), steps.mean(), least / 8
         return self.temperatures[softness]

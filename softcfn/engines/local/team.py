@@ -6,7 +6,6 @@ seed, the number of searches and the round in which they stop, and not on how th
 
 import contextlib
 import math
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ilp.cores import usable_cores
 from softcfn.circuit.gates import FALSE, Ints
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.local.landscape import Landscape
@@ -129,7 +129,7 @@ class _Team:
     def run(self) -> None:
         self.begin()
         calls_python = self.searches[0].walker.calls_python
-        count = 1 if calls_python else self.settings.threads or _core_count()
+        count = 1 if calls_python else self.settings.threads or usable_cores()
         while not calls_python and self.work < _SOLO_WORK and not self.is_done():
             self.play(None, _SHORT_ROUND)
         if self.is_done():
@@ -164,10 +164,6 @@ class _Team:
             is_proven = not self.landscape.has_choice or (costs <= levels["bound"] + levels["tolerance"]).all()
             status, bounds = (Status.OPTIMAL, costs) if is_proven else (Status.FEASIBLE, bounds)
         return Outcome(status, assignment, bounds, _ROUTE, interrupted, tuple(self.trace))
-
-
-def _core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def solve(network: Network, settings: Settings) -> Outcome:

@@ -74,7 +74,7 @@ class Walker:
         self.set(node_count=size, cell_count=graph.cell_count, variable_count=variables, staged_limit=variables)
         self.set(free_count=len(landscape.free), hard_count=len(landscape.hard), soft_count=len(landscape.soft))
         self.set(level_count=len(landscape.levels), least_violation=math.inf, tolerance=1e-9)
-        self.set(random=rng.integers(2**63), memo_mask=_MEMO_SIZE - 1)
+        self.set(random=int(rng.integers(2**63)), memo_mask=_MEMO_SIZE - 1)
         if self.calls_python:
             self._callback = Callback(self._verdict)
             self.set(callback=ctypes.cast(self._callback, ctypes.c_void_p).value or 0)

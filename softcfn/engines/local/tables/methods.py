@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from softcfn.engines.local.schedule import Plan, cooling
+from softcfn.engines.local.schedule import Method, Plan, cooling
 from softcfn.engines.local.tables.layout import LARGEST_BLOCK
 from softcfn.engines.local.tables.walker import BLOCK, HEAT, PRESS, TableWalker
 
@@ -25,8 +25,8 @@ class TableMethods:
             self.hot = float(np.quantile(tables.spans[soft], 0.9))
             self.cold = min(float(np.quantile(tables.steps[soft], 0.1)), self.hot) / 8
 
-    def methods(self, number: int) -> list[Callable[[int], Plan]]:
-        methods = [self.press, self.heat] if number % 2 == 0 else [self.heat, self.press]
+    def methods(self, number: int) -> list[Method]:
+        methods: list[Method] = [self.heat, self.press] if number % 2 else [self.press, self.heat]
         return [*methods, self.solve_blocks] if self.has_costs or self.walker.rng.random() < 0.25 else methods
 
     def press(self, work: int) -> Plan:

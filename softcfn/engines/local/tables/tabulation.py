@@ -83,7 +83,9 @@ def tabulate(walker: Walker) -> Tabulated | None:
     small = (counts <= _WIDEST_SCOPE) & (strides[:, -1] <= _LARGEST_TABLE)
     if not small[kinds == SOFT].all() or np.count_nonzero(~small) > _MOST_LEFT_OUT or not np.any(counts[small] > 1):
         return None
-    terms, kinds, scopes, counts, strides = (own[small & (counts > 0)] for own in (terms, kinds, scopes, counts, strides))
+    terms, kinds, scopes, counts, strides = (
+        own[small & (counts > 0)] for own in (terms, kinds, scopes, counts, strides)
+    )
     sizes = strides[:, -1].astype(np.int64)
     owner, places = ranges(np.zeros(len(terms), np.int64), counts)
     slots, tables = np.zeros(len(owner), SLOT), np.zeros(len(terms), TABLE)

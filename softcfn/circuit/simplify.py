@@ -250,13 +250,11 @@ def simplify(tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None) 
     order, marks, edges = _needed(tape, roots)
     arrays = tape.op, tape.number, tape.start, tape.operands, tape.tables
     views, latest = np.empty(len(marks), VIEW), np.empty(edges + 2 * WIDEST_PIVOT, VIEW)
-    room = 1
+    bounds, room = domains or (tape.lower, tape.upper), 1
     while True:
         work = new_workspace(room * (len(order) + edges // 2 + 64), room * (2 * edges + 64), edges + 2 * WIDEST_PIVOT)
         tables, summaries = np.zeros(tape.table_size), np.zeros((tape.table_size, SUMMARY_SIZE))
-        _build(
-            arrays, domains or (tape.lower, tape.upper), (order, marks), tuple(work), views, latest, tables, summaries
-        )  # type: ignore[arg-type]
+        _build(arrays, bounds, (order, marks), tuple(work), views, latest, tables, summaries)  # type: ignore[arg-type]
         if not work.counts[FULL]:
             break
         room *= 4

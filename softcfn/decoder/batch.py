@@ -26,7 +26,7 @@ def as_scores(values: Any, what: str) -> Floats:
     array = as_array(values)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{what} must be numbers, not of type {array.dtype}")
-    return np.require(array, np.float64, "CW")
+    return np.require(array, np.float64, ["C", "W"])
 
 
 def _is_array(values: Any) -> bool:

@@ -1,7 +1,6 @@
 """Decoding a batch: the kernel on all cores, then ordinary models for the instances that it left."""
 
 import functools
-import itertools
 import math
 import os
 from collections import defaultdict
@@ -124,8 +123,8 @@ def run(
     fallbacks = 0
     if np.count_nonzero(statuses):
         if (statuses == NOT_A_SCORE).any():
-            instance = np.searchsorted(batch.offsets, np.argmin((batch.scores < np.inf).all(1)), "right") - 1
-            raise not_a_score(batch.scores[batch.tokens(int(instance))], f"the scores of instance {instance}")
+            instance = int(np.searchsorted(batch.offsets, np.argmin((batch.scores < np.inf).all(1)), "right")) - 1
+            raise not_a_score(batch.scores[batch.tokens(instance)], f"the scores of instance {instance}")
         for instance in np.flatnonzero(statuses == UNFINISHED).tolist():
             fallbacks += 1
             result = _as_model(plans, batch, scoring, label_set, instance, codes, given is not None)
@@ -145,8 +144,9 @@ def run(
     feasible = (emission + transition > -np.inf) & (totals[:, HARD] == 0)
     with np.errstate(invalid="ignore"):
         objectives = scoring.emission_scale * emission + scoring.transition_scale * transition + sums[:, LOSS]
-    for name, column in itertools.chain(by_name.items(), [(None, totals[:, OWN_OBJECTIVE])]):
-        if (weight := weights.get(name, 1.0)) < math.inf:  # type: ignore[arg-type]
+    objectives -= totals[:, OWN_OBJECTIVE]
+    for name, column in by_name.items():
+        if (weight := weights.get(name, 1.0)) < math.inf:
             objectives -= weight * column
     objectives[~feasible] = -np.inf
     return Decoded(

@@ -3,8 +3,8 @@
 import math
 
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.engines.exact.attempt import attempt
-from softcfn.engines.exact.layout import INFEASIBLE, SOLVED
+from softcfn.engines.exact.attempt import Attempt, allowance, attempt
+from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
 from softcfn.engines.exact.priorities import lexicographic
 from softcfn.network import Network
 
@@ -13,21 +13,34 @@ _SHORTEST_LIMIT = 0.1
 _FIRST_WORK = 1e6  # a few milliseconds, after which branch and bound gets its turn
 
 
-def solve(network: Network, settings: Settings, first_try: bool = True) -> Outcome:
-    seconds, costs = settings.remaining(), network.costs
-    limit = math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
-    brief = first_try and len(costs) == 1 and limit > _FIRST_WORK
-    found = attempt(network, _FIRST_WORK if brief else limit) if len(costs) == 1 else lexicographic(network, limit)
-    if found.status == SOLVED:
-        totals = found.totals.tolist()
-        bounds = tuple([cost.constant + totals[group] for group, cost in enumerate(costs, 1)])
-        return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
-    if found.status == INFEASIBLE:
-        return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(costs), found.route)
+def solve(network: Network, settings: Settings) -> Outcome:
+    limit = _work_limit(settings)
+    if len(network.costs) > 1:
+        return _finished(network, lexicographic(network, limit), settings)
+    found = attempt(network, min(limit, _FIRST_WORK))
+    if found.status != UNFINISHED:
+        return _finished(network, found, settings)
     from softcfn.engines import pairwise
-    from softcfn.engines.exact import remainder  # it loads the solvers' code
 
     def otherwise(whole: Network, own: Settings) -> Outcome:
-        return solve(whole, own, first_try=False) if brief else remainder.solve(whole, found, own)
+        cut_short = limit > _FIRST_WORK and allowance(whole) > _FIRST_WORK
+        return _finished(whole, attempt(whole, _work_limit(own)) if cut_short else found, own)
 
-    return pairwise.solve(network, settings, otherwise) if first_try else remainder.solve(network, found, settings)
+    return pairwise.solve(network, settings, otherwise)
+
+
+def _work_limit(settings: Settings) -> float:
+    seconds = settings.remaining()
+    return math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
+
+
+def _finished(network: Network, found: Attempt, settings: Settings) -> Outcome:
+    if found.status == SOLVED:
+        totals = found.totals.tolist()
+        bounds = tuple([cost.constant + totals[group] for group, cost in enumerate(network.costs, 1)])
+        return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
+    if found.status == INFEASIBLE:
+        return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(network.costs), found.route)
+    from softcfn.engines.exact import remainder  # it loads the solvers' code
+
+    return remainder.solve(network, found, settings)

@@ -87,6 +87,12 @@ def plan_of(network: Network, scored: int = 0, chained: int = 0, given: int = 0)
     return analysed(*_arguments(network, scored, chained, given))
 
 
+def allowance(network: Network) -> float:
+    """The work that an attempt without a limit may take."""
+    plan, room = plan_of(network)
+    return float(plan.variables["allowance"].sum()) if room > 0 else 0.0
+
+
 def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:
     """Look for the ``wanted`` best assignments within ``limit`` instructions. Cost i weighs ``scales[i + 1]``."""
     count = network.variable_count
@@ -96,5 +102,5 @@ def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _U
     # Analysis alone compiles much faster than the search, which a declined model should not have to wait for.
     if count and not getattr(_attempt, "overloads", True) and analysed(*arguments)[1] <= 0:
         return Attempt(UNFINISHED, found[:0, 1:], totals, False, flags)
-    status, rows, searched = _attempt(*arguments, scales, limit, found, totals, flags)
+    status, rows, searched = _attempt(*arguments, scales, limit, found, totals, flags)  # type: ignore[call-arg]
     return Attempt(status, found[:rows, 1:], totals, searched, flags)

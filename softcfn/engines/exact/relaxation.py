@@ -10,9 +10,9 @@ from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.network import Cost, Network
 
-_FEWEST_OMITTED = 1000
-_LARGEST_ROUND, _ALL_ROUNDS = 0.25, 1.5  # as shares of the network's terms
-_SHARE_OF_TIME = 0.7
+_FEWEST_OMITTED = 50
+_LARGEST_ROUND, _ALL_ROUNDS = 0.4, 2.0  # as shares of the network's terms
+_SHARE_OF_TIME = 0.4
 
 
 def only(network: Network, kept: Flags) -> Network:
@@ -45,10 +45,10 @@ def _in_full(network: Network, settings: Settings) -> Outcome:
 
 def relaxing(network: Network, omitted: Flags, settings: Settings) -> Outcome:
     """Solve in rounds while they stay much smaller than the network, and then in full. ``omitted`` flags gates."""
-    if np.count_nonzero(omitted) < _FEWEST_OMITTED:
-        return _in_full(network, settings)
-    (cost,) = network.costs
+    cost = network.costs[0]
     terms = np.concatenate([network.hard >> 1, cost.gates])
+    if np.count_nonzero(omitted[terms]) < _FEWEST_OMITTED:
+        return _in_full(network, settings)
     limit = None if settings.time_limit is None else _SHARE_OF_TIME * settings.time_limit
     own_settings = dataclasses.replace(settings, time_limit=limit, on_solution=None)
     best, least, bound, spent = None, math.inf, -math.inf, 0.0

@@ -14,6 +14,7 @@ from softcfn.engines.exact.relaxation import only, relaxing
 from softcfn.network import Network
 
 _FEWEST_GATES, _MOST_CALLS = 200, 16  # small parts share a solver call
+_FEWEST_UNNEEDED = 1000  # clauses that the search never saw broken, for a relaxation to be worth its rounds
 
 
 def _batches(parts: Ints, open_gates: Flags, most: int) -> Iterator[Flags]:
@@ -41,7 +42,12 @@ def solve(network: Network, found: Attempt, settings: Settings) -> Outcome:
             routes.append(found.route)
         wide = plan.terms["gate"][plan.slots["first_term"][WIDE_SLOT] : plan.slots["last_term"][WIDE_SLOT]]
         searched = plan.variables["size"][first[wide]] > 0
-        omitted[wide] = searched & ~found.tracked[wide] & (plan.gates["op"][wide] == AND)
+        unneeded = wide[searched & ~found.tracked[wide] & (plan.gates["op"][wide] == AND)]
+        omitted[unneeded] = len(unneeded) >= _FEWEST_UNNEEDED
+    soft = network.costs[0].gates
+    is_clause = plan.gates["op"][soft] == AND
+    if len(network.costs) == 1 and 4 * np.count_nonzero(~is_clause) >= count:  # other costs guide the first round
+        omitted[soft[is_clause & (plan.variables["size"][first[soft]] == 0)]] = True
     if settings.remaining() is not None:
         return relaxing(network, omitted, settings)
     watched = settings.on_solution or settings.stop  # then each answer must be complete as it comes

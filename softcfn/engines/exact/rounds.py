@@ -139,7 +139,8 @@ def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found:
     part, first_term = work.choices[plan.variables[root].part], work.choices[root].first_term
     order = np.empty(len(plan.variables), np.int64)
     count, steps = order_variables(plan, work, first_term, len(found) > 1, order)
-    size = time_gates(plan, work, first_term, count)
+    size, reads = time_gates(plan, work, first_term, count)
+    weight = max(1.0, reads / (size + 1))  # of an instruction
     part.allowance -= _WORK_PER_INSTRUCTION * size
     if part.allowance <= 0 or size > _MOST_NUMBERS // 4:
         return OUT_OF_WORK
@@ -151,8 +152,8 @@ def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found:
     while result == OUT_OF_ROOM and nodes * (width + 10) <= _MOST_NUMBERS:
         states, buckets = np.empty(nodes * width, np.float64), np.empty(nodes, np.int64)
         room = np.empty(nodes, NODE), np.empty(2 * nodes, ENTRY), states, buckets
-        result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance, found)
-        part.allowance = left if result < 0 else max(left, 1.0)
+        result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance / weight, found)
+        part.allowance = weight * left if result < 0 else max(weight * left, 1.0)
         nodes *= _GROWTH
         while nodes * (width + 10) > _MOST_NUMBERS and nodes > 2 * len(buckets):
             nodes //= 2

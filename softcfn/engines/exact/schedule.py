@@ -89,8 +89,11 @@ def _cap_operands(gates: Records, edges: Records, marks: Records, index: int) ->
 
 
 @inner_kernel
-def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
-    """Note when each gate of the cone opens, is ready, is last read, and is watched. Returns the program's size."""
+def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> tuple[int, int]:
+    """Note when each gate of the cone opens, is ready, is last read, and is watched.
+
+    Returns the program's size, and the number of operands that one run of it reads.
+    """
     gates, edges, marks = plan.gates, plan.edges, work.marks
     for place in range(count):
         index = work.cone[place]
@@ -117,7 +120,7 @@ def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
         for edge in range(gate.start, gate.stop if not running else gate.start):
             own = marks[edges[edge].literal >> 1]
             own.expires = max(own.expires, ready if own.ready >= 0 else -1)
-    size, term = 0, first_term
+    size, reads, term = 0, 0, first_term
     while term >= 0:
         mark = marks[plan.terms[term].gate]
         mark.heeded, mark.cap = 1, np.inf
@@ -133,7 +136,8 @@ def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> int:
         _cap_operands(gates, edges, marks, work.cone[place])
         size += 2 + mark.expires - mark.opens + max(0, mark.sleeps - mark.wakes)
         size += gate.stop - gate.start if mark.opens < mark.ready else 0
-    return size
+        reads += (gate.stop - gate.start) * (1 + mark.nested * max(0, mark.sleeps - mark.wakes))
+    return size, reads
 
 
 @inner_kernel

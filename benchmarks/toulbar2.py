@@ -7,6 +7,7 @@ import csv
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ import sys, pytoulbar2
 print("Started", flush=True)
 network = pytoulbar2.CFN(verbose=0)
 network.Read(sys.argv[1])
-network.Solve(timeLimit=int(sys.argv[2]))
+network.Solve()
 """
 _IMPROVED = re.compile(r"New solution: (\S+)(?: energy: (\S+))?")
 _WARM_UP = ("warehouse.wcsp", "alarm.cfn", "example.wcsp", "404.wcsp")
@@ -54,17 +55,20 @@ def ours(path: Path, limit: float, seed: int = 0) -> Run:
 def theirs(path: Path, limit: int, optimum: str) -> Run:
     """Its log is timed as it arrives. That gives energies to three decimals only."""
     improvements, proof, start = [], None, time.perf_counter()
-    command = [sys.executable, "-c", _PEER, str(path), str(limit)]
+    command = [sys.executable, "-c", _PEER, str(path)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        alarm = threading.Timer(limit, process.kill)  # its own limit counts processor time, and ours wall time
         for line in process.stdout:
             now = time.perf_counter()
             if line.startswith("Started"):
                 start = now
+                alarm.start()
             elif line.startswith("Optimum:"):
                 proof = now - start
             elif found := _IMPROVED.match(line):
                 same_energy = found[2] == f"{float(optimum):.3f}"
                 improvements.append((now - start, float(optimum if same_energy else found[2] or found[1])))
+        alarm.cancel()
     return Run(improvements, proof)
 
 

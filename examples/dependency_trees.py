@@ -83,6 +83,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("path", metavar="PATH")
     parser.add_argument("--sentences", type=int, help="parse only the first of the test file")
     parser.add_argument("--penalty", type=float, default=2.0, help="for each pair of arcs that cross")
+    parser.add_argument("--time-limit", type=float, default=10, help="seconds for each sentence")
     options = parser.parse_args(argv)
     test = read_trees(options.path, "test")[: options.sentences]
     scores = arc_scores(read_trees(options.path, "dev"), test)
@@ -92,9 +93,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     print(f"  {'best head per word':20} {(np.concatenate([own.argmax(1) for own in scores]) == gold).mean():.2%}")
     for setting, penalty in (("a tree", 0.0), ("and few crossings", options.penalty)):
         start = time.perf_counter()
-        solutions = sc.solve_many(tree_model(own, penalty) for own in scores)
-        right = np.concatenate([solution["head"] for solution in solutions]) == gold
-        print(f"  {setting:20} {right.mean():.2%}  in {time.perf_counter() - start:.1f} s", flush=True)
+        solutions = sc.solve_many((tree_model(own, penalty) for own in scores), time_limit=options.time_limit)
+        heads = [found["head"] if found else own.argmax(1) for found, own in zip(solutions, scores, strict=True)]
+        proven, seconds = sum(found.status == "optimal" for found in solutions), time.perf_counter() - start
+        print(f"  {setting:20} {(np.concatenate(heads) == gold).mean():.2%}  {proven:,} proven, in {seconds:.1f} s")
 
 
 if __name__ == "__main__":

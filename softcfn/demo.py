@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch, Rectangle
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
@@ -44,8 +43,8 @@ def make_puzzle(seed: int) -> Puzzle:
         is_clue[cell] = len(set(truth[peers[is_clue[peers]]])) < 9
 
     pixels, digits = load_digits(return_X_y=True)
-    pixels, digits = pixels[digits > 0] / 16, digits[digits > 0]
-    classifier = LogisticRegression(C=10, max_iter=1000).fit(pixels[:TRAINING_SCANS], digits[:TRAINING_SCANS])
+    pixels, digits = pixels[digits > 0] / 5, digits[digits > 0]
+    classifier = LogisticRegression(max_iter=1000).fit(pixels[:TRAINING_SCANS], digits[:TRAINING_SCANS])
     unseen = np.arange(TRAINING_SCANS, len(digits))
     scans = pixels[[rng.choice(unseen[digits[unseen] == digit]) for digit in truth]]
     scores = classifier.predict_log_proba(scans) * is_clue[:, None]
@@ -96,7 +95,8 @@ def print_report(puzzle: Puzzle, answer: np.ndarray) -> None:
 
 
 def draw(puzzle: Puzzle, answer: np.ndarray) -> Figure:
-    figure = Figure(figsize=(9, 5.1), dpi=100, layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1))
+    figure = Figure(figsize=(9, 5), dpi=100)
+    figure.subplots_adjust(left=0.02, bottom=0.07, right=0.98, top=0.93, wspace=0.05)
     left, right = figure.subplots(1, 2)
     results = outcomes(puzzle, answer)
     ink = np.pad(puzzle.scans, ((0, 0), (2, 2), (1, 3))).reshape(9, 9, 12, 12).swapaxes(1, 2).reshape(108, 108)
@@ -119,7 +119,7 @@ def draw(puzzle: Puzzle, answer: np.ndarray) -> Figure:
         axes.set(xlim=(0, 9), ylim=(9, 0), aspect=1, title=title)
         axes.set_axis_off()
     keys = [Patch(color=COLOURS[name], alpha=0.45, label=name) for name in COLOURS if name in results.values()]
-    figure.legend(handles=keys, loc="outside lower right", ncols=3, frameon=False)
+    figure.legend(handles=keys, loc="lower right", ncols=3, frameon=False)
     return figure
 
 

@@ -84,6 +84,20 @@ def test_thresholds_are_exact(seed):
     assert repr(threshold) and threshold._repr_html_()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_threshold_that_takes_several_rounds(seed):
+    scores = np.random.default_rng(seed).exponential(size=(6, 3)) ** 2
+    m = sc.Model()
+    y = m.labels(6, range(3))
+    m.maximize(y.score(scores))
+    m.soft(y[:-1] <= y[1:], 0.01, measure="amount", name="rises")
+    rows = np.indices([3] * 6).reshape(6, -1).T
+    score, d = scores[range(6), rows].sum(1), np.maximum(-np.diff(rows), 0).sum(1)
+    threshold = sc.keeping_penalty(m, "rises", solver=["auto", "cbc", "cpsat", "highs"][seed % 4])
+    assert threshold.penalty == pytest.approx(((score - score[d == 0].max())[d > 0] / d[d > 0]).max())
+    assert threshold.solution.score == pytest.approx(score[d == 0].max()) and not threshold.solution.violations
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_a_violation_picks_one_of_the_rules_that_share_its_name_and_index(scale):
     m = sc.Model()

@@ -12,29 +12,30 @@ import numpy as np
 import softcfn as sc
 from benchmarks.common import duration, options, print_table, timed
 from examples import entities_relations, named_entities, pos_tagging
-from examples.cora import learn
+from examples.cora import gold_of, learn, training_models
 from examples.corpora import cora
 from examples.corpora.hmm import Tagged, held_out_scores
-from examples.corpora.predicting import accuracy, predict
+from examples.corpora.predicting import TIME_LIMIT, accuracy, predict
 
 PARTS = ["speed", "cora", "pos", "relations", "entities"]
 NEARLY_HARD = 1000.0  # breaks the fewest rules where they cannot all hold
 
 
 def cora_accuracies(train: Sequence[Tagged], test: Sequence[Tagged]) -> dict[str, float]:
-    hmm, gold = cora.train_hmm(train), [{"field": citation.tags} for citation in test]
+    hmm, gold = cora.train_hmm(train), gold_of(test)
 
     def models(penalty: float | None, once: str = "prefix") -> list[sc.Model]:
         return [cora.citation_model(words, hmm.scores(words), hmm.transitions, penalty, once) for words, _ in test]
 
     plain, soft = predict(models(None)), models(1.0)
+    fit = functools.partial(sc.learn_penalties, training_models(train), gold_of(train), time_limit=TIME_LIMIT)
     settings = {
         "hard rules": models(math.inf),
-        f"penalties of {NEARLY_HARD:g}": models(NEARLY_HARD),
+        f"penalties of {NEARLY_HARD:g}": sc.Penalties({rule.name: NEARLY_HARD for rule in soft[0].rules}).apply(soft),
         "unit penalties": soft,
-        "learned (default)": learn(train).apply(soft),
-        "learned by the perceptron": learn(train, method="perceptron").apply(soft),
-        "learned by counting": learn(train, method="count").apply(soft),
+        "learned (default)": fit().apply(soft),
+        "learned by the perceptron": fit(method="perceptron").apply(soft),
+        "learned by counting": fit(method="count").apply(soft),
         "learned, 0-1 measure": learn(train, "0-1").apply(models(1.0, "0-1")),
         "learned, ICN measure": learn(train, "learned").apply(models(1.0, "learned")),
     }

@@ -13,15 +13,22 @@ import softcfn as sc
 from examples.corpora import cora
 from examples.corpora.files import run
 from examples.corpora.hmm import Tagged, held_out_scores
-from examples.corpora.predicting import accuracy, predict
+from examples.corpora.predicting import TIME_LIMIT, accuracy, predict
 
 SETTINGS = ["no rules", "hard rules", "soft, unit", "soft, learned", "learned, ICN"]
 
 
-def learn(train: Sequence[Tagged], once: str = "prefix", method: str = "max_margin") -> sc.Penalties:
+def gold_of(citations: Sequence[Tagged]) -> list[dict[str, list[str]]]:
+    return [{"field": citation.tags} for citation in citations]
+
+
+def training_models(train: Sequence[Tagged], once: str = "prefix") -> list[sc.Model]:
     scored = zip(train, held_out_scores(train, cora.train_hmm), strict=True)
-    models = [cora.citation_model(citation.words, *scores, once=once) for citation, scores in scored]
-    return sc.learn_penalties(models, [{"field": citation.tags} for citation in train], method=method)
+    return [cora.citation_model(citation.words, *scores, once=once) for citation, scores in scored]
+
+
+def learn(train: Sequence[Tagged], once: str = "prefix") -> sc.Penalties:
+    return sc.learn_penalties(training_models(train, once), gold_of(train), time_limit=TIME_LIMIT)
 
 
 def accuracies(train: Sequence[Tagged], test: Sequence[Tagged]) -> list[float]:
@@ -39,7 +46,7 @@ def accuracies(train: Sequence[Tagged], test: Sequence[Tagged]) -> list[float]:
         predict(learn(train).apply(soft)),
         predict(learn(train, "learned").apply(models(1.0, "learned"))),
     ]
-    return [accuracy(found, [{"field": citation.tags} for citation in test], "field") for found in predictions]
+    return [accuracy(found, gold_of(test), "field") for found in predictions]
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -17,7 +17,7 @@ import softcfn as sc
 from examples.corpora import uner
 from examples.corpora.files import run
 from examples.corpora.hmm import Tagged
-from examples.corpora.predicting import f1, predict
+from examples.corpora.predicting import TIME_LIMIT, f1, predict
 
 Document = Sequence[Tagged]
 
@@ -69,7 +69,7 @@ def evaluate(path: str, cache: Path | None = None, most: int | None = None) -> t
     """Entity F1 on the test file for each way of using the rules, and the learned penalties."""
     dev, test = uner.read_part(path, "dev")[:most], uner.read_part(path, "test")[:most]
     scored = zip(dev, uner.bert_scores(dev, cache), strict=True)
-    penalties = sc.learn_penalties([document_model(*own, 1.0) for own in scored], gold_of(dev))
+    penalties = sc.learn_penalties([document_model(*own, 1.0) for own in scored], gold_of(dev), time_limit=TIME_LIMIT)
     scores, gold = uner.bert_scores(test, cache), entities(test, gold_of(test))
 
     def models(penalty: float | None, bio: bool = True) -> list[sc.Model]:

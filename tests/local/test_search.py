@@ -114,6 +114,23 @@ def test_optimal_needs_a_bound():
     assert (solution.status, solution.objective, solution.bound) == ("feasible", 1, 0)
 
 
+def test_a_large_penalty_does_not_hide_a_small_miss():
+    m = sc.Model()
+    b = m.bools(2, name="b")
+    m.soft(b, [1e15, 0.1])
+    assert search(m, 0, start={"b": [True, False]}).status == "feasible"
+    assert search(m, 0, start={"b": [True, True]}).status == "optimal"
+
+
+def test_heavy_soft_rules_do_not_freeze_the_walk():
+    m, answer = sc.Model(), (np.arange(8)[:, None] + np.arange(8)) % 8
+    x = m.ints((8, 8), 0, 7)
+    m.maximize((x == answer).sum())
+    for axis in (0, 1):
+        m.soft(sc.all_different(x, axis=axis), 50, measure="amount")
+    assert search(m).objective == 64
+
+
 def test_models_without_a_choice():
     m = sc.Model()
     assert m.solve("local").status == "optimal"

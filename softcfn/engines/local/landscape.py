@@ -11,7 +11,7 @@ from softcfn.engines.local.lowering import Graph, lower
 from softcfn.engines.local.one_hot import Restated, restate
 from softcfn.network import Cost, Network
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-14
 _DOMINANCE = 16  # of a priority's least weight over the greatest step of the next
 _MOST_OPTIONS = 48
 
@@ -89,6 +89,17 @@ class Landscape:
         self._describe_hard_terms()
         self.grid = self._place_arrays()
 
+    def is_unbeatable(self, gate_values: Floats) -> bool:
+        """Whether a feasible assignment, given by the values of the network's gates, has every term at its least."""
+        graph, first = self.graph, 0
+        for cost, weights in zip(self.network.costs, self.costs, strict=True):
+            own = slice(first, first := first + len(cost.gates))
+            nodes, scales = graph.roots[own], graph.scales[own]
+            least = scales * _least(weights[nodes], graph.forms.take(nodes)) + graph.offsets[own]
+            if self.has_choice and np.count_nonzero((gate_values[cost.gates] != least) & (weights[nodes] != 0)):
+                return False
+        return True
+
     def _levels(self, constants: Floats) -> Records:
         forms, levels = self.graph.forms, np.zeros(len(constants), LEVEL)
         levels["constant"] = levels["bound"] = constants
@@ -98,7 +109,7 @@ class Landscape:
                 level["bound"] += weights @ _least(weights, own)
                 size = np.abs(weights) @ np.maximum(-own["lower"], own["upper"]) + abs(level["constant"])
                 exact = size < EXACT and self.is_whole and not np.count_nonzero(weights % 1)
-                level["tolerance"] = 0.0 if exact else _ROUNDING * size / math.sqrt(len(terms))
+                level["tolerance"] = 0.0 if exact else _ROUNDING * size
         return levels
 
     def _guide(self) -> Floats:

@@ -1,20 +1,20 @@
 """What the search's kernels need and Numba lacks: bare pointers, bit counts, and a call to an address.
 
 An array argument is seven machine words, and each access tests for a negative index. With pointers the kernels run
-and compile much faster. Under NUMBA_DISABLE_JIT the arrays stay arrays, so that indices are checked.
+and compile much faster. No index is checked.
 """
 
 import ctypes
 import operator
 from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+_intrinsic: Any = intrinsic  # its functions are called without their first argument
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -58,8 +58,9 @@ def _write(context: Any, builder: Any, call: Any, args: Any) -> None:
     context.pack_value(builder, call.args[2], args[2], builder.gep(args[0], [args[1]]))
 
 
-@intrinsic
-def _pointers(_: Any, arrays: Any) -> Any:
+@_intrinsic
+def pointers(_: Any, arrays: Any) -> Any:
+    """A named tuple of contiguous arrays as the same tuple of pointers."""
     result = types.NamedTuple([Pointer(array.dtype) for array in arrays], arrays.instance_class)
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -70,30 +71,23 @@ def _pointers(_: Any, arrays: Any) -> Any:
     return result(arrays), generate
 
 
-@intrinsic
-def _lowest_bit(_: Any, word: Any) -> Any:
+@_intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that is not zero."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
 
 
-@intrinsic
-def _bit_count(_: Any, word: Any) -> Any:
+@_intrinsic
+def bit_count(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-@intrinsic
-def _call_back(_: Any, address: Any, first: Any, second: Any) -> Any:
+@_intrinsic
+def call_back(_: Any, address: Any, first: Any, second: Any) -> Any:
+    """The result of the ``Callback`` at an address."""
+
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         word = ir.IntType(64)
         return builder.call(builder.inttoptr(args[0], ir.FunctionType(word, [word, word]).as_pointer()), args[1:])
 
     return types.int64(types.int64, types.int64, types.int64), generate
-
-
-_PLAIN = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
-# A named tuple of contiguous arrays as the same tuple of pointers.
-pointers: Any = (lambda arrays: arrays) if _PLAIN else _pointers
-# The position of the lowest set bit of a word that is not zero.
-lowest_bit: Any = (lambda word: (int(word) & -int(word)).bit_length() - 1) if _PLAIN else _lowest_bit
-bit_count: Any = (lambda word: int(word).bit_count()) if _PLAIN else _bit_count
-# The result of the ``Callback`` at an address.
-call_back: Any = (lambda address, *args: Callback(int(address))(*args)) if _PLAIN else _call_back

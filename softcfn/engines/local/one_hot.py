@@ -76,18 +76,24 @@ def restate(network: Network) -> Restated:
     carrier[members - 1] = group + 1
     ordered = np.concatenate([np.zeros(1 + added, bool), ordered[1:][position < 0]])
 
-    def shifted(literals: Ints) -> Ints:
-        return np.where(literals > 1, literals + 2 * added, literals)
+    # The search's variables must come first, so the members move behind the variables that are in no group.
+    moved = np.arange(len(circuit.gates)) + added
+    moved[0], moved[1 : 1 + count] = 0, carrier
+    moved[members] = len(ordered) + np.arange(len(members))
 
-    gates: Records = np.concatenate([circuit.gates[:1].repeat(1 + added), circuit.gates[1:]])
+    def shifted(literals: Ints) -> Ints:
+        return 2 * moved[literals >> 1] + (literals & 1)
+
+    gates: Records = circuit.gates[:1].repeat(len(circuit.gates) + added)
+    gates[moved] = circuit.gates
     gates["op"][1 : 1 + added] = VAR
     gates["upper"][1 : 1 + added] = sizes - [not optional for _, optional in groups]
     edges = np.concatenate([circuit.edges, np.zeros(len(members), circuit.edges.dtype)])
     edges["literal"] = np.concatenate([shifted(circuit.edges["literal"]), 2 * (group + 1)])
     edges["weight"][len(circuit.edges) :] = 1
-    tests, starts = members + added, len(circuit.edges) + np.arange(len(members))
+    tests, starts = moved[members], len(circuit.edges) + np.arange(len(members))
     gates["op"][tests], gates["number"][tests] = IS, position[members - 1]
     gates["start"][tests], gates["stop"][tests] = starts, starts + 1
-    *costs, violation = (cost._replace(gates=cost.gates + added) for cost in (*network.costs, network.violation))
+    *costs, violation = (cost._replace(gates=moved[cost.gates]) for cost in (*network.costs, network.violation))
     circuit = circuit._replace(gates=gates, edges=edges)
     return Restated(circuit, shifted(network.hard), tuple(costs), violation, carrier, position, ordered)

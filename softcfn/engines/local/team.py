@@ -161,8 +161,9 @@ class _Team:
         status, bounds = Status.UNKNOWN, tuple(levels["bound"].tolist())
         if network.is_feasible(values):
             costs = tuple(cost.value(values) for cost in network.costs)
-            is_proven = not self.landscape.has_choice or (costs <= levels["bound"] + levels["tolerance"]).all()
-            status, bounds = (Status.OPTIMAL, costs) if is_proven else (Status.FEASIBLE, bounds)
+            status, bounds = (
+                (Status.OPTIMAL, costs) if self.landscape.is_unbeatable(values) else (Status.FEASIBLE, bounds)
+            )
         return Outcome(status, assignment, bounds, _ROUTE, interrupted, tuple(self.trace))
 
 

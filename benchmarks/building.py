@@ -77,7 +77,7 @@ def large_rows(count: int) -> Iterator[list[str]]:
 
 def main(argv: list[str] | None = None) -> None:
     arguments = options(__doc__).parse_args(argv)
-    count, number, many, repeats = (2000, 4, 50_000, 1) if arguments.quick else (20_000, 13, 1_000_000, 3)
+    count, number, many, repeats = 20_000, 13, 1_000_000, 1 if arguments.quick else 3
     print_table(f"{many:,} soft clauses, in a fresh process", ["Until", "Time", "Peak memory"], large_rows(many))
 
     from benchmarks import building_peers as peers  # late, so that the processes above do not hold these libraries

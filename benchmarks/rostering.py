@@ -38,8 +38,8 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--solvers", nargs="+", default=list(SOLVERS))
     parser.add_argument("--time-limit", type=float, help="seconds for each run (default: 30)")
     arguments = parser.parse_args(argv)
-    seconds = arguments.time_limit or (2 if arguments.quick else 30)
-    instances = arguments.instances or ([4] if arguments.quick else None)
+    seconds = arguments.time_limit or (4 if arguments.quick else 30)
+    instances = arguments.instances
     for numbers, limit in (
         [(instances, seconds)] if instances else [([4, 5, 6, 7, 8, 13], seconds), ([20], 2 * seconds)]
     ):

@@ -132,6 +132,15 @@ def test_rules_with_slacks_do_not_join_the_parts():
     assert (progress.best.assignment[-18:-9] * progress.best.assignment[-9:] == 0).all()
 
 
+def test_local_search_takes_variables_declared_after_one_hot_groups():
+    m = sc.Model()
+    on, spare = m.bools((6, 4)), m.ints(4, 0, 6)
+    m.hard(on.sum(1) == 1)
+    m.hard(on.sum(0) + spare == 3)
+    m.minimize(spare @ [1, 2, 3, 4])
+    assert m.solve("local", iterations=50_000).objective == 9
+
+
 def test_workers_alone_reach_the_optimum(roster):
     optimum = roster.problem.solve("cpsat").objective
     progress = Progress(roster, Settings(time_limit=300))

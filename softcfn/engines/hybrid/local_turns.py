@@ -14,6 +14,7 @@ from softcfn.network import Network, compile_network
 from softcfn.stopping import Signal
 
 LOCAL_SEARCH = "local search"
+_LONGEST = 10  # times the patience; a search that only creeps forward must let others try
 _PAUSE = 0.02  # seconds
 
 
@@ -41,7 +42,7 @@ class LocalTurns:
         from softcfn.engines import local
 
         progress, graded, count = self._progress, self._graded, self._progress.network.variable_count
-        gain, useful_at = 0.0, None
+        gain, began, useful_at = 0.0, 0.0, 0.0
 
         def found(assignment: Ints) -> None:
             nonlocal gain, useful_at
@@ -50,9 +51,10 @@ class LocalTurns:
                 gain, useful_at = gain + (point.gain_over(before) if before else 0.0), time.monotonic()
 
         def is_over() -> bool:
-            nonlocal useful_at
-            useful_at = useful_at or time.monotonic()  # the first look comes once the search is set up
-            return stop.is_set() or time.monotonic() > useful_at + patience
+            nonlocal began
+            began = began or time.monotonic()  # the first look comes once the search is set up
+            end = min(max(began, useful_at) + patience, began + _LONGEST * patience)
+            return stop.is_set() or time.monotonic() > end
 
         if graded is not None and graded.variable_count == count and not stop.is_set():
             known = progress.nearest if progress.best is None else progress.best.assignment

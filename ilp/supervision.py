@@ -15,7 +15,7 @@ def supervise(search: Search, stop: threading.Event | None) -> Result:
     """Python delivers Ctrl-C only between bytecodes of the main thread, so the solver runs in another thread.
 
     A solver that does not answer within the grace period is left behind: a process is killed, and a thread ends when
-    it next looks at its limits.
+    it next looks at its limits. Python waits for that thread on exit, as a solver that outlives it aborts the process.
     """
     done = threading.Event()
 
@@ -32,7 +32,7 @@ def supervise(search: Search, stop: threading.Event | None) -> Result:
         try:
             if stop and stop.is_set():
                 search.interrupt()
-            threading.Thread(target=work, name="ilp", daemon=True).start()
+            threading.Thread(target=work, name="ilp", daemon=False).start()
             while not (done.wait(_POLL) or search.halted() or (stop and stop.is_set())):
                 pass
         except KeyboardInterrupt:

@@ -142,3 +142,24 @@ def test_verbose_shows_the_log(solver, capfd):
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         ilp.solve(make([0], [1], [(0, [1], INF)], [1]), **{"solver": "highs"} | options)
+
+
+def test_python_outlives_a_solver_that_was_given_up():
+    code = """
+import time
+import ilp
+from ilp import highs
+from ilp.backend import Outcome
+
+def deaf(session):
+    time.sleep(1.5)
+    print("solver ended")
+    return Outcome()
+
+highs.Session.run = deaf
+rows = dict(indptr=[0, 2], indices=[0, 1], data=[1, 1], row_lower=[1], row_upper=[1])
+program = ilp.Program(lower=[0, 0], upper=[1, 1], integer=[1, 1], objectives=(ilp.Objective([1, 2]),), **rows)
+print(ilp.solve(program, "highs", time_limit=0.2).status)
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert sorted(run.stdout.splitlines()) == ["solver ended", "unknown"]

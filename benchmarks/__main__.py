@@ -1,0 +1,28 @@
+"""Run every benchmark, each in a process of its own."""
+
+import subprocess
+import sys
+
+from benchmarks.common import options
+
+BENCHMARKS = (
+    "building",
+    "decoding",
+    "local_search",
+    "rostering",
+    "toulbar2",
+    "reading",
+    "icn_paper",
+    "icn_general",
+    "penalties",
+    "penalties_recovery",
+    "interfaces",
+)
+
+options(__doc__).parse_args()
+failed = []
+for name in BENCHMARKS:
+    print(f"\n## benchmarks.{name}", flush=True)
+    if subprocess.call([sys.executable, "-m", f"benchmarks.{name}", *sys.argv[1:]]):
+        failed.append(name)
+sys.exit(f"failed: {', '.join(failed)}" if failed else 0)

@@ -163,7 +163,7 @@ def flat_scores(task: Task, count: int) -> list[str]:
         proven = [(own.objective, ours.objective) for own, ours in pairs if own.status == "optimal"]
         _check(*np.reshape(proven, (-1, 2)).T, solver)
     means = [seconds.mean() for seconds in times.values()]
-    by_solver = sum("program" in own.route for own in results["auto"])
+    by_solver = sum("integer program" in own.route for own in results["auto"])
     return [task.name, *map(duration, means), f"{means[0] / min(means[1:]):.3g}", f"{by_solver} of {count}"]
 
 
@@ -177,6 +177,7 @@ def spans(data: Path) -> Iterator[list[str]]:
         for part in ("dev", "test")
     )
     hmm = Hmm(train, uner.TAGS)
+    torch.set_num_threads(1)  # its operations are too small to gain from more
     inside = np.array([tag[0] == "I" for tag in uner.TAGS])
     forbidden = inside & np.array([[before[1:] != tag[1:] for tag in uner.TAGS] for before in uner.TAGS])
     crf = CRF(len(uner.TAGS), batch_first=True).requires_grad_(False)

@@ -338,7 +338,7 @@ def numeric_on(tape: Tape, value: Any) -> Expr:
         value = value.numeric()
         return value if value.tape is tape else numeric_on(tape, foreign_values(value))
     try:
-        array: NDArray[Any]
+        array: Any
         array, kind = numbers(value)
         array = as_written(array) if kind is REAL and array.itemsize < 8 else array
     except HoldsExpressionsError:

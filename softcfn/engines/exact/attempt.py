@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags, Floats, Ints, Records
+from softcfn.circuit.gates import Flags, Floats, Ints
 from softcfn.engines.exact.analysis import analysed
 from softcfn.engines.exact.layout import SEARCHES, UNFINISHED, Plan
 from softcfn.engines.exact.rounds import add_totals, new_workspace, solve_plan
@@ -38,25 +38,13 @@ class Attempt(NamedTuple):
 
 @kernel
 def _attempt(
-    gates: Records,
-    edges: Records,
-    tables: Floats,
-    hard: Ints,
-    cost_gates: Ints,
-    weights: Floats,
-    group_stops: Ints,
-    known: tuple[int, int, int, int],
-    scales: Floats,
-    limit: float,
-    found: Ints,
-    totals: Floats,
-    flags: Flags,
+    arguments: tuple[Any, ...], scales: Floats, limit: float, found: Ints, totals: Floats, flags: Flags
 ) -> tuple[int, int, bool]:
-    plan, room = analysed(gates, edges, tables, hard, cost_gates, weights, group_stops, known)
+    plan, room = analysed(*arguments)
     if room < 0:
         return UNFINISHED, 0, False
     variables, labels = plan.variables, plan.variables[0].offset
-    work = new_workspace(len(gates), len(variables), len(plan.terms), labels, room, len(plan.slots))
+    work = new_workspace(len(plan.gates), len(variables), len(plan.terms), labels, room, len(plan.slots))
     for label in range(labels):
         work.suffix[label] = 0.0
     status, rows = solve_plan(plan, work, scales, scales, limit, found)
@@ -102,5 +90,5 @@ def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _U
     # Analysis alone compiles much faster than the search, which a declined model should not have to wait for.
     if count and not getattr(_attempt, "overloads", True) and analysed(*arguments)[1] <= 0:
         return Attempt(UNFINISHED, found[:0, 1:], totals, False, flags)
-    status, rows, searched = _attempt(*arguments, scales, limit, found, totals, flags)  # type: ignore[call-arg]
+    status, rows, searched = _attempt(arguments, scales, limit, found, totals, flags)
     return Attempt(status, found[:rows, 1:], totals, searched, flags)

@@ -104,7 +104,7 @@ def network_rows(data: Path, seeds: int, limit: float) -> Iterator[list[str]]:
 
 def main(argv: list[str] | None = None) -> None:
     arguments = options(__doc__).parse_args(argv)
-    seeds, limit = (1, 1.0) if arguments.quick else (5, 10.0)
+    seeds, limit = (1, 5.0) if arguments.quick else (5, 10.0)
     for model in (models.sudoku(2, np.diag(range(4))), models.satisfiability(50, 10, weighted=True)):
         model.solve("local", iterations=5000)  # loads the kernels
     timing = "median time (solved)"

@@ -138,6 +138,21 @@ def test_structured_models(build):
     check_walk(build(), steps=60)
 
 
+def test_groups_of_truth_values_among_other_variables():
+    rng = np.random.default_rng(2)
+    for seed in range(60):
+        m = sc.Model()
+        before, b, after, other = m.ints(3, 0, 3), m.bools((4, 5)), m.ints((2, 2), -1, 4), m.bools(5)
+        truths = sc.concatenate([b.reshape(-1), other])
+        for _ in range(rng.integers(1, 5)):
+            group = truths[rng.choice(25, rng.integers(2, 7), replace=False)]
+            m.hard(group.sum() == 1 if rng.random() < 0.6 else group.sum() <= 1)
+        m.hard(b[seed % 4].sum() == 1)
+        m.hard(sc.all_different(after) & (after[0, 0] != before[0]) & ~truths[seed % 25])
+        m.minimize(truths @ rng.integers(-5, 5, 25) + abs(b.sum() + before.sum() - after.sum()))
+        check_walk(m, seed)
+
+
 def test_tables_agree_with_the_circuit():
     checked = 0
     for seed in range(150):

@@ -1,6 +1,7 @@
 """What a worker does: reach a feasible assignment, then improve it by whichever method has lately paid best."""
 
 import functools
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -38,6 +39,8 @@ class Improver:
             self._relax,
             functools.partial(satisfy_parts, progress, self._resolver, self._parts),
         ]
+        self._relaxation: Relaxation | None = None
+        self._relax_again_at = math.inf  # if the search has stalled by then
         self._returned_at = 0.0  # to the best assignment
         progress.raise_bound(network.costs[0].constant + float(_least_terms(network, network.costs[0]).sum()))
 
@@ -45,6 +48,8 @@ class Improver:
         progress, rng = self._progress, np.random.default_rng([self._progress.settings.seed, number])
         while len(self._graph.searched) and not stop.is_set():
             with progress.lock:
+                if progress.elapsed() > self._relax_again_at and self._idle() > _RELAXING * self._seconds:
+                    self._opening, self._relax_again_at = [self._relax], math.inf
                 opening = self._opening.pop() if self._opening else None
             if opening is not None:
                 opening(Effort(_ONE_PART * self._seconds, stop, rng))
@@ -63,24 +68,30 @@ class Improver:
         return self._progress.elapsed() - self._progress.improved_at
 
     def _relax(self, effort: Effort) -> None:
-        """Bound the cost by the linear relaxation, and add the neighbourhood that it suggests."""
-        program = self._resolver.linear.program
+        """Work on the linear relaxation, which bounds the cost and suggests a kind of neighbourhood."""
+        program, progress = self._resolver.linear.program, self._progress
         if not program.objectives[0].cost.any() or effort.stop.is_set():
             return
-        relaxation, until = Relaxation(program), time.monotonic() + _RELAXING * self._seconds
-        longest = max(2, min(500, 50_000_000 // (len(program.data) + 1)))
-        for number in range(1, 17):
-            relaxation.advance(min(40 * number, longest))
-            self._progress.raise_bound(relaxation.bound())
-            if effort.stop.is_set() or time.monotonic() > until:
-                break
-        apart = functools.partial(self._apart, relaxation.values)
-        self._rota.add(Method("apart from the relaxation", apart, self._first_share))
+        if self._relaxation is None:
+            self._relaxation = Relaxation(program)
+            self._rota.add(Method("apart from the relaxation", self._apart, self._first_share))
+        until = time.monotonic() + _RELAXING * self._seconds
+        while not effort.stop.is_set():
+            self._relaxation.advance(
+                max(2, min(40 + self._relaxation.steps // 4, 50_000_000 // (len(program.data) + 1), 500))
+            )
+            progress.raise_bound(self._relaxation.bound())
+            if self._relaxation.has_converged():
+                return
+            if time.monotonic() > until:
+                self._relax_again_at = progress.elapsed() + 4 * _RELAXING * self._seconds
+                return
 
-    def _apart(self, relaxed: Floats, _seed: int, share: float, rng: np.random.Generator) -> Ints:
+    def _apart(self, _seed: int, share: float, rng: np.random.Generator) -> Ints:
         """A sample of the variables, likelier those whose values are far from the relaxation's."""
-        assert self._progress.current is not None
-        distances = np.minimum(np.abs(relaxed - self._resolver.columns(self._progress.current.assignment)), 1)
+        assert self._progress.current is not None and self._relaxation is not None
+        columns = self._resolver.columns(self._progress.current.assignment)
+        distances = np.minimum(np.abs(self._relaxation.values - columns), 1)
         searched = self._graph.searched
         weights = np.bincount(self._resolver.cutter.gates, distances, searched[-1] + 2)[searched + 1] + 0.02
         return searched[np.argsort(rng.exponential(size=len(searched)) / weights)[: 1 + int(share * len(searched))]]

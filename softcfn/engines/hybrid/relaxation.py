@@ -12,10 +12,12 @@ from scipy import sparse
 import ilp
 from softcfn.circuit.gates import Floats
 
+_TOLERANCE = 1e-3
+
 
 class Relaxation:
     def __init__(self, program: ilp.Program) -> None:
-        self._program = program
+        self._program, self.steps = program, 0
         shape = (program.n_rows, program.n_columns)
         self._whole = sparse.csr_array((program.data, program.indices, program.indptr), shape)
         rows, columns, sizes = program.entry_rows, program.indices, np.abs(program.data)
@@ -44,6 +46,7 @@ class Relaxation:
             self._dual = self._weight * (np.clip(pushed, *self._sides) - pushed)
             y = 2 * self._dual - y
             x, y = x + (first_x - x) / (step + 2), y + (first_y - y) / (step + 2)
+        self.steps += steps
         moved = np.square(self._primal - first_x).sum(), np.square(self._dual - first_y).sum()
         if min(moved) > 1e-12:
             self._weight = math.sqrt(self._weight * math.sqrt(moved[1] / moved[0]))
@@ -51,6 +54,12 @@ class Relaxation:
     @property
     def values(self) -> Floats:
         return self._primal * self._column_scale
+
+    def has_converged(self) -> bool:
+        program, sums = self._program, self._matrix @ self._primal
+        value = program.objectives[0].value(self.values)
+        is_feasible = (np.abs(sums - np.clip(sums, *self._sides)) <= _TOLERANCE * self._row_scale).all()
+        return bool(is_feasible) and value - self.bound() <= _TOLERANCE * abs(value)
 
     def bound(self) -> float:
         """A lower bound on the first objective, by weak duality: it holds however far the method has come."""

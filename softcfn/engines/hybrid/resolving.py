@@ -85,5 +85,9 @@ class Resolver:
             )
         except (ilp.RangeError, ilp.SolverError):  # the whole program's solver reports these if they concern it too
             return Answer(None, False)
-        found = None if result.values is None else self.linear.assignment(sub.whole(result.values), assignment * 1.0)
+        found = (
+            None
+            if result.values is None
+            else self.linear.assignment(sub.whole(result.values), assignment.astype(float))
+        )
         return Answer(found, result.status in ("optimal", "infeasible"), time.monotonic() - began)

@@ -149,5 +149,5 @@ def joint_model(type_scores: np.ndarray, relation_scores: np.ndarray, penalty: f
     related, forward = relation != "None", np.flatnonzero(heads < tails)
     backward = np.lexsort((heads, tails))[forward]
     m.soft(~(related[forward] & related[backward]), penalty, name="a relation runs one way")
-    m.soft(related.any(), penalty, name="has a relation")
+    m.soft(related.any(), penalty, name="has a relation")  # this corpus keeps only sentences that do
     return m

@@ -168,12 +168,14 @@ def _choose_permutations(domains: Records, sizes: Ints, members: Ints) -> tuple[
         own = members[starts[rule] : starts[rule] + sizes[rule]]
         if widths[rule] <= _SPARE_VALUES * len(own) and not np.count_nonzero(group[own]):
             group[own] = rule + 1
-            if np.count_nonzero(np.diff(own) <= 0) and len(np.unique(own)) < len(own):
+            if len(set(own.tolist())) < len(own):
                 group[own] = 0
                 continue
             holder[own] = room - least[rule]
             chosen.append(rule)
             room += widths[rule]
+            if np.count_nonzero(group) == len(group) - 1:
+                break
     return chosen, room
 
 

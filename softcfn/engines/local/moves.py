@@ -9,6 +9,7 @@ from softcfn.engines.local.randomness import below, uniform
 from softcfn.jit import inner_kernel
 
 _LONGEST_CHAIN = 12
+_SHORT_RUN, _LONG_RUN = 6, 100
 _LONGEST_PATH_SEARCH = 64  # variables
 
 
@@ -119,7 +120,10 @@ def _stage_block(s: State, kind: int, variable: int, value: int) -> None:
     line, lines, line_stride = int(domain.row), int(domain.rows), length
     if lines > 1 and (length == 1 or not below(run, 4)):
         place, length, stride, line, lines, line_stride = line, lines, line_stride, place, length, stride
-    size = 1 if kind == SWAP else 1 + _size(s, length - 1 if below(run, 4) == 0 or domain.group else min(length - 1, 6))
+    longest = length - 1 if below(run, length) < _LONG_RUN else _LONG_RUN  # rarely more, which is costly
+    size = (
+        1 if kind == SWAP else 1 + _size(s, longest if domain.group or not below(run, 4) else min(longest, _SHORT_RUN))
+    )
     first = min(max(place - below(run, size), 0), length - size)
     if kind == REVERSE or kind == ROTATE:
         first = max(place - size + 1, 0) if below(run, 2) else min(place, length - size)

@@ -84,7 +84,7 @@ def test_a_predicate_guides_the_search():
 
 def test_an_error_in_a_predicate_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        with_predicate(lambda v: 1 / int(85 - v.sum()) > -9).solve("local")
+        with_predicate(lambda v: 1 / int(v.sum() < 85) > 0).solve("local")
 
 
 def test_an_ungraded_network_is_refused():

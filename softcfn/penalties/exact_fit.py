@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 
 from softcfn.circuit.gates import Flags, Floats
 from softcfn.penalties.corpus import RULES, SCORE, Step
-from softcfn.penalties.pool import TYPICAL, Pool
+from softcfn.penalties.pool import TYPICAL, Pool, filled
 
 _PROBE = 0.1  # the margin, in units of score, at which inference finds the rivals that nearly win
 _FLAT = 1e-6  # a polytope that is thinner than this has no inside: gold ties with rivals
@@ -60,7 +60,7 @@ def _centre(pool: Pool, signed: Flags, random: Random) -> Floats | None:
         return None
     centre = _centre_of_mass(faces, offsets, ball.x[:-1], random) if ball.x[-1] > _FLAT else ball.x[:-1]
     weights[informed] = np.where(signed, centre, np.maximum(centre, 0)) * unit / sizes
-    return weights
+    return filled(weights, informed)
 
 
 def _centre_of_mass(faces: Floats, offsets: Floats, inside: Floats, random: Random) -> Floats:

@@ -14,7 +14,7 @@ from numpy.random import Generator as Random
 from softcfn.circuit.gates import Flags, Floats, Ints
 from softcfn.penalties.corpus import ERRORS, RULES, SCORE, Corpus, Step, column_weights
 from softcfn.penalties.exact_fit import exact_fit
-from softcfn.penalties.pool import TYPICAL, Pool
+from softcfn.penalties.pool import TYPICAL, Pool, filled
 
 _PRIOR = 0.4  # how hard a weight is pulled towards TYPICAL, where one broken rule in the data pulls with 1
 _FIRST_MARGIN, _LARGEST_MARGIN = 0.5, 1.0  # in units of score; a larger margin drowns the scores, and slows inference
@@ -49,7 +49,7 @@ def _soft_margin(pool: Pool, signed: Flags, given: float | None) -> Iterator[Ste
         lower, upper = np.append(unit / most, np.where(signed, -reach, 0)), np.append(unit / least, reach)
         point = _minimum(*_hinges(pool, unit, sizes), start, lower, upper)
         margin = given or unit / point[0]
-        weights = np.where(informed, point[1:] * margin / sizes, 1.0)
+        weights = filled(point[1:] * margin / sizes, informed)
         expected = np.zeros(pool.corpus.size)
         np.maximum.at(expected, pool.owners, -pool.rows @ column_weights(weights, margin) / margin)
         step = pool.decode(weights, margin)

@@ -7,7 +7,7 @@ from numpy.random import Generator as Random
 
 from softcfn.circuit.gates import Flags
 from softcfn.penalties.corpus import ERRORS, RULES, Corpus, Step, column_weights, rounded
-from softcfn.penalties.pool import Pool
+from softcfn.penalties.pool import Pool, filled
 
 _FIRST_STEP = 0.5  # in units of score for a typical breach
 _SHRINK, _GROW = 0.5, 1.2
@@ -38,7 +38,7 @@ def perceptron(
                 errors += excess[ERRORS]
             total += weights
         informed |= moved
-        yield Step(rounded(np.where(informed, total / corpus.size, 1.0)), errors / corpus.cells, margin or 0.0)
+        yield Step(rounded(filled(total / corpus.size, informed)), errors / corpus.cells, margin or 0.0)
         if not (moved & (steps > _SETTLED * first)).any():
             return
         if not step:

@@ -48,5 +48,10 @@ class Pool:
         return np.asarray(self.rows[:, RULES].any(0))
 
 
+def filled(weights: Floats, informed: Flags) -> Floats:
+    """Rules that the data says nothing of get the others' typical weight, so their declared penalties stay in scale."""
+    return np.where(informed, weights, _typical(weights[informed]))
+
+
 def _typical(values: Floats) -> float:
     return float(np.median(np.abs(values[values != 0]))) if values.any() else 1.0

@@ -150,12 +150,13 @@ def test_hamming_copies_and_python_predicates():
 
 
 @pytest.mark.parametrize("method", [*INFERENCE, "count"])
-def test_a_rule_that_the_data_is_silent_on_keeps_its_penalty(method):
+def test_a_rule_that_the_data_is_silent_on_stays_in_scale(method):
     models, gold = switches(GAINS, 2)
     gold[0] = {"b": True}
     for model in models:
         model.soft(True, name="always")
-    assert sc.learn_penalties(models, gold, method=method)["always"] == 1
+    learned = sc.learn_penalties(models, gold, method=method)
+    assert learned["always"] == (1 if method == "count" else learned["off"])
 
 
 @pytest.mark.parametrize("method", INFERENCE)

@@ -23,6 +23,8 @@ from softcfn.circuit.gates import (
 )
 from softcfn.jit import inner_kernel, lean_kernel
 
+_LONGEST_SWEPT = 1024  # operands; the sweep takes quadratic time, so NumPy counts the values of more
+
 
 @inner_kernel
 def literal_value(values: Floats, literal: int) -> float:
@@ -84,9 +86,11 @@ def gate_value(gates: Records, edges: Records, tables: Floats, values: Floats, g
 
 @lean_kernel
 def _advance(gates: Records, edges: Records, tables: Floats, rows: Ints, values: Floats, first: int) -> int:
-    """Evaluate from gate ``first`` up to the next CALL, for each row. Returns where it stopped."""
+    """Evaluate from gate ``first`` up to the next CALL or long DISTINCT, for each row. Returns where it stopped."""
     stop = first
     while stop < len(gates) and gates[stop].op != CALL:
+        if gates[stop].op == DISTINCT and gates[stop].stop - gates[stop].start > _LONGEST_SWEPT:
+            break
         stop += 1
     for row in range(len(rows)):
         own = values[row]
@@ -113,7 +117,8 @@ def gate_values(circuit: Circuit, assignments: Ints) -> Floats:
     while (stop := _advance(gates, edges, tables, rows, values, stop + 1)) < len(gates):
         call = gates[stop]
         arguments = literal_values(values, edges["literal"][call["start"] : call["stop"]]).astype(np.int64)
-        values[:, stop] = [predicates[int(call["number"])](row) for row in arguments]
+        function = predicates[int(call["number"])] if call["op"] == CALL else lambda row: len(np.unique(row))
+        values[:, stop] = [function(row) for row in arguments]
     return values[0] if assignments.ndim == 1 else values
 
 

@@ -118,3 +118,10 @@ def test_deep_alternating_nesting():
     m.hard(rule)
     m.minimize(b.sum())
     assert m.solve("highs").objective == 1
+
+
+@pytest.mark.parametrize("length", [200, 3000])
+def test_distinct_values_of_a_long_row(length):
+    m = sc.Model()
+    x, values = m.ints(length, 0, length, name="x"), np.random.default_rng(0).integers(length, size=length)
+    assert m.evaluate({"x": values})[sc.distinct_count(x) + 1] == len(set(values)) + 1

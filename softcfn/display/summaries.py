@@ -32,7 +32,7 @@ def _domain(problem: Problem, variable: Variable) -> str:
     if variable.array.kind is Kind.BOOLEAN:
         return "True, False"
     lower, upper = problem.tape.lower[variable.cells], problem.tape.upper[variable.cells]
-    return span([lower.min(), upper.max()]) if lower.size else ""
+    return span([int(lower.min()), int(upper.max())]) if lower.size else ""
 
 
 def _measure(rule: Rule) -> str:

@@ -131,7 +131,7 @@ def _error_bound(problem: PaperProblem, combination: str, aggregation: str) -> C
     way = slice(None, None, -1 if adds else 1)
     tables = [step(np.arange(-top, top + 1), problem.setting)[way] * 1 for step in problem.comparisons]
     ranges = [(np.minimum.accumulate(table)[way], np.maximum.accumulate(table)[way]) for table in tables]
-    costs = np.arange(problem.costs.max() + 1)[:, None]
+    costs = np.arange(int(problem.costs.max()) + 1)[:, None]
     if costs.size * top > 10 * _MAX_TABLE:
         return lambda combined, v: np.zeros(len(v))
     least = [np.maximum(np.maximum(low - costs, costs - high), 0).ravel() for low, high in ranges]

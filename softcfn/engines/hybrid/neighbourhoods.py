@@ -64,7 +64,7 @@ def _part_axes(parts: Ints) -> list[Axis]:
     """For variables declared one by one: the parts as rows, each in the order of declaration."""
     inside = np.flatnonzero(parts >= 0)
     sizes = np.bincount(parts[inside])
-    if min(len(sizes), sizes.max(initial=0)) < _SHORTEST_AXIS or 2 * len(inside) < len(parts):
+    if min(len(sizes), int(sizes.max(initial=0))) < _SHORTEST_AXIS or 2 * len(inside) < len(parts):
         return [Axis(np.arange(len(parts)), len(parts))]
     order, places = inside[np.argsort(parts[inside], kind="stable")], np.full(len(parts), -1)
     ranks = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[parts[order]]

@@ -176,7 +176,8 @@ def lower(circuit: Circuit, roots: Ints) -> Graph:
     variable_count = int(np.count_nonzero(drafts["kind"] == VARIABLE))
     _draft(_Work(circuit.gates, circuit.edges, drafts, inputs, roots), variable_count)
     number, live = drafts["live"].cumsum() - 1, drafts["live"].nonzero()[0]
-    kept, views = drafts.take(live), drafts.take(roots)
+    kept: Records = drafts.take(live)
+    views: Records = drafts.take(roots)
     used = inputs["target"].nonzero()[0]
     inputs = inputs.take(used[inputs["target"][used].argsort(kind="stable")])
     inputs["source"], inputs["target"] = number[inputs["source"]], number[inputs["target"]]

@@ -36,7 +36,7 @@ class TableMethods:
         paces = _PACES[1:] if self.has_costs else _PACES[:1] * 3 + _PACES
         period, decay = paces[rng.integers(len(paces))]
         patience = 20 + int(len(tables.spans) * period)
-        self.walker.set(growth=rng.choice([0.1, 0.3, 1]), decay=decay, patience=patience, bumps=0)
+        self.walker.set(growth=float(rng.choice([0.1, 0.3, 1.0])), decay=decay, patience=patience, bumps=0)
         yield partial(tables.advance, PRESS), work
 
     def heat(self, work: int) -> Plan:

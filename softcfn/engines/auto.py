@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from softcfn.circuit.gates import IS, TABLE, VAR
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, allowance, attempt
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
@@ -11,6 +14,7 @@ from softcfn.network import Network
 _WORK_PER_SECOND = 5e6  # of a time limit: the search takes a few hundredths of it at most
 _SHORTEST_LIMIT = 0.1
 _FIRST_WORK = 1e6  # a few milliseconds, after which branch and bound gets its turn
+_SCORED_SHARE = 0.6
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
@@ -23,10 +27,16 @@ def solve(network: Network, settings: Settings) -> Outcome:
     from softcfn.engines import pairwise
 
     def otherwise(whole: Network, own: Settings) -> Outcome:
-        cut_short = limit > _FIRST_WORK and allowance(whole) > _FIRST_WORK
+        cut_short = limit > _FIRST_WORK and _is_scored(whole) and allowance(whole) > _FIRST_WORK
         return _finished(whole, attempt(whole, _work_limit(own)) if cut_short else found, own)
 
     return pairwise.solve(network, settings, otherwise)
+
+
+def _is_scored(network: Network) -> bool:
+    """Whether most variables have a cost of their own. Without that to guide it, a long search is time lost."""
+    ops = network.circuit.gates["op"][network.costs[0].gates]
+    return int(np.isin(ops, (TABLE, IS, VAR)).sum()) >= _SCORED_SHARE * network.variable_count
 
 
 def _work_limit(settings: Settings) -> float:

@@ -29,7 +29,16 @@ def environment(*groups: str) -> dict[str, str]:
         venv.create(tools, with_pip=True)
         run(tools / SCRIPTS / "python", "-m", "pip", "install", "--quiet", UV)
     variables = {**os.environ, "UV_PROJECT_ENVIRONMENT": str(packages), "VIRTUAL_ENV": str(packages)}
-    sync = ["sync", "--quiet", "--frozen", "--inexact", "--no-default-groups", "--python", sys.executable]
+    sync = [
+        "sync",
+        "--quiet",
+        "--frozen",
+        "--inexact",
+        "--compile-bytecode",
+        "--no-default-groups",
+        "--python",
+        sys.executable,
+    ]
     run(tools / SCRIPTS / "uv", *sync, *(f"--group={group}" for group in groups), cwd=ROOT, env=variables)
     return {**variables, "PATH": f"{packages / SCRIPTS}{os.pathsep}{os.environ.get('PATH', '')}"}
 

@@ -95,7 +95,7 @@ WORK = {  # title: the usual size, what it counts, and the work
     "write and read JSON": (400, "labels", lambda length: files(length, command=False)),
     "softcfn solve": (40, "labels", lambda length: files(length, command=True)),
 }
-COLD = ("model, auto", "model, highs", "model, local", "Decoder")
+COLD = ("model, auto", "model, highs", "model, local")
 
 
 def measure(title, size, repeats):
@@ -113,8 +113,8 @@ def in_fresh_process(title, size, repeats, **variables):
 
 
 def rows(quick):
-    for title, (size, unit, work) in WORK.items():
-        work(size)  # fills the cache
+    for title, (size, unit, _) in WORK.items():
+        in_fresh_process(title, size, 0)  # fills the cache; not here, as a child inherits this process's peak memory
         first, warm, peak = in_fresh_process(title, size, 3)
         _, large, large_peak = in_fresh_process(title, 10 * size, 1)
         cold = ""

@@ -3,16 +3,17 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from softcfn.circuit.gates import Floats, Ints
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.cfn_syntax import Scanner
+from softcfn.formats.numerals import real
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import FormatError, shown
 from softcfn.formats.tables import LARGEST_DOMAIN, LARGEST_INTERVAL
-from softcfn.formats.tokens import reals
 from softcfn.model import Model
 
 _WHOLE = re.compile(r"[-+]?\d{1,18}", re.ASCII)
@@ -39,10 +40,10 @@ class Declarations(Parameters):
                 raise self.error(f"two variables are named {shown(name)}")
             self.indices[name] = len(self.size_list)
         if scanner.at_opening():
-            for index, value in enumerate(scanner.words("a domain")):
+            for index, value in enumerate(scanner.words(span := scanner.span("a domain"))):
                 if value in values or value[:1].isdigit():
                     fault = "is listed twice" if value in values else "starts with a digit, as only a position may"
-                    raise scanner.error_in_list(index, f"the value name {shown(value)} {fault}")
+                    raise scanner.error_in_list(span, index, f"the value name {shown(value)} {fault}")
                 values[value] = index
             size = len(values)
         else:
@@ -57,27 +58,33 @@ class Declarations(Parameters):
             return model.ints(len(sizes), 0, sizes - 1, "x")
         names = {index: name for name, index in self.indices.items()}
         wires = []
-        for index, values in enumerate(self.value_indices):
+        for index, (values, size) in enumerate(zip(self.value_indices, self.size_list, strict=True)):
             name = names.get(index, f"x{index}")
             while index not in names and name in self.indices:
                 name += "_"
-            variable = model.labels((), list(values), name) if values else model.ints((), 0, sizes[index] - 1, name)
+            variable = model.labels((), list(values), name) if values else model.ints((), 0, size - 1, name)
             wires.append(variable.wires)
         return Expr(model.tape, np.array(wires, np.int64), Kind.INTEGER)
 
-    def real(self, word: str, index: int | None = None) -> float:
-        """A cost as written. In toulbar2 "inf" forbids, also when maximising."""
-        value = reals(word.encode(errors="replace"))
-        if len(value) != 1 or math.isnan(value[0]) or (value[0] == -math.inf and self.sign > 0):
-            message = f"expected a cost, but found {shown(word)}"
-            raise self.error(message) if index is None else self.scanner.error_in_list(index, message)
-        return self.sign * math.inf if math.isinf(value[0]) else float(value[0])
+    def is_cost(self, written: Any) -> Any:
+        return written > -math.inf if self.sign > 0 else written >= -math.inf
+
+    def real(self, word: str, position: int | None = None) -> float:
+        """A cost as written."""
+        if not self.is_cost(value := real(word.encode(errors="replace"))):
+            raise self.scanner.error(f"expected a cost, but found {shown(word)}", position)
+        return value
 
     def units(self, written: Floats) -> Floats:
-        """Costs to minimise, in units of the precision. Further decimals are cut off, as toulbar2 does."""
+        """Costs to minimise, in units of the precision.
+
+        As in toulbar2, further decimals are cut off, and "inf" forbids also when maximising.
+        """
         with np.errstate(over="ignore"):
-            nearest = np.rint(np.abs(written) * self.scale)
-        return self.sign * np.sign(written) * (nearest - (nearest / self.scale > np.abs(written))) + 0.0
+            nearest = np.rint(written * self.scale)
+        if (nearest / self.scale != written).any():
+            nearest = nearest - np.sign(written) * (np.abs(nearest / self.scale) > np.abs(written))
+        return nearest + 0.0 if self.sign > 0 else np.where(written == np.inf, np.inf, 0.0 - nearest)
 
     def error(self, message: str) -> FormatError:
         return self.scanner.error(message)
@@ -127,3 +134,7 @@ def position_of(word: str, named: dict[str, int], size: int) -> int:
     if word in named:
         return named[word]
     return int(word) if _WHOLE.fullmatch(word) and 0 <= int(word) < size else -1
+
+
+def unknown(word: str, what: str, size: int) -> str:
+    return f"{shown(word)} is not {what}, by name or by a position from 0 to {size - 1:,}"

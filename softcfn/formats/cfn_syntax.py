@@ -12,6 +12,25 @@ _TOKEN = re.compile(rf"[\s,:]*+({_WORD.pattern}|.|$)", re.ASCII)
 _FLAT = re.compile(rf'(?:[^][{{}}"]++|{_QUOTED})*+')
 _COMMENT = re.compile(rf'({_QUOTED})|(?:#(?<![^][{{}}\s,:"]#)|//)[^\n]*', re.ASCII)
 _OPENING, _CLOSING = ("{", "["), ("}", "]")
+_NUMBER_STARTS = tuple("0123456789+-.")
+
+
+def _tag(name: str) -> str:
+    return rf'(?:"{name}"|{name}(?![^][{{}}\s,:"]))'
+
+
+_GAP = r"[\s,:]*+"
+_TABLE_HEAD = re.compile(
+    rf"{_GAP}({_WORD.pattern})?+{_GAP}[{{\[]"
+    rf"{_GAP}{_tag('scope')}{_GAP}[{{\[]({_FLAT.pattern})[]}}]"
+    rf"(?:{_GAP}{_tag('defaultcost')}{_GAP}({_WORD.pattern}))?+"
+    rf"{_GAP}{_tag('costs')}{_GAP}(?:[{{\[]|(?(3)(?!)|({_WORD.pattern})))",
+    re.ASCII,
+)
+_LIST_AND_FUNCTION_END, _FUNCTION_END = (re.compile(rf"{own}{_GAP}[]}}]", re.ASCII) for own in ("[]}]", ""))
+_SEARCHED = 2**16  # characters
+
+Span = tuple[int, int]
 
 
 class Scanner:
@@ -47,7 +66,7 @@ class Scanner:
         return self.ahead in _CLOSING
 
     def at_number(self) -> bool:
-        return self.ahead.lstrip('"')[:1] in tuple("0123456789+-.")
+        return self.ahead.lstrip('"')[:1] in _NUMBER_STARTS
 
     def open(self, what: str) -> None:
         if self.ahead not in _OPENING:
@@ -64,15 +83,15 @@ class Scanner:
         if token in ("", '"', "{", "[", "}", "]"):
             raise self.unexpected(what)
         self._take()
-        return self._unquoted(token)
+        return self.unquoted(token)
 
-    def _unquoted(self, token: str) -> str:
+    def unquoted(self, token: str, position: int | None = None) -> str:
         if "\\" not in token or token[0] != '"':
             return token.strip('"')
         try:
             return json.loads(token)
         except ValueError:
-            raise self.error(f"{shown(token)} is not a valid JSON string") from None
+            raise self.error(f"{shown(token)} is not a valid JSON string", position) from None
 
     def has_tag(self, name: str) -> bool:
         """Pass over this name if it comes next."""
@@ -91,17 +110,44 @@ class Scanner:
             yield
         self.close(what)
 
-    def words(self, what: str) -> list[str]:
-        """A whole list of words at once. ``error_in_list`` then points at one of them."""
+    def table_functions(self) -> Iterator[tuple[re.Match[str], Span | None]]:
+        """Pass over the next functions that have tags and a table, many times faster than token by token.
+
+        Yields a match of the name, the scope's list, the default cost and a shared table's name; and the list of costs.
+        """
+        text, start = self.text, self._match.start()
+        while self.tagged and (head := _TABLE_HEAD.match(text, start)):
+            costs = None if head[4] else self._list_from(head.end())
+            end = _LIST_AND_FUNCTION_END.match(text, costs[1]) if costs else _FUNCTION_END.match(text, head.end())
+            if not end:
+                break
+            yield head, costs
+            start = end.end()
+        self._look(start)
+
+    def _list_from(self, start: int) -> Span:
+        """Up to the next bracket outside quotes. Searching for single characters is far quicker than a pattern."""
+        end = self.text.find("]", start, start + _SEARCHED)
+        if end < 0 or '"' in (body := self.text[start:end]) or "}" in body or "[" in body or "{" in body:
+            return _FLAT.match(self.text, start).span()  # type: ignore[union-attr]
+        return start, end
+
+    def span(self, what: str) -> Span:
+        """Pass over a list of words. Returns where the words are."""
         self.open(what)
-        self._list = span = _FLAT.match(self.text, self.position + 1).span()  # type: ignore[union-attr]
-        body = self.text[span[0] : span[1]]
+        span = self._list_from(self.position + 1)
         self._look(span[1])
         self.close(what)
+        return span
+
+    def words(self, span: Span) -> list[str]:
+        body = self.text[span[0] : span[1]]
+        if "\\" in body:
+            return [self.unquoted(token, span[1]) for token in _WORD.findall(body)]
         if '"' in body or not body.isascii():
-            return [self._unquoted(token) for token in _WORD.findall(body)]
+            return [token.strip('"') for token in _WORD.findall(body)]
         return body.replace(",", " ").replace(":", " ").split()
 
-    def error_in_list(self, index: int, message: str) -> FormatError:
-        matches = list(_WORD.finditer(self.text, *self._list))
-        return self.error(message, matches[index].start() if index < len(matches) else None)
+    def error_in_list(self, span: Span, index: int, message: str) -> FormatError:
+        matches = list(_WORD.finditer(self.text, *span))
+        return self.error(message, matches[index].start() if index < len(matches) else span[1])

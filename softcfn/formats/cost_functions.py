@@ -14,6 +14,7 @@ from softcfn.expressions import Expr, Kind, stack
 from softcfn.formats.source import FormatError, Source
 from softcfn.formats.tables import Dense, Listed, Stated
 from softcfn.model import Model
+from softcfn.problem import Rule
 
 
 class Term(NamedTuple):
@@ -87,12 +88,18 @@ def add_functions(
     values, unit = costs, sign * 10.0**decimals
     if unit != 1:  # the operator / would check its divisor, and wait for the compiler to do so
         values = costs.rearranged(x.tape.binary(RATIO, costs.wires, x.tape.constant(unit)))
-    groups = [("function", slice(None))] if names is None else zip(names, range(len(names)), strict=True)
     hard, soft = allowed.wires != TRUE, costs.wires != FALSE
-    for name, own in groups:
-        if hard[own].any():
-            model.hard(allowed[own], name=name)
-        if soft[own].any():
-            model.penalize(values[own], sign, name=name)
+    if names is None:
+        if hard.any():
+            model.hard(allowed, name="function")
+        if soft.any():
+            model.penalize(values, sign, name="function")
+    else:  # as those methods would, without their checks of each rule
+        tape, penalty = x.tape, float(sign)
+        for name, rule, cost, forbids, pays in zip(names, allowed.wires, values.wires, hard, soft, strict=True):
+            if forbids:
+                model.rules.append(Rule("hard", name, Expr(tape, rule, Kind.BOOLEAN), None, None, math.inf))
+            if pays:
+                model.rules.append(Rule("penalty", name, None, None, Expr(tape, cost, Kind.REAL), penalty))
     if most >= bound:
         model.hard(costs.sum() < float(bound), name="lower bound" if model.maximizing else "upper bound")

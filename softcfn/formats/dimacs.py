@@ -8,8 +8,9 @@ import numpy as np
 
 from softcfn.circuit.gates import AND, EXACT, Floats, Ints
 from softcfn.expressions import Expr, Kind
+from softcfn.formats.numerals import HUGE, WORD, reals
 from softcfn.formats.source import Source, shown
-from softcfn.formats.tokens import BLOCK, HUGE, WORD, Tokens, boundary, reals
+from softcfn.formats.tokens import BLOCK, Tokens, boundary
 from softcfn.model import Model
 
 _PREAMBLE = re.compile(rb"(?:\s++|c[^\n]*+)*+(p[^\n]*)?")
@@ -46,10 +47,8 @@ def read_dimacs(source: Source, weighted: bool, hard: bool) -> Model:
             is_literal[firsts] = False
             weights[own] = _weights(tokens, firsts, header.top)
         literals = tokens.checked(np.flatnonzero(is_literal), "a literal or the 0 that ends a clause", -limit, limit)
-        # Variable v will be gate v, so this is the wire of a literal's being false.
-        falsities[literal_count : (literal_count := literal_count + len(literals))] = 2 * np.abs(literals) + (
-            literals > 0
-        )
+        slots = slice(literal_count, literal_count := literal_count + len(literals))
+        falsities[slots] = 2 * np.abs(literals) + (literals > 0)  # variable v will be gate v
     if header.clauses is not None and clause_count < header.clauses:
         raise source.error(len(source.data), f"the file ends after {clause_count:,} of {header.clauses:,} clauses")
 
@@ -131,7 +130,7 @@ def _weights(tokens: Tokens, firsts: Ints, top: float | None) -> Floats:
     weights, words = whole.astype(float), np.flatnonzero(whole == WORD)
     text, starts = np.frombuffer(tokens.source.data, np.uint8), tokens.starts[firsts[words]]
     marked = (text[starts] == ord("h")) & (text[starts + 1] <= ord(" "))
-    weights[words[~marked]] = reals(b" ".join(map(tokens.text, firsts[words[~marked]])))
+    weights[words[~marked]] = reals([tokens.text(first) for first in firsts[words[~marked]]])
     hard = np.zeros(len(firsts), bool) if top is None else whole >= top
     hard[words] = marked | (top is not None and weights[words] >= top)
     weights[hard] = 0

@@ -25,7 +25,7 @@ def keyword_reader(keyword: str, scope: Ints, given: Parameters) -> Callable[[],
     """What reads the parameters of this function."""
     if keyword not in _KEYWORDS:
         raise given.error(f"the function {shown(keyword)} is not supported; those that are: {' '.join(_KEYWORDS)}")
-    if not len(scope) or len(np.unique(scope)) < len(scope):
+    if not len(scope) or len(set(scope.tolist())) < len(scope):
         raise given.error(f"{keyword} needs a scope of distinct variables")
     if keyword in _ARITHMETIC and len(scope) != 2:
         raise given.error(f"{keyword} needs two variables, not {len(scope)}")
@@ -47,7 +47,7 @@ def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> 
     if metric == "hard":
         return [_hard(holds())]
     if metric == "var":
-        return [Term(weight, len(x) - distinct_count(x), len(x) - 1, holds)]
+        return [Term(weight, len(x) - distinct_count(x), len(x) - 1)]
     if len(x) > _LONGEST_PAIRWISE:
         raise given.error(f"the measure {metric} is supported on at most {_LONGEST_PAIRWISE:,} variables")
     first, second = np.triu_indices(len(x), 1)

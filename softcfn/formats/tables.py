@@ -1,10 +1,12 @@
 """Cost tables as files give them, dense or by listed tuples, and their expressions. A cost of +inf forbids."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import FALSE, TABLE, TRUE, Flags, Floats, Ints, ranges
+from softcfn.circuit.gates import FALSE, TABLE, TRUE, Flags, Floats, Ints
 from softcfn.circuit.tape import MAX_ENTRIES
 from softcfn.expressions import Expr
 
@@ -22,7 +24,8 @@ class Stated(NamedTuple):
     most: float  # a bound on the total of the finite costs
 
 
-class Dense(NamedTuple):
+@dataclass(eq=False)
+class Dense:
     """Functions of one arity. Table ``t`` is ``costs[starts[t]:starts[t + 1]]``, the last variable changing fastest."""
 
     functions: Ints
@@ -31,42 +34,44 @@ class Dense(NamedTuple):
     starts: Ints
     costs: Floats
 
-    def rewards(self) -> Floats:
-        """Per table, its least cost if that is negative."""
-        return np.minimum(np.minimum.reduceat(self.costs, self.starts[:-1]), 0)
+    @cached_property
+    def _least(self) -> Floats:
+        return np.minimum.reduceat(self.costs, self.starts[:-1])
 
     def reward(self) -> float:
-        return float(self.rewards()[self.tables].sum())
+        return float(np.minimum(self._least, 0)[self.tables].sum())
 
     def stated(self, x: Expr, sizes: Ints, slack: float) -> Stated:
-        """A tuple is forbidden if it exceeds its table's reward by ``slack`` or more."""
-        firsts, lengths = self.starts[:-1], np.diff(self.starts)
-        forbidden = self.costs >= np.repeat(self.rewards() + slack, lengths)
-        most = np.maximum.reduceat(np.where(forbidden, -np.inf, self.costs), firsts)
-        most[most == -np.inf] = 0
-        finite = np.where(forbidden, np.repeat(most, lengths), self.costs)
-        varies = np.minimum.reduceat(finite, firsts) < most
+        """A tuple is forbidden if it exceeds its table's reward, its least cost if negative, by ``slack`` or more."""
+        firsts, lengths, finite = self.starts[:-1], self.starts[1:] - self.starts[:-1], self.costs
         costs, allowed = np.full(len(self.functions), FALSE), np.full(len(self.functions), TRUE)
-        fixed = (~varies & (most != 0))[self.tables]
-        costs[fixed] = x.tape.constants(most[self.tables[fixed]])
-        self._look_up(x, sizes, finite, varies, costs)
-        if self.scopes.shape[1]:
-            self._look_up(x, sizes, ~forbidden, np.logical_or.reduceat(forbidden, firsts), allowed)
-        else:
-            allowed[forbidden[self.tables]] = FALSE
+        most, limits = np.maximum.reduceat(finite, firsts), np.minimum(self._least, 0) + slack
+        if (forbids := most >= limits).any():
+            permitted = finite < limits.repeat(lengths)
+            most = np.maximum.reduceat(np.where(permitted, finite, -np.inf), firsts)
+            most[most == -np.inf] = 0
+            finite = np.where(permitted, finite, most.repeat(lengths))
+            if self.scopes.shape[1]:
+                self._look_up(x, sizes, permitted, lengths, forbids, allowed)
+            else:
+                allowed[forbids[self.tables]] = FALSE
+        varies = self._least < np.minimum(most, limits)
+        if (fixed := (~varies & (most != 0))[self.tables]).any():
+            costs[fixed] = x.tape.constants(most[self.tables[fixed]])
+        if varies.any():
+            self._look_up(x, sizes, finite, lengths, varies, costs)
         return Stated(self.functions, costs, allowed, float(most[self.tables].sum()))
 
-    def _look_up(self, x: Expr, sizes: Ints, entries: Floats | Flags, wanted: Flags, wires: Ints) -> None:
+    def _look_up(
+        self, x: Expr, sizes: Ints, entries: Floats | Flags, lengths: Ints, wanted: Flags, wires: Ints
+    ) -> None:
         """Store the wanted tables, and set the wires of the functions that use them."""
-        if not wanted.any():
-            return
-        tape, lengths, users = x.tape, np.diff(self.starts), wanted[self.tables]
-        kept = lengths * wanted
-        offsets = tape.table(entries[np.repeat(wanted, lengths)]) + np.cumsum(kept) - kept
+        tape, users, kept = x.tape, wanted[self.tables], lengths * wanted
+        offsets = tape.table(entries if wanted.all() else entries[wanted.repeat(lengths)]) + kept.cumsum() - kept
         scopes = self.scopes[users]
-        distinct = np.unique(sizes[scopes])
-        shapes = tape.constants(distinct)[np.searchsorted(distinct, sizes[scopes])]
-        wires[users] = tape.gates(TABLE, np.hstack([x.wires[scopes], shapes]), offsets[self.tables[users]])
+        distinct = np.array(sorted(set((shapes := sizes[scopes]).ravel().tolist())))
+        operands = np.concatenate([x.wires[scopes], tape.constants(distinct)[distinct.searchsorted(shapes)]], 1)
+        wires[users] = tape.gates(TABLE, operands, offsets[self.tables[users]])
 
 
 class Listed(NamedTuple):
@@ -110,10 +115,12 @@ class Listings(NamedTuple):
         """In full where that takes little room. Of a tuple listed twice, the last cost counts."""
         cells = cell_counts(self.shapes)
         full = cells <= np.maximum(_FEW_CELLS, _CELLS_PER_TUPLE * self.counts)
+        if full.all():
+            return [self._dense()]
         small = ~full & (cells <= _SMALL_TABLE) & (self.shapes.shape[1] <= MOST_AXES_ALWAYS_FULL)
         full |= small & (np.cumsum(np.where(small, cells, 0)) <= _SPARE_CELLS)
         firsts = np.cumsum(self.counts) - self.counts
-        parts: list[Dense | Listed] = [self._dense(full, firsts)] if full.any() else []
+        parts: list[Dense | Listed] = [self._only(full)._dense()] if full.any() else []
         for user in np.flatnonzero(~full[self.tables]):
             table = self.tables[user]
             rows = np.arange(firsts[table], firsts[table] + self.counts[table])[::-1]
@@ -122,17 +129,28 @@ class Listings(NamedTuple):
             parts.append(Listed(self.functions[user], self.scopes[user], default, tuples, self.costs[rows[last]]))
         return parts
 
-    def _dense(self, full: Flags, firsts: Ints) -> Dense:
-        shapes, users = self.shapes[full], full[self.tables]
-        starts = np.append(0, np.cumsum(shapes.prod(1)))
-        owner, rows = ranges(firsts[full], self.counts[full])
-        places = np.zeros(len(rows), np.int64)
-        for axis in range(shapes.shape[1]):
-            places = places * shapes[owner, axis] + self.tuples[rows, axis]
-        costs = np.repeat(self.defaults[full], np.diff(starts))
-        costs[starts[owner] + places] = self.costs[rows]
-        tables = (np.cumsum(full) - 1)[self.tables[users]]
-        return Dense(self.functions[users], self.scopes[users], tables, starts, costs)
+    def _only(self, kept: Flags) -> "Listings":
+        users, rows = kept[self.tables], kept.repeat(self.counts)
+        heads = self.functions[users], self.scopes[users], (kept.cumsum() - 1)[self.tables[users]]
+        own = self.shapes[kept], self.defaults[kept], self.counts[kept]
+        return Listings(*heads, *own, self.tuples[rows], self.costs[rows])
+
+    def _dense(self) -> Dense:
+        lengths = self.shapes.prod(1)
+        starts, costs = np.append(0, lengths.cumsum()), self.defaults.repeat(lengths)
+        costs[cell_numbers(starts[:-1], self.shapes, self.counts, self.tuples)] = self.costs
+        return Dense(self.functions, self.scopes, self.tables, starts, costs)
+
+
+def cell_numbers(starts: Ints, shapes: Ints, counts: Ints, tuples: Ints) -> Ints:
+    """Where each tuple lies if table ``t``, which has the next ``counts[t]`` of them, is in full from ``starts[t]``."""
+    places = np.zeros(len(tuples), np.int64)
+    for axis in range(shapes.shape[1]):
+        if axis:
+            places *= shapes[:, axis].repeat(counts)
+        places += tuples[:, axis]
+    places += starts.repeat(counts)
+    return places
 
 
 def cell_counts(shapes: Ints) -> Floats:
@@ -142,10 +160,12 @@ def cell_counts(shapes: Ints) -> Floats:
 
 def scope_fault(scopes: Ints, sizes: Ints) -> tuple[int, str] | None:
     """The first row that cannot be the scope of a table, and why."""
-    for row in np.flatnonzero((np.diff(np.sort(scopes)) == 0).any(1))[:1]:
-        return row, "a variable occurs twice in this scope"
-    if 1 < scopes.shape[1] <= MOST_AXES_ALWAYS_FULL:
-        cells = cell_counts(sizes[scopes])
-        for row in np.flatnonzero(cells > MAX_ENTRIES)[:1]:
-            return row, f"this table would have {cells[row]:,.0f} entries; the limit is {MAX_ENTRIES:,}"
+    if scopes.shape[1] < 2:
+        return None
+    ordered = np.sort(scopes)
+    if (repeated := ordered[:, 1:] == ordered[:, :-1]).any():
+        return int(repeated.any(1).argmax()), "a variable occurs twice in this scope"
+    if scopes.shape[1] <= MOST_AXES_ALWAYS_FULL and (cells := cell_counts(sizes[scopes])).max() > MAX_ENTRIES:
+        row = int((cells > MAX_ENTRIES).argmax())
+        return row, f"this table would have {cells[row]:,.0f} entries; the limit is {MAX_ENTRIES:,}"
     return None

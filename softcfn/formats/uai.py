@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from softcfn.circuit.gates import TRUE, Ints, ranges
+from softcfn.circuit.gates import TRUE, Floats, Ints, ranges
 from softcfn.formats.cost_functions import costs_and_rules
 from softcfn.formats.source import Source, extensions, load
 from softcfn.formats.tables import LARGEST_DOMAIN, Dense, cell_counts, scope_fault
@@ -14,17 +14,16 @@ from softcfn.model import Model
 
 def read_uai(source: Source, evidence: Path | None) -> Model:
     """The model minimises the energy: minus the natural logarithm of the product of the factors."""
-    tokens = Tokens(source)
+    tokens = Tokens(source, real=True)
     if tokens.word("MARKOV or BAYES").upper() not in (b"MARKOV", b"BAYES"):
         raise tokens.unexpected(0, "MARKOV or BAYES")
     count = tokens.integer("the number of variables", 0, source.most_variables())
     sizes = tokens.integers(count, "a domain size", 1, LARGEST_DOMAIN)
     factor_count = tokens.integer("the number of factors")
-    heads = [tokens.skip(tokens.integer("the size of a scope", 0, count), "a scope") for _ in range(factor_count)]
-    firsts = np.array(heads, np.int64)
+    firsts = _scope_starts(tokens, factor_count, count)
     arities, cells = tokens.values[firsts - 1], np.zeros(factor_count)
     groups = []
-    for arity in np.unique(arities):
+    for arity in np.bincount(arities).nonzero()[0]:
         factors = np.flatnonzero(arities == arity)
         scopes = tokens.checked(firsts[factors, None] + np.arange(arity), "a variable", 0, count - 1)
         if fault := scope_fault(scopes, sizes):
@@ -33,11 +32,8 @@ def read_uai(source: Source, evidence: Path | None) -> Model:
         groups.append((factors, scopes))
 
     tables_begin = tokens.cursor
-    for factor, needed in enumerate(cells.tolist()):
-        if (given := tokens.integer("the number of entries in a table")) != needed:
-            raise tokens.unexpected(tokens.cursor - 1, f"{needed:,.0f}, the number of entries of factor {factor}")
-        firsts[factor] = tokens.skip(given, "a table")
-    entries = tokens.reals(tables_begin)[: tokens.cursor - tables_begin]
+    firsts = _table_starts(tokens, cells)
+    entries = tokens.reals[tables_begin : tokens.cursor]
     for place in np.flatnonzero(~((entries >= 0) & (entries < np.inf)))[:1]:
         raise tokens.unexpected(tables_begin + place, "a finite number that is not negative")
     tokens.require_end(f"the tables of the {factor_count:,} factors that the header declares")
@@ -59,6 +55,32 @@ def read_uai(source: Source, evidence: Path | None) -> Model:
         variables, values = _observations(Tokens(load(evidence)), sizes)
         model.hard(x[variables] == values, name="evidence")
     return model
+
+
+def _scope_starts(tokens: Tokens, factor_count: int, count: int) -> Ints:
+    """Pass over the scopes. Returns the token of each one's first variable."""
+    firsts, items, cursor, end = [], tokens.items, tokens.cursor, len(tokens)
+    for _ in range(factor_count):
+        if not (cursor < end and 0 <= (arity := items[cursor]) <= count and cursor + arity < end):
+            tokens.cursor = cursor
+            tokens.skip(tokens.integer("the size of a scope", 0, count), "a scope")  # raises
+        firsts.append(cursor + 1)
+        cursor += 1 + arity
+    tokens.cursor = cursor
+    return np.array(firsts, np.int64)
+
+
+def _table_starts(tokens: Tokens, cells: Floats) -> Ints:
+    """Pass over the tables, each of which follows its number of entries. Returns the token of each first entry."""
+    heads = np.minimum(np.cumsum(np.append(tokens.cursor, cells + 1)), len(tokens) + 1).astype(np.int64)
+    stated = tokens.values.take(heads[:-1], mode="clip")
+    for factor in np.flatnonzero((stated != cells) | (heads[1:] > len(tokens)))[:1]:
+        tokens.cursor, needed = int(heads[factor]), cells[factor]
+        if (given := tokens.integer("the number of entries in a table")) != needed:
+            raise tokens.unexpected(tokens.cursor - 1, f"{needed:,.0f}, the number of entries of factor {factor}")
+        tokens.skip(given, "a table")  # raises
+    tokens.cursor = int(heads[-1])
+    return heads[:-1] + 1
 
 
 def evidence_beside(path: Path) -> Path | None:

@@ -6,10 +6,11 @@ from itertools import repeat
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints, ranges
+from softcfn.circuit.gates import Floats, Ints
 from softcfn.expressions import Expr
 from softcfn.formats.cost_functions import Formula, Part, Term, add_functions
 from softcfn.formats.keywords import keyword_reader
+from softcfn.formats.numerals import HUGE
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import FormatError, Source
 from softcfn.formats.tables import (
@@ -19,7 +20,7 @@ from softcfn.formats.tables import (
     Listings,
     scope_fault,
 )
-from softcfn.formats.tokens import HUGE, Tokens
+from softcfn.formats.tokens import Tokens
 from softcfn.model import Model
 
 _COMMENT = re.compile(rb"#(?<!\S#)[^\n]*")
@@ -27,7 +28,7 @@ _BY_KEYWORD = -1  # in place of the default cost
 
 
 def read_wcsp(source: Source) -> Model:
-    tokens = Tokens(source._replace(data=_COMMENT.sub(b"", source.data)))
+    tokens = Tokens(source._replace(data=_COMMENT.sub(b"", source.data)) if b"#" in source.data else source)
     tokens.word("the problem's name")
     count = tokens.integer("the number of variables after a one-word name", 0, source.most_variables())
     tokens.integer("the largest domain size", -HUGE)
@@ -37,19 +38,31 @@ def read_wcsp(source: Source) -> Model:
         raise tokens.error(tokens.cursor - count + variable, f"variable {variable} has an empty domain")
     model = Model()
     x = model.ints(count, 0, sizes - 1, "x")
-    parameters = _Parameters(tokens, x, sizes)
-    parts: list[Part] = []
-    heads: dict[int, list[int]] = {}  # by arity, for each table function: its number, its scope's and its table's token
-    shared: list[tuple[int, int]] = []
-    for function in range(function_count):
+    formulas, firsts, origins = _functions(_Parameters(tokens, x, sizes), function_count)
+    parts: list[Part] = [*formulas]
+    arities = np.abs(tokens.values[firsts - 1])
+    arities[[formula.function for formula in formulas]] = -1
+    for arity in np.bincount(arities + 1)[1:].nonzero()[0].tolist():
+        own = (arities == arity).nonzero()[0]
+        parts += _listings(tokens, sizes, bound, arity, own, firsts[own], origins[own]).stored()
+    tokens.require_end(f"the {function_count:,} functions that the header declares")
+    add_functions(model, source, x, sizes, parts, bound)
+    return model
+
+
+def _functions(parameters: "_Parameters", function_count: int) -> tuple[list[Formula], Ints, Ints]:
+    """Those given by a keyword; and for each function the token of its scope, and of the scope that has its table."""
+    tokens, count = parameters.tokens, len(parameters.sizes)
+    formulas, firsts, shared, borrowed = [], list[int](), list[tuple[int, int]](), {}
+    while (function := _skip_plain_tables(tokens, firsts, function_count, count)) < function_count:
         if tokens.cursor == len(tokens):
             raise tokens.error(tokens.cursor, f"the file ends after {function:,} of {function_count:,} functions")
         signed = tokens.integer("the arity of a function", -count, count)
-        scope = table = tokens.skip(arity := abs(signed), "a scope")
+        firsts.append(scope := tokens.skip(arity := abs(signed), "a scope"))
         if tokens.integer("a default cost, or -1 before a keyword", _BY_KEYWORD) == _BY_KEYWORD:
             if signed < 0:
                 raise tokens.error(scope, "a function given by a keyword cannot be shared")
-            parts.append(Formula(function, parameters.terms(scope, arity)))
+            formulas.append(Formula(function, parameters.terms(scope, arity)))
             continue
         rows = tokens.integer("a number of tuples", -HUGE)
         if rows >= 0:
@@ -59,43 +72,59 @@ def read_wcsp(source: Source) -> Model:
         elif shared[-rows - 1][0] != arity:
             raise tokens.error(scope, f"shared table {-rows} has arity {shared[-rows - 1][0]}, not {arity}")
         else:
-            table = shared[-rows - 1][1]
+            borrowed[function] = shared[-rows - 1][1]
         if signed < 0:
-            shared.append((arity, table))
-        heads.setdefault(arity, []).extend((function, scope, table))
-    for arity, numbers in heads.items():
-        parts += _listings(tokens, sizes, bound, arity, np.array(numbers).reshape(-1, 3)).stored()
-    tokens.require_end(f"the {function_count:,} functions that the header declares")
-    add_functions(model, source, x, sizes, parts, bound)
-    return model
+            shared.append((arity, borrowed.get(function, scope)))
+    origins = (scopes := np.array(firsts, np.int64)).copy()
+    origins[list(borrowed)] = list(borrowed.values())
+    return formulas, scopes, origins
+
+
+def _skip_plain_tables(tokens: Tokens, firsts: list[int], function_count: int, count: int) -> int:
+    """Pass quickly over complete functions with tables that are not shared. Returns the next function's number."""
+    items, cursor, end = tokens.items, tokens.cursor, len(tokens)
+    for _ in range(function_count - len(firsts)):
+        if not (cursor < end and 0 <= (arity := items[cursor]) <= count and (body := cursor + arity + 3) <= end):
+            break
+        if items[body - 2] < 0 or not body <= (following := body + items[body - 1] * (arity + 1)) <= end:
+            break
+        firsts.append(cursor + 1)
+        cursor = following
+    tokens.cursor = cursor
+    return len(firsts)
 
 
 def _scopes(tokens: Tokens, firsts: Ints, arity: int, count: int) -> Ints:
     return tokens.checked(firsts[:, None] + np.arange(arity), "a variable", 0, count - 1)
 
 
-def _listings(tokens: Tokens, sizes: Ints, bound: int, arity: int, heads: Ints) -> Listings:
+def _listings(
+    tokens: Tokens, sizes: Ints, bound: int, arity: int, functions: Ints, firsts: Ints, origins: Ints
+) -> Listings:
     def costs(indices: Ints) -> Floats:
         whole = tokens.checked(indices, "a cost", 0, HUGE)
         return np.where(whole >= bound, np.inf, whole)
 
-    functions, firsts, origins = heads.T
     scopes = _scopes(tokens, firsts, arity, len(sizes))
     if fault := scope_fault(scopes, sizes):
         raise tokens.error(firsts[fault[0]], fault[1])
-    defaults, definitions = costs(firsts + arity), np.searchsorted(firsts, origins)
-    for user in np.flatnonzero((sizes[scopes] != sizes[scopes[definitions]]).any(1))[:1]:
-        raise tokens.error(firsts[user], "the domain sizes of this scope differ from those of the shared table")
-    own = firsts == origins
-    if arity > MOST_AXES_ALWAYS_FULL:  # toulbar2 then shares the listed tuples only, and not the default
-        own |= defaults != defaults[definitions]
-    tables = (np.cumsum(own) - 1)[np.where(own, np.arange(len(own)), definitions)]
-    starts, shapes, defaults = origins[own], sizes[scopes[own]], defaults[own]
-    counts = tokens.values[starts + arity + 1]
-    owner, row = ranges(np.zeros_like(counts), counts)
-    rows = starts[owner] + arity + 2 + row * (arity + 1)
-    tuples = tokens.checked(rows[:, None] + np.arange(arity), "a value of the variable", 0, shapes[owner] - 1)
-    return Listings(functions, scopes, tables, shapes, defaults, counts, tuples, costs(rows + arity))
+    tables, starts, shapes, defaults = np.arange(len(firsts)), firsts, sizes[scopes], costs(firsts + arity)
+    if not (own := firsts == origins).all():
+        definitions = np.searchsorted(firsts, origins)
+        for user in np.flatnonzero((shapes != shapes[definitions]).any(1))[:1]:
+            raise tokens.error(firsts[user], "the domain sizes of this scope differ from those of the shared table")
+        if arity > MOST_AXES_ALWAYS_FULL:  # toulbar2 then shares the listed tuples only, and not the default
+            own |= defaults != defaults[definitions]
+        tables = (np.cumsum(own) - 1)[np.where(own, tables, definitions)]
+        starts, shapes, defaults = origins[own], shapes[own], defaults[own]
+    counts, width = tokens.values[starts + arity + 1], arity + 1
+    column = (starts + arity + 2 - width * (counts.cumsum() - counts)).repeat(counts)  # each row's next token
+    column += np.arange(0, width * len(column), width)
+    tuples = np.empty((arity, len(column)), np.int64)
+    for axis in range(arity):
+        tuples[axis] = tokens.checked(column, "a value of the variable", 0, (shapes[:, axis] - 1).repeat(counts))
+        column += 1
+    return Listings(functions, scopes, tables, shapes, defaults, counts, tuples.T, costs(column))
 
 
 class _Parameters(Parameters):

@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 import softcfn as sc
-from softcfn.formats import source
+from softcfn.formats import cfn_tables, source
 from tests.formats import random_files
 from tests.formats.assignments import costs, read_text, some_rows
 
@@ -38,6 +38,11 @@ BAD = [
     ("cfn", CFN % "f:{scope:[a] costs:[1\nnan]}", 5, "'nan'"),
     ("cfn", CFN % "f:{scope:[a] defaultcost:0 costs:[u 1\nw 2]}", 5, "'w' is not a value"),
     ("cfn", CFN % "f:{scope:[a] defaultcost:0 costs:[u 1\n0 2]}", 5, "listed before"),
+    ("cfn", CFN % "f:{scope:[b] defaultcost:0 costs:[0 1\n0 2]}", 5, "before with another"),
+    ("cfn", CFN % "f:{scope:[b] defaultcost:0 costs:[0 1\n2 2]}", 5, "'2' is not a value"),
+    ("cfn", CFN % "f:{scope:[b] defaultcost:0 costs:[0 1\n1.0 2]}", 5, "'1.0' is not a value"),
+    ("cfn", CFN % "f:{scope:[b] costs:[1]}\ng:{scope:[b] costs:[1 2 3]}", 4, "1 costs"),
+    ("cfn", CFN % "f:{scope:[b] costs:[1\n-inf]}", 5, "'-inf'"),
     ("cfn", CFN % "f:{scope:[a] costs:g}", 4, "no function named 'g'"),
     ("cfn", CFN % "f:{costs:[1 2] scope:[a]}", 4, "'scope'"),
     ("cfn", CFN % "f:{scope:[a b] type:wregular params:{}}", 4, "'wregular' is not supported"),
@@ -82,7 +87,8 @@ def little_memory():
 
 
 @pytest.mark.parametrize(("extension", "text", "line", "cause"), BAD, ids=[f"{row[0]}: {row[3]}" for row in BAD])
-def test_line_and_cause(tmp_path, extension, text, line, cause):
+def test_line_and_cause(tmp_path, monkeypatch, extension, text, line, cause):
+    monkeypatch.setattr(cfn_tables, "_FEWEST_IN_BULK", 0)
     with pytest.raises(sc.FormatError, match=f"line {line}: .*{re.escape(cause)}") as caught:
         read_text(tmp_path, f"a.{extension}", text)
     assert caught.value.line == line

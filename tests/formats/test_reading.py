@@ -5,6 +5,7 @@ import gzip
 import itertools
 import lzma
 import math
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ from random import Random
 import pytest
 
 import softcfn as sc
-from softcfn.formats import automata, dimacs, tokens
+from softcfn.formats import automata, cfn_tables, dimacs, numerals, tokens
 from softcfn.formats.source import Source
 from tests.formats import random_files
 from tests.formats.assignments import costs, every_row, read_text
@@ -28,8 +29,33 @@ def test_whole_numbers_of_every_length():
     numbers = [random.choice([-1, 1]) * random.randrange(10**digits) for digits in range(1, 25) for _ in range(20)]
     words = ["-", "+", "1-2", "1.5", "x", "12345678x9", "x123456789", "\x011", "9" * 25, "٣"]
     text = " \t\n".join([*map(str, numbers), "+7", *words]).encode()
-    clipped = [max(-tokens.HUGE, min(number, tokens.HUGE)) for number in numbers]
-    assert tokens.Tokens(Source(Path(), text)).values.tolist() == [*clipped, 7, *[tokens.WORD] * len(words)]
+    clipped = [max(-numerals.HUGE, min(number, numerals.HUGE)) for number in numbers]
+    assert tokens.Tokens(Source(Path(), text)).values.tolist() == [*clipped, 7, *[numerals.WORD] * len(words)]
+
+
+def test_real_numbers_are_rounded_as_python_rounds_them():
+    random = Random(0)
+    words = ["-0", "1.", ".5", "-.5", "+1.5", "1e-3", "2.5E4", "inf", "-inf", "9" * 40, "0." + "0" * 30 + "1"]
+    for before, after in itertools.product(range(1, 19), range(19)):
+        head, tail = ("".join(random.choices("0123456789", k=count)) for count in (before, after))
+        words.append(random.choice(["", "-"]) + head + "." * bool(after) + tail)
+    wrong = [".", "-", "-.", "1.2.3", "..1", "1_0", "1,5", "1-2", ".-5", "--1", "x.5", "1.5x", "٣"]
+    found = tokens.Tokens(Source(Path(), "\n".join(words + wrong).encode()), real=True).reals.tolist()
+    assert found[: len(words)] == list(map(float, words))
+    assert list(map(math.isnan, found[len(words) :])) == [True] * len(wrong)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_cfn_tables_read_in_bulk_equal_those_read_one_by_one(tmp_path, monkeypatch, seed):
+    text = re.sub(r'"(-?[\d.]+)"', r"\1", random_files.cfn(Random(seed)))
+    text = re.sub(r"(?<= )-?5000\b", '"inf"', text)
+    head, tag, functions = text.partition('"functions"')
+    text = head + tag + re.sub(r'"n(\d)"', r"\1", functions)
+    monkeypatch.setattr(cfn_tables, "_FEWEST_IN_BULK", math.inf)
+    expected = costs(read_text(tmp_path, "a.cfn", text))
+    monkeypatch.setattr(cfn_tables, "_FEWEST_IN_BULK", 0)
+    monkeypatch.delattr(cfn_tables, "_one_by_one")
+    assert costs(read_text(tmp_path, "a.cfn", text)) == expected
 
 
 def test_wcsp_names_its_variables_and_functions(tmp_path):

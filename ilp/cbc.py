@@ -14,6 +14,8 @@ import threading
 import weakref
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -29,11 +31,14 @@ _BIG_M = 2.0**14
 
 @cache
 def executable() -> str:
-    """The CBC that PuLP 3 bundles, or else the one that PuLP finds."""
-    import pulp
+    """The CBC that PuLP 3 bundles; or else that of cbcbox, which `pulp[cbc]` installs; or else one on the PATH.
 
-    bundled = getattr(getattr(pulp, "PULP_CBC_CMD", None), "pulp_cbc_path", "")
-    path = shutil.which(bundled) or pulp.COIN_CMD().available()
+    PuLP 4 looks in the last two places itself, but importing it takes seconds: it loads pandas and every solver.
+    """
+    pulp, path = find_spec("pulp"), None
+    if pulp and pulp.origin and Path(pulp.origin).with_name("solverdir").is_dir():
+        path = shutil.which(import_module("pulp").PULP_CBC_CMD.pulp_cbc_path)
+    path = path or shutil.which(import_module("cbcbox").cbc_bin_path() if find_spec("cbcbox") else "cbc")
     if not path:
         raise SolverError("CBC was not found. Install it with: pip install 'pulp[cbc]'")
     return os.path.abspath(path)

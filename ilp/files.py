@@ -15,8 +15,13 @@ from typing import BinaryIO
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` once the block ends without an error.
 
-    A symbolic link is written through, and an existing file keeps its permissions.
+    A symbolic link is written through, and an existing file keeps its permissions. A pipe or a device is written to,
+    as it must not be replaced.
     """
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as stream:
+            yield stream
+        return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:

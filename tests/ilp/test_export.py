@@ -1,5 +1,6 @@
 """Printing, files and PuLP."""
 
+import os
 import subprocess
 from dataclasses import replace
 
@@ -102,3 +103,13 @@ def test_a_write_follows_a_link_and_keeps_the_permissions(tmp_path):
     with atomic_write(link) as file:
         file.write(b"new")
     assert (path.read_bytes(), path.stat().st_mode & 0o777, link.is_symlink()) == (b"new", 0o600, True)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        with atomic_write(pipe) as file:
+            file.write(b"text")
+        assert reader.read() == b"text"
+    assert pipe.is_fifo()

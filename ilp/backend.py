@@ -12,23 +12,29 @@ from ilp.program import Floats, Program
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class Options:
+    """What holds for every stage of a solve."""
+
+    seed: int = 0
+    threads: int | None = None
+    verbose: bool = False
+    deadline: float = math.inf  # on time.monotonic()
+    tactic: str | None = None  # for CP-SAT: one of its `TACTICS` in place of the usual series of attempts
+
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Options):
     """Minimise `cost @ x` over the rows and columns of `program`, whose own objectives play no part."""
 
     program: Program
     cost: Floats
     start: Floats | None
-    seed: int
-    threads: int | None
-    verbose: bool
-    deadline: float  # on time.monotonic(); infinite for no limit
     halted: Callable[[], bool]  # whether the driver wants an answer now
     report: Callable[[Floats, float], None]  # takes an improving solution and the bound at that time
     watched: bool  # whether anyone waits for those reports
-    tactic: str | None = None  # for CP-SAT: one of its `TACTICS` in place of the usual series of attempts
-
-    def seconds_left(self) -> float:
-        return max(self.deadline - time.monotonic(), 0.0)
 
 
 class Outcome(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -106,6 +107,23 @@ class Program:
         """Add up one number per entry within each row."""
         return np.bincount(self.entry_rows, entries, self.n_rows).astype(np.float64, copy=False)
 
+    def check_numbers(self) -> None:
+        """Raise ValueError for numbers that a solver would misread. CP-SAT, for one, would drop their fractions."""
+        if not all(np.isfinite(each.cost).all() and math.isfinite(each.offset) for each in self.objectives):
+            raise ValueError("an objective has a cost or an offset that is infinite or NaN")
+        if self.indices.view(np.uintp).max(initial=0) >= self.n_columns and len(self.indices):
+            raise ValueError(f"indices must be columns, from 0 to {self.n_columns - 1}")
+        if (self.integer & (_fractional(self.lower) | _fractional(self.upper))).any():
+            raise ValueError("the bounds of an integer column must be whole numbers")
+        entries, rows = _fractional(self.data), _fractional(self.row_lower) | _fractional(self.row_upper)
+        if entries.any() or rows.any():
+            whole = self.row_sums(~self.integer[self.indices]) == 0
+            wrong = whole & (rows | (self.row_sums(entries) > 0)) | np.isnan(self.row_lower) | np.isnan(self.row_upper)
+            if wrong.any():
+                raise ValueError(
+                    f"row {wrong.argmax()} has a NaN, or a fraction though its columns are integer; multiply it out"
+                )
+
     def is_feasible(self, values: Floats) -> bool:
         """Whether `values` meets every bound, integrality and row."""
         if not ((self.lower <= values) & (values <= self.upper) & (~self.integer | (values == np.rint(values)))).all():
@@ -144,3 +162,8 @@ class Program:
 
     def __str__(self) -> str:
         return display.describe(self)
+
+
+def _fractional(numbers: Floats) -> Mask:
+    """True also for NaN."""
+    return numbers != np.rint(numbers)

@@ -12,8 +12,9 @@ from ilp.errors import RangeError
 from ilp.program import Floats, Program
 from ilp.scaling import RESOLUTION, available_bits, exact_cost
 
+LARGEST_VALUE = 2.0**53 - 1  # on any solver
 # The largest coefficient, and the largest value of a column or sum of absolute terms in a row.
-_LIMITS = {"cbc": (2.0**21, 1e8), "cpsat": (2.0**53 - 1, 2.0**53 - 1), "highs": (2.0**21, 1e8)}
+_LIMITS = {"cbc": (2.0**21, 1e8), "cpsat": (LARGEST_VALUE, LARGEST_VALUE), "highs": (2.0**21, 1e8)}
 _LARGE = {"cbc": 2.0**14, "highs": 2.0**17}  # only one coefficient in a row, its big-M, may be larger
 _MAX_TOTAL_WIDTH = 2.0**62  # CP-SAT adds up the sizes of all domains
 _MIN_CONTINUOUS_WIDTH = 1e-4

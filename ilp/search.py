@@ -12,11 +12,11 @@ from typing import Literal
 
 import numpy as np
 
-from ilp.backend import Outcome, Session, Task
+from ilp.backend import Options, Outcome, Session, Task
 from ilp.errors import SolverError
 from ilp.holding import hold_optimum
 from ilp.program import Floats, Program
-from ilp.ranges import require_range
+from ilp.ranges import LARGEST_VALUE, require_range
 from ilp.scaling import scale_cost, simplex_factor, without_dominant_costs
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
@@ -62,18 +62,11 @@ class Search:
         self,
         program: Program,
         solver: str,
-        *,
-        deadline: float,
-        seed: int,
-        threads: int | None,
-        start: Floats | None,
-        verbose: bool,
-        on_solution: Callable[[Floats, float], object] | None,
-        tactic: str | None,
+        options: Options,
+        start: Floats | None = None,
+        on_solution: Callable[[Floats, float], object] | None = None,
     ) -> None:
-        self.deadline, self._tactic = deadline, tactic
-        self._program, self._solver = program, solver
-        self._seed, self._threads, self._verbose, self._on_solution = seed, threads, verbose, on_solution
+        self._program, self._solver, self._options, self._on_solution = program, solver, options, on_solution
         self._start = None if start is None else _rounded(program, start)
         self._sign = -1.0 if program.maximize else 1.0  # everything here is minimised
         self._stage = _Stage(program, 0, solver)
@@ -117,7 +110,7 @@ class Search:
         return _Stage(program, stage.rank + 1, self._solver)
 
     def halted(self) -> bool:
-        return self._halted or time.monotonic() >= self.deadline
+        return self._halted or time.monotonic() >= self._options.deadline
 
     def interrupt(self) -> None:
         self._halted = True
@@ -148,14 +141,10 @@ class Search:
             program=self._stage.program,
             cost=self._stage.solver_cost,
             start=self._start if self._best is None else self._best,
-            seed=self._seed,
-            threads=self._threads,
-            verbose=self._verbose,
-            deadline=self.deadline,
             halted=self.halted,
             report=self._report,
             watched=self._on_solution is not None,
-            tactic=self._tactic,
+            **vars(self._options),
         )
         session: Session = importlib.import_module(f"ilp.{self._solver}").Session(task)
         return session
@@ -224,8 +213,8 @@ def _rounded(program: Program, values: Floats) -> Floats:
 
 
 def _plainly_infeasible(program: Program) -> bool:
-    """Crossed bounds and impossible empty rows, which solvers reject or overlook."""
+    """Crossed bounds, bounds out of any row's reach and impossible empty rows, which solvers reject or overlook."""
     lower, upper = program.row_lower, program.row_upper
-    impossible = (lower > upper) | (lower == np.inf) | (upper == -np.inf)
+    impossible = (lower > upper) | (lower > LARGEST_VALUE) | (upper < -LARGEST_VALUE)
     impossible |= (program.row_lengths == 0) & ((lower > 0) | (upper < 0))
     return bool(impossible.any() or (program.lower > program.upper).any())

@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from ilp.backend import Options
 from ilp.program import Floats, Program
 from ilp.ranges import require_range
 from ilp.search import Result, Search
@@ -41,12 +41,25 @@ def solve(
     does. So does Ctrl-C, which also sets the result's `interrupted`.
     `tactic` makes CP-SAT one search on one core, for callers that solve many small programs; see `cpsat_settings`.
     """
-    return supervise(_search(program, solver, time_limit, seed, threads, start, verbose, on_solution, tactic), stop)
+    if time_limit is not None and not time_limit >= 0:
+        raise ValueError(f"time_limit must be a number of seconds that is not negative, got {time_limit!r}")
+    if threads is not None and operator.index(threads) < 1:
+        raise ValueError(f"threads must be at least 1, got {threads!r}")
+    options = Options(
+        deadline=math.inf if time_limit is None else time.monotonic() + float(time_limit),
+        seed=operator.index(seed) % 2**31,
+        threads=None if threads is None else int(threads),
+        verbose=bool(verbose),
+        tactic=tactic,
+    )
+    _require_solvable(program, solver)
+    return supervise(Search(program, solver, options, _hint(program, start), on_solution), stop)
 
 
-def load(program: Program, solver: str, *, stop: threading.Event | None = None, **options: Any) -> None:
+def load(program: Program, solver: str) -> None:
     """Do all that `solve` does until the solver has the model (for CBC, its file), and no more."""
-    _search(program, solver, **options).load()
+    _require_solvable(program, solver)
+    Search(program, solver, Options()).load()
 
 
 def relax(program: Program, *, time_limit: float | None = None) -> tuple[Floats | None, float]:
@@ -65,40 +78,17 @@ def relax(program: Program, *, time_limit: float | None = None) -> tuple[Floats 
     return result.values if result.status == "optimal" else None, result.bounds[0]
 
 
-def _search(
-    program: Program,
-    solver: str,
-    time_limit: float | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    start: Floats | None = None,
-    verbose: bool = False,
-    on_solution: Callable[[Floats, float], object] | None = None,
-    tactic: str | None = None,
-) -> Search:
+def _require_solvable(program: Program, solver: str) -> None:
     if solver not in SOLVERS:
         raise ValueError(f"solver must be one of {', '.join(map(repr, SOLVERS))}, got {solver!r}")
-    if time_limit is not None and not time_limit >= 0:
-        raise ValueError(f"time_limit must be a number of seconds that is not negative, got {time_limit!r}")
-    deadline = math.inf if time_limit is None else time.monotonic() + float(time_limit)
-    if threads is not None and operator.index(threads) < 1:
-        raise ValueError(f"threads must be at least 1, got {threads!r}")
-    if start is not None:
-        start = np.asarray(start, np.float64)
-        if start.shape != (program.n_columns,):
-            raise ValueError(f"start must have shape ({program.n_columns},), got {start.shape}")
-    for objective in program.objectives:
-        if not (np.isfinite(objective.cost).all() and math.isfinite(objective.offset)):
-            raise ValueError("an objective has a cost or an offset that is infinite or NaN")
+    program.check_numbers()
     require_range(program, solver)
-    return Search(
-        program,
-        solver,
-        deadline=deadline,
-        seed=operator.index(seed) % 2**31,
-        threads=None if threads is None else int(threads),
-        start=None if start is None or np.isnan(start).all() else start,
-        verbose=bool(verbose),
-        on_solution=on_solution,
-        tactic=tactic,
-    )
+
+
+def _hint(program: Program, start: Floats | None) -> Floats | None:
+    if start is None:
+        return None
+    start = np.asarray(start, np.float64)
+    if start.shape != (program.n_columns,):
+        raise ValueError(f"start must have shape ({program.n_columns},), got {start.shape}")
+    return None if np.isnan(start).all() else start

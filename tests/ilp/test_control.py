@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -142,6 +143,28 @@ def test_verbose_shows_the_log(solver, capfd):
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         ilp.solve(make([0], [1], [(0, [1], INF)], [1]), **{"solver": "highs"} | options)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"data": [0.5, 0.5]}, "row 0 has"),
+        ({"row_lower": [0.5]}, "row 0 has"),
+        ({"row_upper": [np.nan], "integer": [0, 0]}, "row 0 has"),
+        ({"lower": [0.5, 0]}, "integer column"),
+        ({"indices": [0, 2]}, "from 0 to 1"),
+        ({"indices": [0, -1]}, "from 0 to 1"),
+    ],
+)
+def test_numbers_that_a_solver_would_misread_are_refused(changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        ilp.solve(replace(make([0, 0], [3, 3], [(1, [1, 1], 4)], [1, 1]), **changes), "cpsat")
+
+
+@every_solver
+@pytest.mark.parametrize("row", [(1e25, [1, 1], INF), (-INF, [1, 1], -1e25)])
+def test_a_bound_that_solvers_take_for_infinite_is_infeasible(solver, row):
+    assert ilp.solve(make([0, 0], [3, 3], [row], [1, 1]), solver).status == "infeasible"
 
 
 def test_python_outlives_a_solver_that_was_given_up():

@@ -66,7 +66,8 @@ def compare(
             runs.append(Run.of(solver, title, seed, solution))
             if solution.interrupted:
                 break
-    return Comparison(runs, model.maximizing, interrupted=len(runs) < len(plan))
+    cut_short = any(run.solution is not None and run.solution.interrupted for run in runs)
+    return Comparison(runs, model.maximizing, interrupted=cut_short or len(runs) < len(plan))
 
 
 def _variants(model: Problem, measures: Iterable[str] | Mapping[str, Any] | None) -> dict[str, Problem]:

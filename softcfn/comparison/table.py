@@ -108,7 +108,7 @@ class Comparison(Report, Sequence[Run]):
         columns = [column for column in COLUMNS if column != "measure" or any(run.measure for run in self.runs)]
         rows = [[_rounded(column, getattr(run, column)) for column in columns] for run in self.runs]
         yield Table([_TITLES.get(column, column) for column in columns], rows, limit=None)
-        yield "Interrupted before all the runs were made." if self.interrupted else ""
+        yield "Interrupted before all the runs had ended." if self.interrupted else ""
 
 
 def _finite(value: float | None) -> float | None:

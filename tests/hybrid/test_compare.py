@@ -4,6 +4,7 @@ import io
 import pytest
 
 import softcfn as sc
+from softcfn import solving
 
 
 def ordering():
@@ -68,3 +69,14 @@ def test_a_refusal_and_an_infeasible_model_are_rows(tmp_path):
 def test_bad_arguments(options, message):
     with pytest.raises(sc.ModelError, match=message):
         sc.compare(ordering()[0], **options)
+
+
+def test_ctrl_c_in_the_last_run_is_reported(monkeypatch):
+    def interrupted(*arguments, **options):
+        solution = solve(*arguments, **options)
+        solution.interrupted = True
+        return solution
+
+    solve = solving.solve
+    monkeypatch.setattr(solving, "solve", interrupted)
+    assert sc.compare(ordering()[0], solvers="cpsat").interrupted

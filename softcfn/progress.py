@@ -1,8 +1,10 @@
 """Progress bars, which appear on standard error once a stage has run for a while."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import length_hint
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -37,12 +39,12 @@ def _checked(items: Iterable[Item], check: Callable[[], None]) -> Iterator[Item]
         yield item
 
 
-def tracked(items: Iterable[Item], stage: str) -> Iterable[Item]:
+def tracked(items: Iterable[Item], stage: str, total: int | None = None) -> Iterable[Item]:
+    wanted = _wanted.get()
     if check := _check.get():
-        items = _checked(items, check)
-    if _wanted.get() is False:
+        items, total = _checked(items, check), total or length_hint(items) or None
+    if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
         return items
     from tqdm import tqdm
 
-    delay, disable = (0.0, False) if _wanted.get() else (_PATIENCE, None)  # None: not into a pipe or a file
-    return tqdm(items, desc=stage, delay=delay, disable=disable, leave=False)
+    return tqdm(items, desc=stage, total=total, delay=0.0 if wanted else _PATIENCE, leave=False)

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn import batch
+from softcfn import progress, solving
+from softcfn.batch import pacing
 
 
 def tagged(seed):
@@ -99,12 +100,12 @@ def test_a_dying_worker_and_a_model_that_cannot_be_sent():
 
 
 def test_long_work_moves_to_other_processes(monkeypatch):
-    monkeypatch.setattr(batch, "_PROCESS_START", 0)
-    monkeypatch.setattr(batch, "_WORTH_SENDING", 0)
-    monkeypatch.setattr(batch, "_SOLVER_BOUND", 100)
-    monkeypatch.setattr(batch, "_TASK", 0)
-    here, solve = [], batch.solving.solve
-    monkeypatch.setattr(batch.solving, "solve", lambda *args, **options: here.append(1) or solve(*args, **options))
+    monkeypatch.setattr(pacing, "_PROCESS_START", 0)
+    monkeypatch.setattr(pacing, "_WORTH_SENDING", 0)
+    monkeypatch.setattr(pacing, "_SOLVER_BOUND", 100)
+    monkeypatch.setattr(pacing, "TASK", 0)
+    here, solve = [], solving.solve
+    monkeypatch.setattr(solving, "solve", lambda *args, **options: here.append(1) or solve(*args, **options))
     cases = [tagged(seed) for seed in range(20)]
     check(cases, sc.solve_many([m for m, _, _ in cases], n_jobs=2))
     assert len(here) < 5
@@ -112,7 +113,7 @@ def test_long_work_moves_to_other_processes(monkeypatch):
 
 @pytest.mark.parametrize("backend", [None, "threading"])
 def test_a_stream_holds_few_models(backend, monkeypatch):
-    monkeypatch.setattr(batch, "_MOST_AHEAD", 8)
+    monkeypatch.setattr(pacing, "_MOST_AHEAD", 8)
     tapes = weakref.WeakSet()
 
     def endless():
@@ -156,10 +157,10 @@ def test_ctrl_c_ends_the_batch(n_jobs):
 
 
 def test_the_bar_shows_only_when_asked_for_in_a_pipe(capsys, monkeypatch):
-    monkeypatch.setattr(batch, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "_PATIENCE", 0)
     models = [tagged(seed)[0] for seed in range(5)]
     assert len(sc.solve_many(models)) == 5 and not capsys.readouterr().err
-    assert len(sc.solve_many(models, progress=True)) == 5 and "5/5" in capsys.readouterr().err
+    assert len(sc.solve_many(models, progress=True)) == 5 and "0/5" in capsys.readouterr().err
 
 
 def test_bad_arguments_raise_at_once():

@@ -1,4 +1,4 @@
-"""toulbar2's sregular: the distance from a sequence to the nearest word that an automaton accepts."""
+"""toulbar2's automata: the distance to the nearest accepted word (sregular), and the cheapest path (wregular)."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _MOST_PROFILES = 3000
 
 
 class _Automaton(NamedTuple):
-    """The fewest changes to be in a state at first, to go from state to state on a value, and to end from a state."""
+    """The least cost to be in a state at first, to go from state to state on a value, and to end from a state."""
 
     first: Floats
     steps: Floats  # by value, source and target
@@ -25,11 +25,9 @@ class _Automaton(NamedTuple):
 
 def regular_terms(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> list[Term]:
     """With "var" a value can be replaced; with "edit" it can also be deleted, and any symbol inserted."""
-    metric, weight, width = given.metric(*metrics), given.cost("cost"), int(given.sizes[scope].max())
-    count = given.number("nb_states", 1)
-    if count * count * width > _LARGEST_STEP_TABLE:
-        raise given.error(f"states x states x values is past the limit of {_LARGEST_STEP_TABLE:,}")
-    first, last, steps = np.full(count, np.inf), np.full(count, np.inf), np.full((width, count, count), np.inf)
+    metric, weight = given.metric(*metrics), given.cost("cost")
+    first, steps, last = _empty(scope, given)
+    width, count, _ = steps.shape
     first[[given.number("", 0, count - 1) for _ in given.entries("starts")]] = 0
     last[[given.number("", 0, count - 1) for _ in given.entries("ends")]] = 0
     for _ in given.entries("transitions", grouped=True):
@@ -41,10 +39,38 @@ def regular_terms(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> l
     x, useful = given.x[scope], _useful_states(automaton, len(scope))
     if not useful.any():
         return [Term(math.inf, x[0] >= 0, 1)]
-    distance = _by_profiles(x, given.sizes[scope], automaton, useful)
-    if distance is None:
-        distance = _by_minima(x, automaton, useful)
+    chain = _by_profiles(x, given.sizes[scope], automaton, useful)
+    distance = _by_minima(x, automaton, useful) if chain is None else chain[0].amount
     return [Term(weight, distance, len(scope) + count * (metric == "edit"))]
+
+
+def weighted_regular_terms(scope: Ints, given: Parameters) -> list[Term]:
+    """Starts, ends and transitions have costs. A word that is not accepted is forbidden."""
+    automaton = first, steps, last = _empty(scope, given)
+    width, count, _ = steps.shape
+    for costs, tag in ((first, "starts"), (last, "ends")):
+        for _ in given.entries(tag, grouped=True):
+            state = given.number("", 0, count - 1)
+            costs[state] = given.cost()
+        if costs is first and (first == np.inf).all():
+            raise given.error("wregular needs a state to start in")
+    for _ in given.entries("transitions", grouped=True):
+        source, symbol, target = given.number("", 0, count - 1), given.number(), given.number("", 0, count - 1)
+        cost = given.cost()
+        if 0 <= symbol < width:
+            steps[symbol, source, target] = cost
+    terms = _by_profiles(given.x[scope], given.sizes[scope], automaton, _useful_states(automaton, len(scope)))
+    if terms is None:
+        raise given.error("this automaton is too large: making it deterministic takes too many states")
+    return terms
+
+
+def _empty(scope: Ints, given: Parameters) -> _Automaton:
+    """Read the number of states."""
+    count, width = given.number("nb_states", 1), int(given.sizes[scope].max())
+    if count * count * width > _LARGEST_STEP_TABLE:
+        raise given.error(f"states x states x values is past the limit of {_LARGEST_STEP_TABLE:,}")
+    return _Automaton(np.full(count, np.inf), np.full((width, count, count), np.inf), np.full(count, np.inf))
 
 
 def _with_edits(automaton: _Automaton) -> _Automaton:
@@ -60,7 +86,7 @@ def _with_edits(automaton: _Automaton) -> _Automaton:
 
 def _useful_states(automaton: _Automaton, length: int) -> Flags:
     """Per number of values read, the states that lie on a way from a start to an end."""
-    linked = np.isfinite(automaton.steps[0])
+    linked = np.isfinite(automaton.steps.min(0))
     forward, backward = [np.isfinite(automaton.first)], [np.isfinite(automaton.last)]
     for _ in range(length):
         forward.append(linked[forward[-1]].any(0))
@@ -68,24 +94,32 @@ def _useful_states(automaton: _Automaton, length: int) -> Flags:
     return np.array(forward) & np.array(backward[::-1])
 
 
-def _by_profiles(x: Expr, sizes: Ints, automaton: _Automaton, useful: Flags) -> Expr | None:
-    """A chain of table lookups, whose linear relaxation is tight; None if it needs too many states.
+def _by_profiles(x: Expr, sizes: Ints, automaton: _Automaton, useful: Flags) -> list[Term] | None:
+    """The cost and any ban, as a chain of table lookups, whose linear relaxation is tight; None for too many states.
 
     Its state is a profile: the distances to the automaton's states, less the least of them.
     """
-    tape, state, paid = x.tape, np.int64(0), []
+    tape, state, paid, stuck, most = x.tape, np.int64(0), [], [], 0
     profiles = np.where(useful[0], automaton.first, np.inf)[None]
     for place, size in enumerate(sizes):
         following = np.stack([(profile[:, None] + automaton.steps[:size]).min(1) for profile in profiles])
         following[..., ~useful[place + 1]] = np.inf
-        least = following.min(-1, keepdims=True)
-        profiles, numbers = np.unique((following - least).reshape(least.size, -1), axis=0, return_inverse=True)
+        if place == len(sizes) - 1:
+            following = (following + automaton.last).min(-1, keepdims=True)
+        least, indices = following.min(-1), [state, x.wires[place]]
+        if (dead := least == np.inf).any():
+            least[dead] = 0
+            stuck.append(looked_up(tape, dead, Kind.BOOLEAN, indices))
+        rows = (following - least[..., None]).reshape(least.size, -1)
+        profiles, numbers = np.unique(rows, axis=0, return_inverse=True)
         if len(profiles) > min(_MOST_PROFILES, _LARGEST_STEP_TABLE // automaton.steps.size):
             return None
-        indices = [state, x.wires[place]]
-        paid.append(looked_up(tape, least[..., 0], Kind.INTEGER, indices))
-        state = looked_up(tape, numbers.reshape(least.shape[:-1]), Kind.INTEGER, indices).wires
-    return stack(paid).sum()
+        paid.append(looked_up(tape, least, Kind.INTEGER, indices))
+        state, most = (
+            looked_up(tape, numbers.reshape(least.shape), Kind.INTEGER, indices).wires,
+            most + int(least.max()),
+        )
+    return [Term(1.0, stack(paid).sum(), most), *([Term(math.inf, stack(stuck).any(), 1)] if stuck else [])]
 
 
 def _by_minima(x: Expr, automaton: _Automaton, useful: Flags) -> Expr:

@@ -31,6 +31,11 @@ class Term(NamedTuple):
         return ~self.amount if self.amount.kind is Kind.BOOLEAN else self.amount <= 0
 
 
+def value_counts(x: Expr, values: Ints) -> Expr:
+    """How many of the variables have each value."""
+    return (x == values[:, None]).sum(-1)
+
+
 class Formula(NamedTuple):
     """A function given by a keyword and parameters."""
 

@@ -10,11 +10,13 @@ from functools import partial
 import numpy as np
 
 from softcfn.circuit.gates import Ints
-from softcfn.expressions import Expr, distinct_count, maximum
-from softcfn.formats.automata import regular_terms
-from softcfn.formats.cost_functions import Term
+from softcfn.expressions import Expr, distinct_count, maximum, stack
+from softcfn.formats.automata import regular_terms, weighted_regular_terms
+from softcfn.formats.cost_functions import Term, value_counts
+from softcfn.formats.gap_keywords import GAP_KEYWORDS, MISSED_BY
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import shown
+from softcfn.formats.tables import LARGEST_DOMAIN
 from softcfn.rules import all_different
 
 _LONGEST_PAIRWISE = 2_000
@@ -29,15 +31,13 @@ def keyword_reader(keyword: str, scope: Ints, given: Parameters) -> Callable[[],
         raise given.error(f"{keyword} needs a scope of distinct variables")
     if keyword in _ARITHMETIC and len(scope) != 2:
         raise given.error(f"{keyword} needs two variables, not {len(scope)}")
+    if keyword not in _ARITHMETIC and given.sizes[scope].max() > LARGEST_DOMAIN:
+        raise given.error(f"{keyword} needs variables of at most {LARGEST_DOMAIN:,} values")
     return partial(_KEYWORDS[keyword], scope, given)
 
 
 def _hard(rule: Expr) -> Term:
     return Term(math.inf, ~rule, 1)
-
-
-def _counts(x: Expr, values: Ints) -> Expr:
-    return (x == values[:, None]).sum(-1)
 
 
 def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> list[Term]:
@@ -55,7 +55,7 @@ def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> 
     if len(x) < 3 or width > 2 * len(x):
         return [Term(weight, (x[first] == x[second]).sum(), len(first), holds)]
     # The k-th variable with a value makes k - 1 pairs. Unlike the pairs themselves, this has a tight linear relaxation.
-    pairs = maximum(_counts(x, np.arange(width))[:, None] - np.arange(1, len(x)), 0).sum()
+    pairs = maximum(value_counts(x, np.arange(width))[:, None] - np.arange(1, len(x)), 0).sum()
     return [Term(weight, pairs, len(first), holds)]
 
 
@@ -74,7 +74,7 @@ def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summe
         limits[value] = fewest, given.number(least=fewest)
         weights[value] = (given.cost(), given.cost()) if metric == "wdec" else (weight, weight)
     least, most = np.array(list(limits.values()), np.int64).reshape(-1, 2).T
-    counts = _counts(x, np.array(list(limits), np.int64))
+    counts = value_counts(x, np.array(list(limits), np.int64))
     shortage, excess = maximum(least - counts, 0), maximum(counts - most, 0)
     if metric == "wdec":
         return [
@@ -92,7 +92,7 @@ def _among(scope: Ints, given: Parameters) -> list[Term]:
     weight, least = given.cost("cost"), given.number("min", 0)
     most = given.number("max", least)
     values = np.unique(np.array([given.number() for _ in given.entries("values")], np.int64))
-    count = _counts(given.x[scope], values).sum()
+    count = value_counts(given.x[scope], values).sum()
     amount = maximum(maximum(least - count, count - most), 0)
     return [Term(weight, amount, max(least, len(scope) - most), lambda: (count >= least) & (count <= most))]
 
@@ -103,7 +103,7 @@ def _same(scope: Ints, given: Parameters) -> list[Term]:
     if len(first) != len(second) or sorted(first + second) != sorted(scope.tolist()):
         raise given.error("ssame needs its scope split into two lists of equal length")
     values = np.arange(given.sizes[scope].max())
-    surplus = _counts(given.x[first], values) - _counts(given.x[second], values)
+    surplus = value_counts(given.x[first], values) - value_counts(given.x[second], values)
     return [Term(weight, maximum(surplus, 0).sum(), len(first), lambda: (surplus == 0).all())]
 
 
@@ -153,6 +153,23 @@ def _clique(scope: Ints, given: Parameters) -> list[Term]:
     return _at_least(given, -1, items)
 
 
+def _maximum(scope: Ints, given: Parameters) -> list[Term]:
+    """The greatest of the variables' own costs, which are the default unless they are listed."""
+    default = given.finite_cost("defaultcost")
+    listed: dict[int, dict[int, int]] = {variable: {} for variable in scope.tolist()}
+    for _ in given.entries("tuples", grouped=True):
+        if (variable := given.variable()) not in listed:
+            raise given.error("this function has a cost for a variable that is not in its scope")
+        value = given.number()
+        listed[variable][value] = given.finite_cost()
+    costs = [
+        (given.x[variable] == np.array(list(own), np.int64)) @ (np.array(list(own.values()), np.int64) - default)
+        for variable, own in listed.items()
+    ]
+    most = max([default, *(cost for own in listed.values() for cost in own.values())])
+    return [Term(1.0, stack(costs).max() + default, most)]
+
+
 def _comparison(scope: Ints, given: Parameters, missed_by: Callable[[Expr], Expr]) -> list[Term]:
     """``x`` against ``y + offset``: it costs what it is missed by, and is forbidden past a tolerance."""
     (x, y), offset, tolerance = given.x[scope], given.number(), given.number(least=0)
@@ -177,11 +194,8 @@ def _optional_disjunction(scope: Ints, given: Parameters) -> list[Term]:
 
 _Reader = Callable[[Ints, Parameters], list[Term]]
 _ARITHMETIC: dict[str, _Reader] = {
-    ">=": partial(_comparison, missed_by=lambda lead: -lead),
-    ">": partial(_comparison, missed_by=lambda lead: 1 - lead),
-    "<=": partial(_comparison, missed_by=lambda lead: lead),
-    "<": partial(_comparison, missed_by=lambda lead: lead + 1),
-    "=": partial(_comparison, missed_by=abs),
+    **{name: partial(_comparison, missed_by=MISSED_BY[name]) for name in (">=", ">", "<=", "<")},
+    "=": partial(_comparison, missed_by=MISSED_BY["=="]),
     "disj": _disjunction,
     "sdisj": _optional_disjunction,
 }
@@ -201,5 +215,9 @@ _KEYWORDS: dict[str, _Reader] = {
     "knapsackp": _knapsack_by_variable,
     "knapsackv": _knapsack_by_value,
     "clique": _clique,
+    "max": _maximum,
+    "smaxdp": _maximum,
+    "wregular": weighted_regular_terms,
+    **GAP_KEYWORDS,
     **_ARITHMETIC,
 }

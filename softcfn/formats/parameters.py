@@ -48,6 +48,11 @@ class Parameters(ABC):
             raise self.error(f"expected a whole number from {least:,.0f} to {most:,.0f}, but found {value}")
         return value
 
+    def finite_cost(self, tag: str = "") -> int:
+        if not (cost := self.cost(tag)) < EXACT:
+            raise self.error("this cost must be below 2**53 times the precision; the file's bound also forbids")
+        return int(cost)
+
     def metric(self, *known: str) -> str:
         if (word := self.word("metric")) not in known:
             raise self.error(f"the violation measure {shown(word)} is not supported here; use {' or '.join(known)}")

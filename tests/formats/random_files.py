@@ -7,6 +7,12 @@ KEYWORDS = [
     *("salldiff var", "salldiff dec", "salldiff decbi", "salldiffdp var", "salldiffkp hard"),
     *("sgcc var", "sgcc dec", "sgcc wdec", "sgccdp var", "sregular var", "sregular edit", "sregulardp var"),
     *("samong var", "samongdp var", "ssame", "knapsack", "knapsackv"),
+    *(
+        f"{keyword} {metric}"
+        for keyword in ("wamong", "wsum", "wvarsum", "woverlap", "walldiff", "wgcc", "wsame", "wsamegcc")
+        for metric in ("hard", "lin", "quad")
+    ),
+    *("wvaramong hard", "wregular", "wdiverse", "whdiverse", "wtdiverse", "smaxdp", "max"),
 ]
 ARITHMETIC = [">=", ">", "<=", "<", "=", "disj", "sdisj"]
 
@@ -23,6 +29,8 @@ def _parameters(random, kind, scope, sizes):
     keyword, _, metric = kind.partition(" ")
     head = {"metric": metric, "cost": Cost(random.choice([1, 2, 3, 7, 60]))}
     values = range(min(sizes[variable] for variable in scope))
+    if keyword.startswith("w") or keyword in ("max", "smaxdp"):
+        return _weighted_parameters(random, keyword, head, scope, values)
     if keyword.startswith("salldiff"):
         return head | ({"cost": Cost(60)} if metric == "hard" else {})
     if keyword.startswith("sgcc"):
@@ -56,6 +64,35 @@ def _parameters(random, kind, scope, sizes):
         lasts = [sizes[variable] - 1 for variable in scope]
         return dict(enumerate([*lengths, *lasts, Cost(random.randint(1, 9)), Cost(random.randint(1, 9))]))
     return dict(enumerate([*lengths, head["cost"]] if keyword == "disj" else [random.randint(-2, 2), lengths[0] - 1]))
+
+
+def _weighted_parameters(random, keyword, head, scope, values):
+    def cost():
+        return Cost(random.randint(0, 4))
+
+    if keyword in ("max", "smaxdp"):
+        rows = [[variable, value, cost()] for variable in scope for value in values if random.random() < 0.7]
+        return {"defaultcost": cost(), "tuples": rows}
+    if keyword == "wregular":
+        states = range(random.randint(2, 3))
+        moves = [[*move, cost()] for move in itertools.product(states, range(4), states) if random.random() < 0.5]
+        starts, ends = ([[state, cost()] for state in random.sample(states, 2)] for _ in "se")
+        return {"nb_states": len(states), "starts": starts, "ends": ends, "transitions": moves}
+    if keyword.endswith("diverse"):
+        return {"distance": random.randint(1, 3), "values": Uncounted(random.choice(values) for _ in scope)}
+    least, chosen = random.randint(0, 2), random.sample(values, random.randint(1, 2))
+    comparison = {"comparator": random.choice(["==", "!=", "<", "<=", ">", ">="])}
+    bounds = {"bounds": [[value, least, least + random.randint(0, 1)] for value in chosen]}
+    rest = {
+        "wamong": {"values": chosen, "min": least, "max": least + random.randint(0, 1)},
+        "wvaramong": {"values": chosen},
+        "wsum": comparison | {"to": random.randint(2, 6)},
+        "wvarsum": comparison,
+        "woverlap": comparison | {"to": least},
+        "wgcc": bounds,
+        "wsamegcc": bounds,
+    }
+    return head | rest.get(keyword, {})
 
 
 def _flat(value):

@@ -53,6 +53,15 @@ def test_a_back_end_gives_solutions_on_the_callers_models(backend):
         check(cases, sc.solve_many([m for m, _, _ in cases], n_jobs=2))
 
 
+def test_a_back_end_that_returns_only_lists():
+    class Whole(joblib.parallel.ThreadingBackend):
+        supports_return_generator = False  # as with "multiprocessing"
+
+    cases = [tagged(seed) for seed in range(20)]
+    with joblib.parallel_config(backend=Whole()):
+        check(cases, sc.solve_many([m for m, _, _ in cases], n_jobs=2))
+
+
 def test_a_dask_cluster_does_the_work():
     distributed = pytest.importorskip("distributed")
     cases = [tagged(seed) for seed in range(10)]

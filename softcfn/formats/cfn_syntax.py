@@ -38,7 +38,7 @@ class Scanner:
 
     def __init__(self, source: Source) -> None:
         self.source, self.text, self.tagged = source, source.text(), False
-        if "#" in self.text or "//" in self.text:
+        if "#" in self.text or "/" in self.text:
             self.text = _COMMENT.sub(r"\1", self.text)
         self.position = 0  # of the token taken last
         self._look(0)

@@ -16,7 +16,7 @@ from softcfn.formats.source import shown
 from softcfn.formats.tables import Dense, Listings, cell_counts, cell_numbers, scope_fault
 from softcfn.formats.tokens import Tokens
 
-_FEWEST_IN_BULK = 400  # characters
+_FEWEST_IN_BULK, _PIECE = 400, 120_000  # characters
 _NUMERIC = b"0123456789+-.eEinf \t\n"
 _PLAIN = bytes(byte if byte in _NUMERIC else ord(" ") if byte in b",:" else 0 for byte in range(256))
 
@@ -32,7 +32,7 @@ class Use(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """Of some tables: how many costs each has; those costs as written; and their tuples, unless the tables are full."""
+    """Of some tables: how many costs each has; those costs; and their tuples, unless the tables are full."""
 
     counts: Ints
     costs: Floats
@@ -52,12 +52,25 @@ def stored(declared: Declarations, uses: list[Use], names: list[str | None]) -> 
         is_owner = own == functions
         heads = functions, scopes, functions[is_owner].searchsorted(own)
         tables, shapes = [use for use, owner in group if use is owner], declared.sizes[scopes[is_owner]]
-        rows = _in_bulk(declared, tables, shapes) or _one_by_one(declared, tables)
+        counts, costs, tuples = map(np.concatenate, zip(*_pieces(declared, tables, shapes), strict=True))
         if full:
-            yield Dense(*heads, np.append(0, rows.counts.cumsum()), declared.units(rows.costs))
+            yield Dense(*heads, np.append(0, counts.cumsum()), costs)
         else:
             defaults = declared.units(np.array([use.default for use in tables]))
-            yield from Listings(*heads, shapes, defaults, rows.counts, rows.tuples, declared.units(rows.costs)).stored()
+            yield from Listings(*heads, shapes, defaults, counts, tuples, costs).stored()
+
+
+def _pieces(declared: Declarations, tables: list[Use], shapes: Ints) -> Iterator[_Rows]:
+    """With the costs in units. A block of text at a time, since fresh memory costs as much as parsing."""
+    first, size = 0, 0
+    for stop, use in enumerate(tables, 1):
+        size += use.table[1] - use.table[0]  # type: ignore[operator]
+        if size > _PIECE or stop == len(tables):
+            own = tables[first:stop]
+            rows = _in_bulk(declared, own, shapes[first:stop]) if size >= _FEWEST_IN_BULK else None
+            rows = rows or _one_by_one(declared, own)
+            yield rows._replace(costs=declared.units(rows.costs))
+            first, size = stop, 0
 
 
 def _owners(declared: Declarations, uses: list[Use], names: list[str | None]) -> list[Use]:
@@ -80,13 +93,12 @@ def _owners(declared: Declarations, uses: list[Use], names: list[str | None]) ->
 
 
 def _in_bulk(declared: Declarations, tables: list[Use], shapes: Ints) -> _Rows | None:
-    """None unless the tables are long, hold only numbers, and have no fault and no tuple twice."""
+    """None unless the tables hold only numbers, and have no fault and no tuple twice."""
     scanner, full = declared.scanner, tables[0].default is None
     bodies = [scanner.text[slice(*use.table)] for use in tables]
     ends = np.cumsum([len(body) + 1 for body in bodies])
-    if ends[-1] < _FEWEST_IN_BULK:
-        return None
-    text = " ".join(bodies).encode().replace(b'"inf"', b" inf ").translate(_PLAIN)
+    text = " ".join(bodies).encode()
+    text = (text.replace(b'"inf"', b" inf ") if b'"' in text else text).translate(_PLAIN)
     if b"\0" in text:
         return None
     tokens = Tokens(scanner.source._replace(data=text), real=True)

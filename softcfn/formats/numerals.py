@@ -32,8 +32,10 @@ class _Block:
         values *= digits
         for step, kind in ((1, np.uint8), (2, np.uint16), (4, np.uint32)):  # join each run with the one before it
             goes_on = (digits[step:] == step).view(np.uint8)
+            before = (values[:-step] * goes_on).astype(kind, copy=False)
+            before *= 10**step
             values = values.astype(kind, copy=False)
-            values[step:] += values[:-step] * goes_on * 10**step
+            values[step:] += before
             digits[step:] += digits[:-step] * goes_on
         self._values, self._digits = values, digits
 

@@ -95,7 +95,7 @@ class Tokens:
 
     def checked(self, indices: Ints, what: str, least: int, most: int | Ints) -> Ints:
         """The values of these tokens, which must lie within the bounds."""
-        values = self.values[indices]
+        values = self.values.take(indices)
         if (wrong := (values < least) | (values > most)).any():
             place = wrong.argmax()
             limit = int(np.broadcast_to(most, values.shape).flat[place])

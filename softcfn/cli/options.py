@@ -17,6 +17,10 @@ _WHOLE = r"\s*([-+]?\d{1,15})\s*"
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # else "--domain -1..1" is taken for two options
+
     def error(self, message: str) -> NoReturn:
         from softcfn.display.reports import printable
 

@@ -185,3 +185,8 @@ def test_a_wide_table_is_split_to_fit_the_terminal(capsys, monkeypatch):
     lines = Text.from_ansi(capsys.readouterr().out).plain.splitlines()
     assert max(map(len, lines)) <= 60 and sum(line.startswith("  highs") for line in lines) > 1
     assert "integer program (highs)" in lines[-1]
+
+
+@pytest.mark.parametrize(("text", "values"), [("-1..1", [-1, 0, 1]), ("-1,1", [-1, 1])])
+def test_a_domain_may_start_below_zero(text, values):
+    assert list(options.parser().parse_args(["learn", "ordered", "--domain", text]).domain) == values

@@ -24,6 +24,7 @@ from softcfn.expressions.functions import rule_on
 from softcfn.problem import Problem, Rule
 from softcfn.solution import Solution, Violation
 from softcfn.solving import evaluated
+from softcfn.terms import _TAPE_LOCK
 
 _TIE_SECONDS, _TIE_FACTOR = 1.0, 3  # the search among ties gets this long, plus this many times the solve's time
 
@@ -129,15 +130,16 @@ class Contrast(Report):
         yield violations_table(self.newly_kept, "newly kept")
 
 
-def _codes(problem: Problem, cells: Ints) -> Expr:
-    return Expr(problem.tape, problem.tape.variable_literals[cells], Kind.INTEGER)
+def _having(problem: Problem, cells: Ints, codes: Ints) -> Expr:
+    with _TAPE_LOCK:
+        return Expr(problem.tape, problem.tape.variable_literals[cells], Kind.INTEGER) == codes
 
 
 def _nearest(asked: Problem, best: Solution, solution: Solution, solve: Solver) -> Solution:
     """Among the solutions as good as ``best``, one that changes few values, so that ties do not pass for causes."""
     assert best.assignment is not None and solution.assignment is not None
     cells = np.flatnonzero(asked.declared())
-    same = _codes(asked, cells) == solution.assignment[cells]
+    same = _having(asked, cells, solution.assignment[cells])
     if np.count_nonzero(~best[same]) <= 1:
         return best
     tied = asked.copy()
@@ -166,11 +168,12 @@ def why_not(
     if isinstance(request, Mapping):
         codes = problem.encode(request)
         cells = np.flatnonzero(~np.isnan(codes))
-        given = (_codes(problem, cells) == codes[cells].astype(np.int64)).wires
+        given = _having(problem, cells, codes[cells].astype(np.int64)).wires
         if not np.isnan(codes[problem.declared()]).any():
             complete = np.where(np.isnan(codes), problem.tape.lower[: len(codes)], codes).astype(np.int64)
     else:
-        given = rule_on(problem.tape, request).wires.flatten()
+        with _TAPE_LOCK:
+            given = rule_on(problem.tape, request).wires.flatten()
     if not isinstance(solution, Solution):
         solution = solve(problem, share=0.5)
     before, network = violations_by_term(solution), solution.network

@@ -15,6 +15,8 @@ from softcfn.display.reports import Table, listing
 from softcfn.expressions import Expr, Kind, Labels
 from softcfn.expressions.data import subscript
 from softcfn.problem import Problem
+from softcfn.rules.rows import evaluator
+from softcfn.terms import _TAPE_LOCK
 
 _MOST_VALUES_TRIED = 256
 
@@ -83,6 +85,11 @@ class HardElements:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        with _TAPE_LOCK:
+            self.wires, self.rules, self.places = np.array(self._found(), np.int64).reshape(-1, 3).T.copy()
+
+    def _found(self) -> list[tuple[int, int, int]]:
+        problem = self.problem
         sums = {-1: problem.score} | {n: rule.distance for n, rule in enumerate(problem.rules) if rule.holds is None}
         summed = {number: total.wires.ravel() for number, total in sums.items() if total is not None}
         infinities = Infinities(problem.tape, np.concatenate([np.zeros(0, np.int64), *summed.values()]))
@@ -96,7 +103,7 @@ class HardElements:
             weights = np.broadcast_to(np.ravel(problem.rules[number].penalty) if number >= 0 else 1, totals.shape)
             for place in np.flatnonzero((weights != 0) & (weights != math.inf)).tolist():
                 found += [(met ^ 1, number, place) for met in infinities.conditions(int(totals[place]))]
-        self.wires, self.rules, self.places = np.array(found, np.int64).reshape(-1, 3).T.copy()
+        return found
 
     def __len__(self) -> int:
         return len(self.wires)
@@ -131,9 +138,8 @@ class HardElements:
         if tape.upper[cell] - tape.lower[cell] >= _MOST_VALUES_TRIED:
             return None
         codes = np.arange(tape.lower[cell], tape.upper[cell] + 1)
-        rows = np.tile(tape.lower[: tape.variable_count], (len(codes), 1))
-        rows[:, cell] = codes
-        kept = codes[Expr(tape, self.wires[element], Kind.BOOLEAN).value_under(rows)].tolist()
+        holds = evaluator(Expr(tape, self.wires[element], Kind.BOOLEAN), np.array([cell]))
+        kept = codes[holds(codes[:, None])].tolist()
         if isinstance(array, Labels):
             return tuple(array.labels[code] for code in kept)
         return tuple(map(bool, kept) if array.kind is Kind.BOOLEAN else kept)

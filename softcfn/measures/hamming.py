@@ -7,15 +7,16 @@ import math
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, IS, LE, SUM, VAR, Circuit, Ints
+from softcfn.circuit.gates import AND, CALL, IS, LE, SUM, VAR, Circuit, Ints
 from softcfn.circuit.rewrite import scope, substituted
-from softcfn.circuit.simplify import simplify
+from softcfn.circuit.simplify import cone, simplify
 from softcfn.circuit.tape import Tape, Wires
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Kind, element, maximum, stack
 from softcfn.hamming_grid import hamming_grid
 from softcfn.measures.amount import amounts
 from softcfn.rules import GlobalRule
+from softcfn.rules.rows import evaluator
 
 _LARGEST_TABULATED = 512
 
@@ -41,7 +42,7 @@ def hamming(rule: Expr, name: str, may_copy: bool = True) -> tuple[Expr, Expr]:
             if measure is None:
                 measure = _tabulated(own, name)
             if measure is None and may_copy:
-                measure, repairs[index] = _repaired(own)
+                measure, repairs[index] = _repaired(own, name)
             wires[index] = amounts(tape, own.wires.flatten())[0] if measure is None else measure.wires
         distance = Expr(tape, wires, Kind.INTEGER)
     return distance, Expr(tape, repairs, Kind.BOOLEAN)
@@ -109,18 +110,22 @@ def _tabulated(rule: Expr, name: str) -> Expr | None:
     shape = (upper - lower + 1).tolist()
     if math.prod(shape) > _LARGEST_TABULATED:
         return None
-    rows = np.tile(tape.lower[: tape.variable_count], (math.prod(shape), 1))
-    rows[:, tape.variable_indices(x.wires)] = lower + np.indices(shape).reshape(len(shape), len(rows)).T
-    solutions = rule.value_under(rows).reshape(shape)
+    rows = lower + np.indices(shape).reshape(len(shape), math.prod(shape)).T
+    solutions = evaluator(rule, tape.number[x.wires >> 1].astype(np.int64))(rows).reshape(shape)
     if not solutions.any():
         raise UnsatisfiableError(name)
     distances = hamming_grid(solutions)
     return ~rule if distances.max() <= 1 else element(distances, *(x - lower))
 
 
-def _repaired(rule: Expr) -> tuple[Expr, Wires]:
+def _repaired(rule: Expr, name: str) -> tuple[Expr, Wires]:
     """The distance to a copy of the variables on which the rule holds. Only minimising it makes it the measure."""
     tape = rule.tape
+    if tape.predicates and (tape.op[cone(tape, rule.wires.flatten())] == CALL).any():
+        raise ModelError(
+            f"the rule {name!r} calls a Python predicate with too many cases to find its exact Hamming measure; "
+            'use measure="learn", or state the rule in expressions'
+        )
     x, lower, upper = _variables(rule)
     copies = Expr(tape, tape.variables(x.shape, lower, upper), Kind.INTEGER)
     return (x != copies).sum(), substituted(tape, rule.wires.flatten(), x.wires, copies.wires)[0]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from tests.penalties.threads import in_threads
 from tests.random_models import Generator, random_case
 
 
@@ -188,3 +189,17 @@ def test_bad_arguments_are_named(tagged):
     m.hard(False)
     with pytest.raises(sc.NoSolutionError, match="explain_infeasible"):
         sc.explain(m.solve())
+
+
+def test_threads_may_ask_about_the_same_solution():
+    m = sc.Model()
+    x = m.ints(2000, 0, 3, name="x")
+    m.maximize(x.sum())
+    m.penalize(x[:1000] - 1, math.inf, name="one")
+    solution, allowed = m.solve(), np.ones(2000, int)
+
+    def answers():
+        requests = ({"x": allowed + (np.arange(2000) == i)} for i in range(20))
+        return [sc.why_not(solution, request).conflict[0].index for request in requests]
+
+    assert in_threads(answers) == [[(i,) for i in range(20)]] * 4

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softcfn.errors import ModelError
-from softcfn.expressions import LabelSet
+from softcfn.expressions import Expr, LabelSet
+from softcfn.model import Model
+
+MAX_LISTED = 1_000_000  # members of a range that is read as labels
 
 
 def whole_number(value: Any) -> int | None:
@@ -37,6 +40,8 @@ class Domain:
             return values
         if isinstance(values, range) and values and ordered is not False:
             return cls(values if values.step > 0 else values[::-1])
+        if isinstance(values, range) and len(values) > MAX_LISTED:
+            raise ModelError(f"{len(values):,} values are too many to read as labels; the limit is {MAX_LISTED:,}")
         if not isinstance(values, Iterable):
             raise ModelError(f"domain must list the values, such as range(1, 6) or ['B', 'I', 'O']; got {values!r}")
         members = tuple(dict.fromkeys(map(plain, sorted(values, key=repr) if isinstance(values, set) else values)))
@@ -70,11 +75,21 @@ class Domain:
     def values_of(self, codes: NDArray[np.int64]) -> NDArray[Any]:
         return codes if self.labels is None else LabelSet(self.labels).array[codes]
 
+    def model(self, n: int) -> tuple[Model, Expr]:
+        """A new model with one row of variables, whose own values are the codes."""
+        model = Model()
+        if self.labels is not None:
+            return model, model.labels(n, list(self.labels), name="x")
+        return model, model.ints(n, self.codes[0], self.codes[-1], name="x")
+
     def outsiders(self, codes: NDArray[Any]) -> NDArray[Any]:
         """Those of the codes that the domain lacks."""
-        if isinstance(self.codes, range) and self.codes.step == 1:
-            return codes[(codes < self.codes[0]) | (codes > self.codes[-1])]
-        return codes[~np.isin(codes, self.codes)]
+        if not isinstance(self.codes, range):
+            return codes[~np.isin(codes, self.codes)]
+        outside = (codes < self.codes[0]) | (codes > self.codes[-1])
+        if self.codes.step > 1:
+            outside |= codes % self.codes.step != self.codes.start % self.codes.step
+        return codes[outside]
 
     def encode(self, values: Any) -> NDArray[Any]:
         """The codes of an array of values. Integers too large for 64 bits stay Python integers."""

@@ -30,18 +30,19 @@ _CELLS_AT_ONCE = 500_000
 _GENERATIONS = 40
 _FINALISTS = 8
 _LIGHT_REDUCER, _LIGHT_MEASURE = 1, 4  # the efforts of the aggregations that are tried first
-_WIDE_DOMAIN = 40  # past this, aggregations that go through pairs of values are left out
+_WIDEST_VALIDATED = 100  # up to this, a validation space's domain rules out no operation, as its rows are few
 
 
 class _Search:
     def __init__(self, spaces: Sequence[Space], operations: Operations, training: Space) -> None:
         self.transformations = usable_steps(operations, "transformation", training)
         self.evidence = Evidence(spaces, self.transformations)
+        instance = training.instance
+        widest = max(len(space.instance.domain) for space in spaces)
+        operations = operations.for_domain(widest if widest > _WIDEST_VALIDATED else len(instance.domain))
         aggregations = usable_steps(operations, "aggregation", training)
         self.reducers = [step for step in aggregations if not step.operation.whole_row]
-        instance = training.instance
-        dearest = _LIGHT_MEASURE + 1 if len(instance.domain) > _WIDE_DOMAIN else np.inf
-        self.measures = [s for s in aggregations if s.operation.whole_row and s.operation.effort <= dearest]
+        self.measures = [step for step in aggregations if step.operation.whole_row]
         has_number = instance.setting.parameter is not None and not instance.domain.is_label(instance.parameter)
         fitted = {name: operations[name] for name in ("above", "below", "away") if name in operations}
         comparisons = usable_steps(operations, "comparison", training)

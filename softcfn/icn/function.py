@@ -151,7 +151,8 @@ class CostFunction:
 
     def _aligned(self, values: Any) -> Domain:
         """A domain in which the labels that this function names keep their codes."""
-        domain = Domain.of(values, ordered=None if self._labels is None else False)
+        as_numbers = self._labels is None or (isinstance(values, range) and self._symmetric)
+        domain = Domain.of(values, ordered=None if as_numbers else False)
         if domain.labels is None or (self._labels is not None and domain.labels == self._labels):
             return domain
         members, steps = domain.decode(domain.codes), list(self.network.steps())
@@ -216,9 +217,12 @@ class CostFunction:
 
     def ilp_size(self, n: int | None = None, *, domain: Any = None, parameter: Any = None) -> tuple[int, int]:
         """The columns and rows of the program that minimises this cost, by default at the training size."""
-        from softcfn.learning.scratch import ilp_size
-
-        return ilp_size(self, n or (self.checks[0].n if self.checks else 4), domain or self.domain, parameter)
+        if (domain := self.domain if domain is None else domain) is None:
+            raise ModelError("this cost function has no domain of its own: pass domain=")
+        model, x = Domain.of(domain).model(n or (self.checks[0].n if self.checks else 4))
+        model.penalize(self.on(x, parameter=parameter))
+        program = model.program()
+        return program.n_columns, program.n_rows
 
     def report(self) -> str:
         """The formula, the verdict, the result on each space, and what the search covered."""

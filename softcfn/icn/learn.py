@@ -1,7 +1,8 @@
 """From a predicate to a cost function: label a space, search, and check the finalists on other spaces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def learn_cost(
     seed: int = 0,
     samples: int | None = None,
     space: Space | None = None,
-    validate: bool | Sequence[Space] = True,
+    validate: bool | Space | Iterable[Space] = True,
     ordered: bool | None = None,
     progress: bool | None = None,
 ) -> CostFunction:
@@ -62,6 +63,9 @@ def learn_cost(
         raise ModelError(f"the predicate must be a function of a row of values; got {predicate!r}")
     if space is not None and any(given is not None for given in (n, domain, parameter, samples, ordered)):
         raise ModelError("a space has its own n, domain, parameter and rows; pass either it or them")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise ModelError(f"seed must be a whole number, at least 0; got {seed!r}")
+    seed, validate = int(seed), [validate] if isinstance(validate, Space) else validate
     instance = Instance.of(n, domain, parameter, ordered=ordered) if space is None else space.instance
     sampling, validating, selecting = np.random.default_rng(seed).spawn(3)
     concept = None if predicate is None else Concept(predicate, instance)
@@ -69,7 +73,7 @@ def learn_cost(
     with showing(progress):
         if concept and space is None and samples is None and instance.size <= MAX_AUTO_COMPLETE:
             space = enumerated(concept)
-        if isinstance(validate, Sequence):
+        if isinstance(validate, Iterable):
             others = [_matching(other, instance) for other in validate]
         else:
             others = validation_spaces(concept, validating) if validate and concept else []

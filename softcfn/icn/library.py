@@ -10,6 +10,8 @@ from softcfn.errors import ModelError
 from softcfn.icn import aggregations, paper_operations, row_measures, structures, transformations
 from softcfn.icn.operation import Layer, Operation, Step
 
+_MOST_PAIRED = 40  # values of a domain, for the operations that go through every pair of them
+
 
 @dataclass(frozen=True)
 class Operations:
@@ -64,6 +66,10 @@ class Operations:
         """This set with fewer operations."""
         dropped = [self[name] for name in names]
         return replace(self, members=tuple(operation for operation in self if operation not in dropped))
+
+    def for_domain(self, size: int) -> "Operations":
+        """This set without the operations that are too slow on a domain of this size."""
+        return self.without(*(op.name for op in self if op.pairs_values and size > _MOST_PAIRED))
 
     def step(self, spec: Any, layer: Layer) -> Step:
         """Read a name, an operation, or a sequence of either and its arguments."""

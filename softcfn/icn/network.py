@@ -132,7 +132,9 @@ class Network:
         ends = [abs(setting.low), abs(setting.high)] if setting.domain else []
         if max(_magnitude(rows), abs(setting.parameter or 0), *named, *ends) > _SAFE_VALUE:
             rows = rows.astype(object)
-        width = max(setting.n, min(setting.d, 4 * setting.n) if setting.domain else 0)
+        values = setting.d if setting.domain else 0
+        paired = any(step.operation.pairs_values for step in self.steps())
+        width = max(setting.n, values if paired else min(values, 4 * setting.n))
         size = max(1, _CELLS_AT_ONCE // width**2)
         costs = np.concatenate([self(rows[start : start + size], setting) for start in range(0, len(rows), size)])
         return costs.astype(np.int64) if _magnitude(costs) < 2**63 else costs

@@ -90,6 +90,7 @@ class Operation:
     ordered: bool = True  # whether it depends on the order of values, which bars it for labels
     effort: int = 1  # how dear it is in a solver, from 0 to about 5; breaks ties between equal functions
     whole_row: bool = False  # an aggregation of the values themselves, with no transformation before it
+    pairs_values: bool = False  # whether its work grows as the square of the domain's size
     # Equal, cheaper forms of "this transformation alone, then the named aggregation".
     shortcuts: Mapping[str, Callable[..., Array]] = field(default_factory=dict, repr=False)
     # Reads the arguments to try off (solutions, setting), in place of the kinds' own lists.

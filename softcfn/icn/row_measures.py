@@ -214,6 +214,7 @@ def _linked(x: Array, s: Setting, *links: Array) -> Array:
     "changes_until({0} {1} {2} for all neighbours a, b)",
     *(Word("abs(b - a)", "b - a", "a + b", "(a + b) % 2"), Word("==", "!=", "<=", ">="), Number("p", 1, 2)),
     whole_row=True,
+    pairs_values=True,
     effort=6,
 )
 def changes_to_neighbours(x: Array, s: Setting, form: str, relation: str, target: int) -> Array:
@@ -223,7 +224,11 @@ def changes_to_neighbours(x: Array, s: Setting, form: str, relation: str, target
 
 
 @aggregation(
-    "changes_until(x zigzags, starting with {0})", Word("<", ">", "<=", ">=", "either"), whole_row=True, effort=6
+    "changes_until(x zigzags, starting with {0})",
+    Word("<", ">", "<=", ">=", "either"),
+    whole_row=True,
+    pairs_values=True,
+    effort=6,
 )
 def changes_to_zigzag(x: Array, s: Setting, start: str) -> Array:
     link = relate(s.values[:, None], "<" if start == "either" else start, s.values)
@@ -250,6 +255,7 @@ def _unseen_patterns(solutions: Array, s: Setting) -> Iterator[tuple[Any, ...]]:
     *[Patterns()] * 3,
     whole_row=True,
     ordered=False,
+    pairs_values=True,
     effort=7,
     fit=_unseen_patterns,
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -178,8 +179,8 @@ def sampled_space(
     A label starts as the distance to the nearest sampled solution, as in the paper, and is then lowered by search.
     ``last_resort`` gives rows that may be solutions, should no other means find one.
     """
-    if not 1 <= count <= _MAX_SAMPLES:
-        raise ModelError(f"samples must be between 1 and {_MAX_SAMPLES:,}; got {count}")
+    if not (isinstance(count, Integral) and 1 <= count <= _MAX_SAMPLES):
+        raise ModelError(f"samples must be a whole number between 1 and {_MAX_SAMPLES:,}; got {count!r}")
     instance = concept.instance
     solutions = others = np.zeros((0, instance.n), dtype=np.int64)
     batch = max(1_000, count)

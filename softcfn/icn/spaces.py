@@ -12,13 +12,13 @@ from softcfn.errors import ModelError
 from softcfn.hamming_grid import hamming_grid
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.setting import Setting
-from softcfn.progress import tracked
+from softcfn.progress import showing, tracked
 
 Rows = NDArray[np.int64]
 MAX_COMPLETE_ROWS = 2_000_000
 MAX_VARIABLES = 300
 MAX_VALUE = 10**7  # keeps the search's own sums and products within 64 bits
-_BATCH = 4_096
+_BATCH, _CALLS_AT_ONCE = 4_096, 128
 
 
 class TooLargeToLearnError(ModelError):
@@ -27,6 +27,13 @@ class TooLargeToLearnError(ModelError):
 
 class NothingToLearnError(ModelError):
     """A space has no solution, or nothing else."""
+
+
+def timely_verdicts(predicate: Callable[..., Any], values: NDArray[Any], parameter: Any) -> NDArray[np.bool_]:
+    """``verdicts`` a few rows at a time, so that a slow predicate does not run far past a solve's time limit."""
+    with showing(False):
+        starts = tracked(range(0, max(len(values), 1), _CALLS_AT_ONCE), "calling")
+        return np.concatenate([verdicts(predicate, values[i : i + _CALLS_AT_ONCE], parameter) for i in starts])
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Concept:
         domain, parameter = self.instance.domain, self.instance.parameter
         if isinstance(self.predicate, RowsPredicate):
             return self.predicate.function(rows, domain, parameter) if len(rows) else np.zeros(0, dtype=bool)
-        return verdicts(self.predicate, domain.values_of(rows), parameter)
+        return timely_verdicts(self.predicate, domain.values_of(rows), parameter)
 
 
 @dataclass(frozen=True, eq=False)

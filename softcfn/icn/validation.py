@@ -1,6 +1,5 @@
 """Spaces of other sizes, domains and parameter values, on which a function must also be right."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -118,7 +117,7 @@ def validation_spaces(concept: Concept, rng: Generator) -> list[Space]:
                 continue
             seen.add(str(other.instance))
             try:
-                with warnings.catch_warnings(action="ignore"):
+                with np.errstate(all="ignore"):
                     space = _labelled(other, complete, rng)
             except Exception as error:  # a predicate written for one size may fail in any way at another
                 indexes |= isinstance(error, IndexError)

@@ -25,18 +25,20 @@ from softcfn.network import Network, compile_network
 from softcfn.problem import Problem, Rule
 from softcfn.progress import checking
 from softcfn.solving import engine_named
+from softcfn.terms import _TAPE_LOCK
 
 _ROUNDS = 6  # of solving and correcting, with stand-ins and again with the relaxation
 _PROOF_SECONDS = 2.0
 _LEARNING_SHARE = 0.8  # of a time limit
+_NOISE = 1e-13  # of a cost, relative to the size of its terms
 
 
 def _is_learned(rule: Rule) -> bool:
     return rule.kind != "hard" and isinstance(rule.measure, str) and rule.measure == "learn"
 
 
-class _OutOfTimeError(Exception):
-    pass
+class _OutOfTimeError(BaseException):
+    """No ``Exception``, as learning takes any of those for a predicate that does not apply at some size."""
 
 
 class _Solver:
@@ -69,6 +71,8 @@ class _Solver:
 
         try:
             with checking(check):
+                for call in self.calls:
+                    call.look_for_solutions()
                 for call in self.calls:
                     call.learn(call.literal >> 1 in self.graded)
         except (_OutOfTimeError, TooLargeToLearnError):
@@ -170,11 +174,13 @@ class _Solver:
             return
         # A bound on a lower priority holds only where the higher ones are at theirs.
         self.bounds = (max(self.bounds[0], relaxed.bounds[0]), *self.bounds[1:])
-        met = all(
-            math.isclose(a, b, rel_tol=1e-12, abs_tol=1e-12)
-            for a, b in zip(self.best_costs, relaxed.bounds, strict=True)
-        )
-        if self.best is not None and relaxed.status is Status.OPTIMAL and met:
+        if self.best is None or relaxed.status is not Status.OPTIMAL:
+            return
+        gates = self.network.circuit.gates
+        reach = np.maximum(-gates["lower"], gates["upper"])
+        sizes = np.maximum(np.abs(self.network.gate_values(self.best)), np.minimum(reach, 1))
+        terms = [np.abs(cost.weights) @ sizes[cost.gates] + abs(cost.constant) for cost in self.network.costs]
+        if (np.abs(np.subtract(self.best_costs, relaxed.bounds)) <= _NOISE * np.array(terms)).all():
             self.status, self.bounds = Status.OPTIMAL, self.best_costs
 
     def start_by_obeying(self) -> None:
@@ -205,7 +211,8 @@ class _Solver:
 
 def _copy_of(tape: Tape) -> Tape:
     other = copy.copy(tape)
-    vars(other).update({name: copy.copy(value) for name, value in vars(tape).items()})
+    with _TAPE_LOCK:
+        vars(other).update({name: copy.copy(value) for name, value in vars(tape).items()})
     return other
 
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.icn import CostFunction, Space, learn_cost
+from softcfn.icn import ALL, CostFunction, Space, learn_cost
 from softcfn.icn.learn import DEFAULT_SAMPLES
 from softcfn.icn.sampling import boundary_space, descended, sampled_space
 from softcfn.icn.spaces import MAX_VARIABLES, Concept, NothingToLearnError, Rows, TooLargeToLearnError, enumerated
 from softcfn.icn.validation import validation_spaces
+from softcfn.progress import tracked
 
 _MAX_COMPLETE = 8_000
 _MAX_SCORED = 40  # variables, for rows at full size to take part in a search on small instances
@@ -32,7 +33,8 @@ def _from_smaller(concept: Concept) -> Fit | None:
     if instance.n <= _MAX_SCORED:  # only long rows tell some functions apart
         with suppress(NothingToLearnError):
             spaces.append(sampled_space(concept, 15, rng))
-    costs = tuple(learn_cost(space=spaces[0], validate=spaces[1:]).alternatives)
+    operations = ALL.for_domain(len(instance.domain))
+    costs = tuple(learn_cost(space=spaces[0], validate=spaces[1:], operations=operations).alternatives)
     none = np.zeros((0, instance.n), dtype=np.int64)
     if instance.n > MAX_VARIABLES:
         return Fit(costs, none)
@@ -43,7 +45,7 @@ def _from_smaller(concept: Concept) -> Fit | None:
         full = boundary_space(concept, rng, seeds=rows[concept.holds(rows)])
     if full is None:
         return Fit(costs, none)
-    passing = tuple(checked for cost in costs if (checked := cost.checked_on(full)).faithful)
+    passing = tuple(checked for cost in tracked(costs, "checking") if (checked := cost.checked_on(full)).faithful)
     return Fit(passing, full.rows[full.costs == 0]) if passing else None
 
 

@@ -1,5 +1,6 @@
 """``measure="learn"``: a cost function for any rule, learned once and remembered."""
 
+import functools
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -14,22 +15,32 @@ from softcfn.expressions import Expr, Kind
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.spaces import MAX_VALUE, Concept, Instance, RowsPredicate
 from softcfn.learning.fitting import Fit, fitted
-from softcfn.learning.scratch import as_predicate, evaluator, scratch_model
+from softcfn.learning.scratch import as_predicate
+from softcfn.progress import tracked
 from softcfn.rules import GlobalRule
 from softcfn.rules.comparison import domain_of
+from softcfn.rules.rows import evaluator
 
 _REMEMBERED = 256
 _CUT_DOMAIN = 1_000
-_fits: dict[Hashable, Fit] = {}
-_lock = threading.RLock()
+_WAIT = 0.02  # seconds between looks at the time limit, while another thread learns the same rule
+
+
+@functools.lru_cache(maxsize=_REMEMBERED)
+def _slot(key: Hashable) -> tuple[threading.Lock, list[Fit]]:
+    return threading.Lock(), []
 
 
 def _remembered(key: Hashable, learn: Callable[[], Fit]) -> Fit:
-    with _lock:
-        _fits[key] = _fits.pop(key) if key in _fits else learn()
-        if len(_fits) > _REMEMBERED:
-            del _fits[next(iter(_fits))]
-        return _fits[key]
+    lock, fits = _slot(key)
+    if not fits:
+        for _ in tracked(iter(lambda: lock.acquire(timeout=_WAIT), True), "waiting"):
+            pass
+        try:
+            fits[:] = fits or [learn()]
+        finally:
+            lock.release()
+    return fits[0]
 
 
 def _frozen(value: Any) -> Hashable:
@@ -38,7 +49,11 @@ def _frozen(value: Any) -> Hashable:
         value = value.tolist()
     if isinstance(value, dict | list | tuple | set):
         return type(value), tuple(map(_frozen, value.items() if isinstance(value, dict) else value))
-    return value if isinstance(value, Hashable) else object()
+    try:
+        hash(value)
+    except TypeError:
+        return object()
+    return value
 
 
 def _instance(x: Expr, parameter: Any) -> Instance:
@@ -62,10 +77,7 @@ def _depends_on_operands_alone(rule: GlobalRule) -> bool:
     if not x.size or x.kind is Kind.REAL:
         return False
     try:
-        return (
-            "predicate" in rule.options
-            or not rule.restated(scratch_model(x.shape[-1], Domain.of(domain_of(x)))[1]).shape
-        )
+        return "predicate" in rule.options or not rule.restated(Domain.of(domain_of(x)).model(x.shape[-1])[1]).shape
     except ValueError:
         return False
 

@@ -15,6 +15,8 @@ from softcfn.network import compile_network
 from softcfn.progress import tracked
 from softcfn.solving import engine_named
 
+_NOISE = 1e-12  # of a cost, relative to the largest that a run reports
+
 
 class Entry(NamedTuple):
     cost: CostFunction
@@ -74,11 +76,10 @@ def race(
             )
             if outcomes[-1][-1].interrupted:
                 raise KeyboardInterrupt
-    target = min((value for own in outcomes for outcome in own for _, value in outcome.trace), default=math.inf)
+    reached = [value for own in outcomes for outcome in own for _, value in outcome.trace]
+    target = min(reached, default=math.inf) + _NOISE * max(map(abs, reached), default=0)
     entries = []
     for cost, own in zip(faithful, outcomes, strict=True):
-        times = [
-            min((t for t, value in o.trace if math.isclose(value, target, abs_tol=1e-9)), default=math.inf) for o in own
-        ]
+        times = [min((t for t, value in outcome.trace if value <= target), default=math.inf) for outcome in own]
         entries.append(Entry(cost, sum(t < math.inf for t in times), median(times)))
     return Race(tuple(sorted(entries, key=lambda entry: (entry.seconds, -entry.solved))), runs)

@@ -9,7 +9,7 @@ from softcfn.engines.base import Status
 from softcfn.icn import CostFunction, Space, learn_cost
 from softcfn.icn.sampling import latin_hypercube, sampled_space
 from softcfn.icn.spaces import Concept, Instance, Rows
-from softcfn.learning.scratch import as_predicate, codes_of, scratch_model, stated
+from softcfn.learning.scratch import as_predicate, codes_of, stated
 from softcfn.progress import showing, tracked
 
 
@@ -32,7 +32,7 @@ def rule_space(
     instance, rng = Instance.of(n, domain, parameter), np.random.default_rng(seed)
 
     def nearest(row: Rows) -> tuple[Rows | None, Status]:
-        model, x = scratch_model(instance.n, instance.domain)
+        model, x = instance.domain.model(instance.n)
         model.hard(stated(rule_of, x, parameter))
         if len(codes := instance.domain.codes) <= codes[-1] - codes[0]:
             model.hard(x.isin(codes))

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.calling import verdicts
 from softcfn.circuit.gates import Ints
 from softcfn.expressions import Expr, Labels
 from softcfn.icn import CostFunction
 from softcfn.icn.domain import Domain
 from softcfn.icn.network import Network
+from softcfn.icn.sampling import patterned
+from softcfn.icn.spaces import Instance, timely_verdicts
 from softcfn.learning.measure import fit_of_predicate
-from softcfn.learning.scratch import codes_of, scratch_model
-from softcfn.progress import tracked
+from softcfn.learning.scratch import codes_of
 from softcfn.rules.comparison import domain_of
 
 _MAX_VERIFIED = 300_000  # cases of one predicate
-_BATCH = 10_000
+_FIRST_TRIES = 250
 _MAX_CORRECTIONS = 300
 _SIZED_VARIABLES = 40
 _MAX_INDICATORS = 256  # per variable
@@ -42,7 +42,7 @@ def _lightest(costs: Sequence[CostFunction], x: Expr, parameter: Any) -> CostFun
     domain = Domain.of(domain_of(x))
 
     def size(cost: CostFunction) -> float:
-        model, row = scratch_model(min(x.size, _SIZED_VARIABLES), domain)
+        model, row = domain.model(min(x.size, _SIZED_VARIABLES))
         if len(domain) <= _MAX_INDICATORS:  # most models have an indicator per value anyway, so those count for all
             model.minimize(((codes_of(row)[:, None] == list(domain.codes)) * np.arange(len(domain)) ** 2).sum())
         try:
@@ -68,14 +68,27 @@ class StandIn:
     verified: bool = False  # with the known answers, it agrees on every row there is
     answers: dict[tuple[int, ...], bool] = field(default_factory=dict)
 
+    def look_for_solutions(self) -> None:
+        """A quick try, which gives local search a start if learning runs out of time."""
+        lower, upper = (limit.astype(np.int64) for limit in self.codes.bounds())
+        if len(lower):
+            instance = Instance(len(lower), Domain(range(lower.min(), upper.max() + 1)))
+            rows = patterned(instance, _FIRST_TRIES, np.random.default_rng(0)).clip(lower, upper)
+            self.solutions = rows[
+                timely_verdicts(self.predicate.function, self._values(rows), self.predicate.parameter)
+            ]
+
+    def _values(self, rows: Ints) -> Any:
+        return rows if self.predicate.label_set is None else self.predicate.label_set.array[rows]
+
     def learn(self, graded: bool) -> None:
         """A rule that is ``graded`` by its learned function shares it; any other takes the lightest faithful one."""
         bound, codes = self.predicate, self.codes
         x = codes if bound.label_set is None else Labels(codes.tape, codes.wires, bound.label_set)
         fit = fit_of_predicate(bound.function, x, bound.parameter)
-        self.solutions, cost = fit.solutions, None
-        if bound.label_set is not None and Domain.of(bound.label_set.labels).labels is None:  # learned as numbers
-            self.solutions = bound.label_set.codes(fit.solutions)
+        cost, as_numbers = None, bound.label_set is not None and Domain.of(bound.label_set.labels).labels is None
+        if len(fit.solutions):
+            self.solutions = bound.label_set.codes(fit.solutions) if as_numbers else fit.solutions
         lower, upper = (limit.astype(np.int64) for limit in codes.bounds())
         if fit.costs:
             light = _lightest(fit.costs, x, bound.parameter)
@@ -90,9 +103,8 @@ class StandIn:
         bound, shape = self.predicate, (upper - lower + 1).tolist()
         strides = np.cumprod([1, *shape[:-1]])
         rows = lower + np.arange(math.prod(shape))[:, None] // strides % shape
-        values = rows if bound.label_set is None else bound.label_set.array[rows]
-        batches = tracked(range(0, len(values), _BATCH), "verifying")
-        truth = np.concatenate([verdicts(bound.function, values[i : i + _BATCH], bound.parameter) for i in batches])
+        values = self._values(rows)
+        truth = timely_verdicts(bound.function, values, bound.parameter)
         claimed = truth[0] if cost is None else cost(values, domain=domain_of(x), parameter=bound.parameter) <= 0
         wrong = np.flatnonzero(truth != claimed)
         self.trusted = self.verified = len(wrong) <= _MAX_CORRECTIONS

@@ -146,3 +146,14 @@ def test_damaged_files_are_named(tagging, tmp_path, changes, message):
     (tmp_path / "cost.json").write_text(json.dumps({**tagging.to_dict(), **changes}))
     with pytest.raises(sc.ModelError, match=message):
         sc.load_cost(tmp_path / "cost.json")
+
+
+def test_wide_domains_are_never_listed():
+    repeats, even = CostFunction.build("T1", "count", domain=["a", "b"]), range(-4, 10**12, 2)
+    assert CostFunction.build("T1", "count")([2, 10**9, 2], domain=even) == 1
+    with pytest.raises(sc.ModelError, match="value 3 is outside"):
+        CostFunction.build("T1", "count")([2, 3], domain=even)
+    x = sc.Model().ints(3, 0, 10**9)
+    assert repeats.on(x).value_under(np.array([10**9, 4, 10**9])) == 1
+    with pytest.raises(sc.ModelError, match="too many to read as labels"):
+        CostFunction.build(("value_is", "==", 0), domain=["a", "b"]).on(x)

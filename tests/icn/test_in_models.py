@@ -1,6 +1,7 @@
 """Learned measures, black boxes and races, against brute force and known optima."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,10 @@ def distinct(v):
 
 def irregular(v):
     return hash(tuple(v.tolist())) % 3 == 0
+
+
+def at_most(v, p):
+    return v.sum() <= p
 
 
 def scored(n, d, seed=0):
@@ -154,3 +159,87 @@ def test_a_race_prefers_the_function_that_guides():
     result = race([flat, graded], build, time_limit=None, iterations=3_000, runs=1)
     assert result.winner == graded and [entry.solved for entry in result.entries] == [1, 0]
     assert "1 of 1" in repr(result)
+
+
+def test_a_race_tells_tiny_objectives_apart():
+    def build(cost):
+        m = sc.Model()
+        x = m.ints(40, 1, 40)
+        m.soft(sc.holds(distinct, x), 1e-11, measure=cost.on(x))
+        return m
+
+    flat, graded = CostFunction.build("T1", "count", ("above", 0, "infinity")), CostFunction.build("T1", "count")
+    result = race([flat, graded], build, time_limit=None, iterations=3_000, runs=1)
+    assert result.winner == graded and [entry.solved for entry in result.entries] == [1, 0]
+
+
+@pytest.mark.parametrize("scale", [1e-14, 1e9])
+def test_a_proof_does_not_depend_on_the_scale_of_the_scores(scale):
+    def solved(most):
+        m = sc.Model()
+        x = m.ints(12, 0, 11)
+        m.maximize(scale * x.sum())
+        m.hard(sc.holds(at_most, x, most) & (x[0] < 11))
+        return m.solve("highs", iterations=200)
+
+    loose, tight = solved(131), solved(100)
+    assert loose.status == "optimal" and loose.objective == pytest.approx(131 * scale, abs=0)
+    assert tight.status == "feasible" and tight.bound > tight.objective == pytest.approx(100 * scale, abs=0)
+
+
+def test_a_wide_domain_gets_no_operation_over_pairs_of_values():
+    x = sc.Model().ints(50, 1, 50)
+    costs = measure.fit_of_predicate(lambda v: distinct(v) and v[0] != 3, x, None).costs
+    assert costs[0].faithful
+    assert not any(step.operation.pairs_values for cost in costs for step in cost.network.steps())
+    m = sc.Model()
+    m.soft(sc.all_different(m.ints(4, 0, 10**9, name="x"), ignore=[0]), measure="learn")
+    assert m.evaluate({"x": [7, 10**9, 7, 5]}).objective == 1
+
+
+def test_one_thread_learning_holds_up_neither_other_rules_nor_a_time_limit():
+    started, release = threading.Event(), threading.Event()
+
+    def slow(v):
+        if len(v) < 12 and not started.is_set():  # only learning asks about shorter rows
+            started.set()
+            assert release.wait(120)
+        return distinct(v)
+
+    def model():
+        m, x, _ = scored(12, 12)
+        m.hard(sc.holds(slow, x))
+        return m
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(model().solve, "highs")
+        try:
+            assert started.wait(120)
+            m = sc.Model()
+            m.soft(sc.holds(lambda v: distinct(v), m.ints(3, 0, 3)), measure="learn")
+            assert "no rule learned" in model().solve("highs", time_limit=0.5).route
+        finally:
+            release.set()
+        assert other.result().feasible
+
+
+def test_a_black_box_has_no_exact_hamming_measure():
+    m = sc.Model()
+    with pytest.raises(sc.ModelError, match=r"'unlike' calls a Python predicate .* measure=\"learn\""):
+        m.soft(sc.holds(distinct, m.ints(6, 0, 9)), measure="hamming", name="unlike")
+
+
+def test_a_stop_is_seen_within_a_few_calls_of_the_predicate():
+    m, x, _ = scored(12, 12)
+    stop, calls = threading.Event(), []
+
+    def predicate(v):
+        calls.append(v)
+        if len(calls) == 3_000:
+            stop.set()
+        return distinct(v)
+
+    m.hard(sc.holds(predicate, x))
+    solution = m.solve("highs", stop=stop)
+    assert 3_000 <= len(calls) < 3_200
+    assert solution.status == "feasible" and distinct(solution[x])

@@ -1,6 +1,7 @@
 """Learning from complete and sampled spaces, in the paper's space and the full one."""
 
 import random
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations, groupby, pairwise
 
@@ -229,3 +230,27 @@ def test_bad_spaces_and_predicates_are_named():
         sc.learn_cost(lambda v: None, 3, range(3))
     with pytest.raises(ZeroDivisionError):
         sc.learn_cost(lambda v: 1 // int(v[0]) > 0, 3, range(3))
+
+
+def test_learning_leaves_the_warning_filters_of_other_threads_alone():
+    before, seen = list(warnings.filters), []
+
+    def predicate(v):
+        seen.append(warnings.filters == before)
+        return v[0] / v[1] < 2
+
+    assert sc.learn_cost(predicate, 2, range(1, 5)).validation_error is not None
+    assert all(seen)
+
+
+def test_options_as_users_spell_them():
+    def learned(**options):
+        return sc.learn_cost(lambda v: v.min() > 0, 3, range(3), operations="paper", method="genetic", **options)
+
+    other = complete_space(lambda v: v.min() > 0, 5, range(2))
+    assert learned(seed=np.int64(3), validate=False) == learned(seed=3, validate=False)
+    assert [check.rows for check in learned(validate=other).checks] == [27, 32]
+    assert [check.rows for check in learned(validate=iter([other])).checks] == [27, 32]
+    for option in ({"seed": -1}, {"samples": 2.5}):
+        with pytest.raises(sc.ModelError, match=f"{next(iter(option))} must be a whole number"):
+            learned(**option)

@@ -48,8 +48,10 @@ def learning_curve(penalties: "Penalties", path: str | PathLike[str] | None) -> 
         weights.plot(rounds, [own.weights.get(name) for own in history], ".-" if rank < 10 else ".--")[0]
         for rank, name in enumerate(names)
     ]
-    labels = [textwrap.fill(printable(name), 40, max_lines=1, placeholder="...").replace("$", r"\$") for name in names]
-    weights.legend(lines, labels, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+    blanks = [" "] * len(names)  # Matplotlib 3.9 would drop a name that starts with an underscore
+    legend = weights.legend(lines, blanks, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+    for text, name in zip(legend.texts, names, strict=True):
+        text.set(text=textwrap.fill(printable(name), 40, max_lines=1, placeholder="..."), parse_math=False)
     weights.set(
         ylabel="weight", title="Weights" if len(names) == len(penalties) else f"The {len(names)} largest weights"
     )

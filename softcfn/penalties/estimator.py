@@ -18,7 +18,8 @@ class ConstrainedTagger(BaseEstimator):
 
     Each item of ``X`` is an array of shape (tokens, labels), or a pair of that and a dict of data for the rules. Each
     item of ``y`` is a sequence of labels. The options are those of ``Decoder`` and of ``learn_penalties``, except that
-    ``validation`` can only be a share. Fitting sets ``penalties_``, ``decoder_`` and ``classes_``.
+    ``validation`` can only be a share. ``time_limit`` bounds each sequence's solve, in ``predict`` and ``score`` too.
+    Fitting sets ``penalties_``, ``decoder_`` and ``classes_``.
     """
 
     def __init__(
@@ -38,12 +39,13 @@ class ConstrainedTagger(BaseEstimator):
         rounds: int = 30,
         patience: int = 5,
         seed: int = 0,
+        time_limit: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.labels, self.rules, self.transitions, self.start, self.end = labels, rules, transitions, start, end
         self.method, self.validation, self.fixed, self.nonnegative = method, validation, fixed, nonnegative
         self.margin, self.step, self.rounds, self.patience = margin, step, rounds, patience
-        self.seed, self.n_jobs = seed, n_jobs
+        self.seed, self.time_limit, self.n_jobs = seed, time_limit, n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the penalties."""
@@ -53,16 +55,17 @@ class ConstrainedTagger(BaseEstimator):
         decoder = Decoder(
             self.labels, self.rules, transitions=self.transitions, start=self.start, end=self.end, n_jobs=self.n_jobs
         )
-        self.penalties_ = learn_on_sequences(Sequences.of(decoder, X, y), training, self.validation, self.fixed)
+        sequences = Sequences.of(decoder, X, y)
+        self.penalties_ = learn_on_sequences(sequences, training, self.validation, self.fixed, self.time_limit)
         self.decoder_, self.classes_ = self.penalties_.apply(decoder), LabelSet.of(decoder.labels).array.copy()
         return self
 
     def predict(self, X: Any) -> list[NDArray[Any] | None]:
-        """An array of labels for each item, or None where the hard rules cannot hold."""
+        """An array of labels for each item, or None where no labels that keep the hard rules were found."""
         check_is_fitted(self)
-        return list(self.decoder_.decode(Sequences.of(self.decoder_, X).batch))
+        return Sequences.of(self.decoder_, X).predicted(self.time_limit)
 
     def score(self, X: Any, y: Any) -> float:
         """The share of tokens that get their gold label."""
         check_is_fitted(self)
-        return Sequences.of(self.decoder_, X, y).accuracy({})
+        return Sequences.of(self.decoder_, X, y).accuracy(self.time_limit)

@@ -18,6 +18,11 @@ from softcfn.penalties.scaling import scaled
 from softcfn.problem import Problem, Rule
 from softcfn.solution import Solution, Violation
 from softcfn.solving import evaluated, solve_network
+from softcfn.terms import _TAPE_LOCK
+
+
+class OutOfTimeError(EngineError):
+    """A solve found no feasible assignment within its time limit."""
 
 
 class Task(NamedTuple):
@@ -38,7 +43,8 @@ class Instance:
         self.cells = np.flatnonzero(~np.isnan(gold))
         self._codes = gold[self.cells].astype(np.int64)
         tape, problem = model.tape, model.copy()
-        wrong = tape.binary(MATCH, tape.variable_literals[self.cells], tape.constants(self._codes)) ^ 1
+        with _TAPE_LOCK:
+            wrong = tape.binary(MATCH, tape.variable_literals[self.cells], tape.constants(self._codes)) ^ 1
         errors = Rule("penalty", "", None, None, Expr(tape, wrong, Kind.BOOLEAN), 1.0, task.priority or 0)
         problem.rules.append(errors)
         self.network = compile_network(problem)
@@ -52,10 +58,24 @@ class Instance:
         self.columns = np.repeat(columns, np.diff(terms.rule_starts, prepend=0))[self.terms]
         self.factors, self.views = terms.factors[self.terms], terms.views[self.terms]
         self.is_partial = bool(np.isnan(gold[model.declared()]).any())
+        self.cut_short = False  # whether the time limit left some solve without a proof
 
     def features(self, solution: Solution) -> Floats:
         paid = self.factors * view_values(solution.gate_values, self.views)
         return np.bincount(self.columns, paid, len(self.task.names) + 2).astype(float)
+
+    def excess(self, weights: Floats, target: Floats) -> Floats:
+        """The features of the best assignment less gold's, which are ``target`` unless gold is partial.
+
+        Where a solve ends without a proof, gold is the best known assignment until one beats it.
+        """
+        try:
+            target = self.features(self.completed(weights)) if self.is_partial else target
+            best = self.solved(weights)
+        except OutOfTimeError:
+            return np.zeros(len(weights))
+        row = self.features(best) - target
+        return row if best.status is Status.OPTIMAL or row @ weights <= 0 else np.zeros(len(weights))
 
     def errors(self, solution: Solution) -> int:
         """How many of gold's cells a solution gets wrong: all, if the model is infeasible."""
@@ -116,6 +136,8 @@ class Instance:
         solution = solve_network(network, self.task.solver, Settings(**self.task.options))
         if solution.interrupted:
             raise KeyboardInterrupt
+        if self.task.options.get("time_limit") is not None:
+            self.cut_short |= solution.status in (Status.FEASIBLE, Status.UNKNOWN)
         if solution.status is Status.UNKNOWN:
-            raise EngineError(f"{self.label}: no feasible assignment was found in time; raise time_limit")
+            raise OutOfTimeError(f"{self.label}: no feasible assignment was found in time; raise time_limit")
         return solution

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from softcfn.circuit.gates import Floats
+from softcfn.display.reports import listing
 from softcfn.errors import ModelError
 from softcfn.penalties.corpus import column_weights, rounded
 from softcfn.penalties.counting import log_odds
-from softcfn.penalties.instance import Instance, Task
+from softcfn.penalties.instance import Instance, OutOfTimeError, Task
 from softcfn.penalties.models import Example, ModelCorpus, compiled, conflicts_of, examples, solver_options
 from softcfn.penalties.scaling import is_soft, scaled
-from softcfn.penalties.training import Training, free_names, warn_of
+from softcfn.penalties.training import Training, free_names, warn, warn_of
 from softcfn.penalties.weights import Penalties, Round
 from softcfn.problem import Problem
 from softcfn.progress import showing
-
-_LEAST_FORBIDDING = 1e-6  # the least weight of a term with an infinite score, which at 0 would forbid nothing
 
 
 def learn_penalties(
@@ -54,6 +53,7 @@ def learn_penalties(
     weights, levels = _names(checked, fixed, method == "count")
     numbers, held_numbers, held_out = _split(checked, validation, training)
     history: list[Round] = []
+    cut_short: dict[str, None] = {}
     with showing(progress):
         for priority, names in (levels or {None: []}).items():  # with nothing to learn, gold is still checked
             task = Task(names, priority, solver, options)
@@ -64,14 +64,16 @@ def learn_penalties(
             else:
                 learned, own = training.run(corpus, functools.partial(_accuracy, judges) if judges else None)
                 history += [each._replace(weights=weights | each.weights) for each in own]
-            learned = np.where(corpus.forbids, np.maximum(learned, _LEAST_FORBIDDING), learned)
-            weights.update(zip(names, learned.tolist(), strict=True))
+            weights.update(zip(names, corpus.still_forbidding(learned).tolist(), strict=True))
+            cut_short |= dict.fromkeys(own.label for own in [*corpus.instances, *judges] if own.cut_short)
     conflicts = [own._replace(instance=numbers[own.instance]) for own in corpus.conflicts]
     if held_numbers:
         conflicts = sorted(conflicts + [own._replace(instance=held_numbers[own[0]]) for own in conflicts_of(judges)])
     else:
         warn_of(conflicts_of(judges), "held-out instance", "Those cells count as errors")
     warn_of(conflicts, "instance", training.on_conflict)
+    if cut_short:
+        warn(f"time_limit cut short the solves of {listing(list(cut_short))}; learning used what they had found")
     return Penalties(weights, method, history, conflicts)
 
 
@@ -101,7 +103,7 @@ def _split(checked: list[Example], validation: Any, training: Training) -> tuple
         raise ModelError("the method 'count' has no rounds to stop early, so it takes no validation set")
     if isinstance(validation, tuple | list) and len(validation) == 2:
         return numbers, [], examples(validation[0], validation[1], "held-out instance")
-    numbers, held = training.split(len(checked), validation)
+    numbers, held = training.split([not np.isnan(gold).all() for _, _, gold in checked], validation)
     return numbers, held, [checked[number] for number in held]
 
 
@@ -111,6 +113,10 @@ def _weighted(checked: Sequence[Example], weights: dict[str, float]) -> list[Exa
 
 
 def _accuracy(instances: Sequence[Instance], weights: Floats) -> float:
-    columns = column_weights(weights)
-    errors = sum(instance.errors(instance.solved(columns)) for instance in instances)
+    columns, errors = column_weights(weights), 0
+    for instance in instances:
+        try:
+            errors += instance.errors(instance.solved(columns))
+        except OutOfTimeError:
+            errors += len(instance.cells)
     return 1 - errors / max(sum(len(instance.cells) for instance in instances), 1)

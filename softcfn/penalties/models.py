@@ -10,7 +10,7 @@ from softcfn.circuit.evaluate import view_bounds
 from softcfn.circuit.gates import Floats
 from softcfn.engines.base import Settings
 from softcfn.errors import ModelError
-from softcfn.penalties.corpus import RULES, SCORE, column_weights
+from softcfn.penalties.corpus import RULES, SCORE, column_weights, rounded
 from softcfn.penalties.instance import Instance, Task
 from softcfn.penalties.weights import Conflict
 from softcfn.problem import Problem
@@ -19,6 +19,7 @@ from softcfn.solution import Solution
 from softcfn.solving import engine_named
 
 Example = tuple[str, Problem, Floats]  # a label for messages, a model, and its gold codes
+_NEGLIGIBLE = 1e-6
 
 
 def solver_options(solver: str, time_limit: float | None, seed: int) -> dict[str, Any]:
@@ -89,29 +90,33 @@ class ModelCorpus:
         self.stated = compiled(checked, task)
         self.conflicts = conflicts_of(self.stated)
         broken = {conflict.instance for conflict in self.conflicts}
-        self._instances = [own.repaired() if number in broken else own for number, own in enumerate(self.stated)]
+        self.instances = [own.repaired() if number in broken else own for number, own in enumerate(self.stated)]
         self.names, self.size = task.names, len(checked)
-        self.cells = sum(len(instance.cells) for instance in self._instances)
+        self.cells = sum(len(instance.cells) for instance in self.instances)
         self._declared = column_weights(np.ones(len(self.names)))
-        self._targets = np.array([own.features(own.completed(self._declared)) for own in self._instances])
+        self._targets = np.array([own.features(own.completed(self._declared)) for own in self.instances])
+        self._largest = np.zeros(len(self.names) + 2)  # of each feature's excess so far
         varies, forbids = np.zeros((2, len(self.names) + 2), bool)
-        for instance in self._instances:
+        for instance in self.instances:
             lower, upper = view_bounds(instance.network.circuit.gates, instance.views)
             varies[instance.columns[lower < upper]] = True
             forbids[instance.columns[np.isinf(lower) | np.isinf(upper)]] = True
         repaired = {rule.name for _, model, _ in checked for rule in model.rules if rule.kind == "repair"}
-        self.has_score, self.forbids = bool(varies[SCORE]), forbids[RULES]
-        self.signed = ~self.forbids & np.array([name not in repaired for name in self.names], bool)
+        self.has_score, self._forbids = bool(varies[SCORE]), forbids[RULES]
+        self.signed = ~self._forbids & np.array([name not in repaired for name in self.names], bool)
 
     def gold(self) -> list[Solution]:
         """The gold assignments as they were given, completed under the declared penalties."""
         return [instance.completed(self._declared) for instance in self.stated]
 
     def excess(self, weights: Floats, chosen: int | None = None) -> Floats:
-        rows = []
-        for number in tracked(range(self.size), "decoding") if chosen is None else [chosen]:
-            instance, target = self._instances[number], self._targets[number]
-            if instance.is_partial:
-                target = instance.features(instance.completed(weights))
-            rows.append(instance.features(instance.solved(weights)) - target)
-        return np.array(rows)
+        numbers = tracked(range(self.size), "decoding") if chosen is None else [chosen]
+        rows = np.array([self.instances[number].excess(weights, self._targets[number]) for number in numbers])
+        self._largest = np.maximum(self._largest, np.abs(rows).max(0))
+        return rows
+
+    def still_forbidding(self, weights: Floats) -> Floats:
+        """At a weight of 0 an infinite cost would forbid nothing, so it gets one that is tiny beside the score."""
+        score, rules = self._largest[SCORE], self._largest[RULES]
+        even = np.divide(score, rules, out=np.ones(len(rules)), where=(rules > 0) & (score > 0))
+        return np.where(self._forbids & (weights == 0), rounded(_NEGLIGIBLE * even), weights)

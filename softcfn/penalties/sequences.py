@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softcfn.circuit.gates import Floats, Ints
 from softcfn.decoder import Decoder
@@ -15,13 +16,15 @@ from softcfn.decoder.rules import NAME
 from softcfn.errors import ModelError
 from softcfn.expressions import LabelSet
 from softcfn.model import Model
-from softcfn.penalties.corpus import ERRORS, NOISE, RULES, SCORE, column_weights
+from softcfn.penalties.corpus import ERRORS, RULES, SCORE, column_weights
 from softcfn.penalties.instance import Task
 from softcfn.penalties.learn import learn_penalties
 from softcfn.penalties.models import blaming, compiled, conflicts_of, example
 from softcfn.penalties.scaling import is_soft
 from softcfn.penalties.training import Training, free_names, warn_of
 from softcfn.penalties.weights import Conflict, Penalties
+
+_ROUNDING = 1e-14  # of a score that is found by subtraction, relative to the sizes of the parts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,9 +71,25 @@ class Sequences:
     def errors(self, found: Decoded) -> Ints:
         return np.diff(np.append(0, np.cumsum(found.codes != np.concatenate(self.gold)))[found.offsets])
 
-    def accuracy(self, weights: Mapping[str, float]) -> float:
-        errors = self.errors(self.decoder.decode(self.batch, weights=weights))
-        return 1 - int(errors.sum()) / max(len(self.batch.scores), 1)
+    def predicted(self, time_limit: float | None = None, **options: Any) -> list[NDArray[Any] | None]:
+        """The best labels of each sequence. A decoder has no time limit, so under one each is an ordinary model."""
+        if time_limit is None:
+            return list(self.decoder.decode(self.batch, **options))
+        found: list[NDArray[Any] | None] = []
+        for item, length in zip(self.items, self.batch.lengths, strict=True):
+            if not length:
+                found += Sequences(self.decoder, [item], []).predicted(**options)
+                continue
+            solution = self.decoder.model(*item, **options).solve(time_limit=time_limit)
+            if solution.interrupted:
+                raise KeyboardInterrupt
+            found.append(solution[NAME] if solution.feasible else None)
+        return found
+
+    def accuracy(self, time_limit: float | None = None, **options: Any) -> float:
+        labels = LabelSet.of(self.decoder.labels).array
+        pairs = zip(self.predicted(time_limit, **options), self.gold, strict=True)
+        return sum(int((own == labels[gold]).sum()) for own, gold in pairs if own is not None) / len(self.batch.scores)
 
     def as_model(self, number: int) -> tuple[Model, dict[str, Any]]:
         """One sequence as an ordinary model, with its gold assignment."""
@@ -106,8 +125,9 @@ class _DecodedCorpus:
         part, targets = (self._all, self._targets) if chosen is None else (self._one(chosen), self._targets[[chosen]])
         loss = {"gold": part.readable_gold, "loss": -weights[ERRORS]} if weights[ERRORS] else {}
         found = part.decoder.decode(part.batch, weights=dict(zip(self.names, weights[RULES], strict=True)), **loss)
-        rows = self._features(found, weights, part.errors(found)) - targets
-        rows[np.abs(rows[:, SCORE]) <= NOISE * np.abs(found.objectives), SCORE] = 0
+        features = self._features(found, weights, part.errors(found))
+        rows, sizes = features - targets, np.abs(features) @ np.abs(weights) + np.abs(targets).sum(1)
+        rows[np.abs(rows[:, SCORE]) <= _ROUNDING * sizes, SCORE] = 0
         return rows
 
     def _features(self, found: Decoded, weights: Floats, errors: Any) -> Floats:
@@ -128,14 +148,16 @@ def _repaired(sequences: Sequences) -> tuple[Sequences, list[Conflict]]:
 
 
 def learn_on_sequences(
-    sequences: Sequences, training: Training, validation: float | None, fixed: Iterable[str]
+    sequences: Sequences, training: Training, validation: float | None, fixed: Iterable[str], time_limit: float | None
 ) -> Penalties:
-    """As ``learn_penalties``, to which it leaves what needs each model's own terms."""
+    """As ``learn_penalties``, to which it leaves what needs each model's own terms or a time limit."""
     count, lengths = len(sequences.gold), sequences.batch.lengths
-    needs_terms = training.method == "count" or not training.nonnegative
-    if needs_terms or sequences.evaluated.fallbacks > np.count_nonzero(lengths == 0):
+    needs_models = training.method == "count" or not training.nonnegative or time_limit is not None
+    if needs_models or sequences.evaluated.fallbacks > np.count_nonzero(lengths == 0):
         models, gold = zip(*map(sequences.as_model, range(count)), strict=True)
-        return learn_penalties(models, gold, validation=validation, fixed=fixed, **vars(training))
+        return learn_penalties(
+            models, gold, validation=validation, fixed=fixed, time_limit=time_limit, **vars(training)
+        )
     rules = sequences.as_model(int(lengths.argmax()))[0].rules
     hard = {rule.name for rule in rules} - {rule.name for rule in rules if is_soft(rule)}
     weights = {name: 1.0 for name in sequences.evaluated.totals if name not in hard}
@@ -143,12 +165,12 @@ def learn_on_sequences(
     warn_of(conflicts, "instance", training.on_conflict)
     if not names:
         return Penalties(weights, training.method, (), conflicts)
-    numbers, held = (range(count), []) if validation is None else training.split(count, validation)
+    numbers, held = (range(count), []) if validation is None else training.split((lengths > 0).tolist(), validation)
     corpus = _DecodedCorpus(targets.chosen([number for number in numbers if lengths[number]]), names)
     held_out = sequences.chosen(held)
 
     def accuracy(own: Floats) -> float:
-        return held_out.accuracy(dict(zip(names, own, strict=True)))
+        return held_out.accuracy(weights=dict(zip(names, own, strict=True)))
 
     learned, history = training.run(corpus, accuracy if held else None)
     history = [own._replace(weights=weights | own.weights) for own in history]

@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -51,15 +51,16 @@ class Training:
         use = "is counted as it is" if self.method == "count" else "moves to the nearest assignment that does not"
         return f"Such gold {use}; the result's .conflicts lists every case"
 
-    def split(self, count: int, share: float) -> tuple[list[int], list[int]]:
-        """The numbers of the instances to train on, and of those to hold out."""
+    def split(self, has_gold: Sequence[bool], share: float) -> tuple[list[int], list[int]]:
+        """The numbers of the instances to train on, and of those to hold out. Each side gets some that have gold."""
         if not (isinstance(share, Real) and 0 < float(share) < 1):
             raise ModelError("validation must be a pair (models, gold), or a share of the data between 0 and 1")
-        if count < 2:
+        usable = np.flatnonzero(has_gold)
+        if len(usable) < 2:
             raise ModelError("one instance cannot be split into a training and a validation set")
-        held = min(max(round(float(share) * count), 1), count - 1)
-        drawn = np.random.default_rng(self.seed).permutation(count).tolist()
-        return sorted(drawn[held:]), sorted(drawn[:held])
+        count = min(max(round(float(share) * len(usable)), 1), len(usable) - 1)
+        held = np.sort(np.random.default_rng(self.seed).permutation(usable)[:count])
+        return np.delete(np.arange(len(has_gold)), held).tolist(), held.tolist()
 
     def run(self, corpus: Corpus, accuracy: Callable[[Floats], float] | None) -> tuple[Floats, list[Round]]:
         """The last round's weights or, given a measure of held-out accuracy, those of the best round."""
@@ -101,12 +102,16 @@ def free_names(soft: Collection[str], fixed: Iterable[str]) -> list[str]:
     return free
 
 
-def warn_of(conflicts: list[Conflict], noun: str, consequence: str) -> None:
+def warn(message: str) -> None:
     """Warn at the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def warn_of(conflicts: list[Conflict], noun: str, consequence: str) -> None:
     pairs = [f"{noun} {number} breaks {rule!r}" for number, rule in dict.fromkeys(own[:2] for own in conflicts)]
     if pairs:
         count = counted(len({conflict.instance for conflict in conflicts}), noun)
-        frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_globals.get("__package__") == __package__:
-            frame, level = frame.f_back, level + 1
-        warnings.warn(f"gold breaks a hard rule in {count}: {listing(pairs)}. {consequence}", stacklevel=level)
+        warn(f"gold breaks a hard rule in {count}: {listing(pairs)}. {consequence}")

@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import softcfn as sc
+from softcfn import solving
 
 LABELS = ["a", "b", "c"]
 TRANSITIONS = np.random.default_rng(1).normal(size=(3, 3))
@@ -37,6 +38,7 @@ def tagger(**options):
         {"method": "count"},
         {"nonnegative": False},
         {"validation": 0.2},
+        {"time_limit": 60},
         {"fixed": ["has an a"]},
     ],
 )
@@ -101,3 +103,45 @@ def test_penalties_multiply_a_decoders_own_weights_in_a_copy():
     decoder = sc.Decoder(LABELS, rules, weights={"has an a": 2})
     assert TRUTH.apply(decoder).weights == {"has an a": 5, "marked is b": 0.4}
     assert decoder.weights == {"has an a": 2}
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1e9), (1e-9, 0), (1e9, 0)])
+def test_the_size_of_the_scores_does_not_matter(scale, offset):
+    X, y = corpus(0, 100)
+    expected = tagger().fit(X, y).penalties_["marked is b"]
+    moved = [(scale * scores + offset, data) for scores, data in X]
+    fitted = tagger().set_params(transitions=scale * TRANSITIONS).fit(moved, y)
+    assert fitted.penalties_["marked is b"] / scale == pytest.approx(expected, rel=0.02)
+    assert fitted.score(moved, y) == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"nonnegative": False}])
+def test_a_split_leaves_tokens_on_both_sides(options):
+    X, y = corpus(0, 2)
+    empty = [(np.zeros((0, 3)), {"marked": np.zeros(0, bool)})] * 20
+    for seed in range(3):
+        padded = tagger(validation=0.5, seed=seed, **options).fit(empty + X, [[]] * 20 + y)
+        assert padded.penalties_ == tagger(validation=0.5, seed=seed, **options).fit(X, y).penalties_
+    with pytest.raises(sc.ModelError, match="one instance cannot be split"):
+        tagger(validation=0.5, **options).fit(empty + X[:1], [[]] * 20 + y[:1])
+
+
+def test_a_time_limit_reaches_every_solve(monkeypatch):
+    X, y = corpus(0, 30)
+    X, y = [*X, (np.zeros((0, 3)), {"marked": np.zeros(0, bool)})], [*y, []]
+    fitted = tagger().fit(X, y)
+    expected, score = fitted.predict(X), fitted.score(X, [*y[:-2], ["c"] * len(y[-2]), []])
+    limits, confirmed = [], solving.confirmed
+
+    def spy(network, outcome, settings):
+        limits.extend([settings.time_limit] * (outcome.route != "evaluation"))
+        return confirmed(network, outcome, settings)
+
+    monkeypatch.setattr(solving, "confirmed", spy)
+    fitted.set_params(time_limit=60)
+    assert list(map(list, fitted.predict(X))) == list(map(list, expected))
+    assert fitted.score(X, [*y[:-2], ["c"] * len(y[-2]), []]) == score < 1
+    assert limits.count(60) == 60
+    limits.clear()
+    clone(fitted).fit(X, y)
+    assert set(limits) == {60}

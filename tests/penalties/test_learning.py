@@ -5,6 +5,10 @@ import pytest
 
 import softcfn as sc
 from benchmarks.penalties_recovery import graph, integers, recovery, sequence
+from softcfn.engines.base import Outcome, Status
+from softcfn.penalties import instance
+from softcfn.solving import evaluated, solve_network
+from tests.penalties.threads import in_threads
 
 INFERENCE = ["max_margin", "perceptron"]
 
@@ -247,3 +251,48 @@ def test_an_infeasible_model_is_named():
 
 def test_with_no_free_rule_nothing_is_learned():
     assert sc.learn_penalties([tagged()], [GOOD], fixed="verb") == {"verb": 1}
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("threshold", [2, -2])
+def test_an_infinite_cost_keeps_its_weight_in_scale(scale, threshold):
+    def model(gain):
+        m = sc.Model()
+        x = m.ints((), 0, 2, name="x")
+        m.maximize(scale * gain * x)
+        m.penalize(sc.element([0, 1, math.inf], x), name="cost")
+        return m
+
+    weight = sc.learn_penalties(map(model, GAINS), (threshold < GAINS) * 1)["cost"] / scale
+    assert 1.95 <= weight <= 2.15 if threshold > 0 else 0 < weight < 1e-4
+
+
+@pytest.mark.parametrize("method", INFERENCE)
+def test_a_solve_that_runs_out_of_time_neither_stops_nor_misleads_learning(method, monkeypatch):
+    def solve(network, solver, settings):
+        assert settings.time_limit == 5
+        if network.problem.tape is models[0].tape:
+            return sc.Solution(network, Outcome(Status.UNKNOWN, None, (-math.inf,), "stopped"))
+        if network.problem.tape is models[1].tape:
+            return evaluated(network, np.array([1]))  # feasible, and worse than gold
+        return solve_network(network, solver, settings)
+
+    models, gold = switches(GAINS, 2)
+    monkeypatch.setattr(instance, "solve_network", solve)
+    with pytest.warns(UserWarning, match="cut short the solves of instance 0, instance 1.*held-out instance 0"):
+        learned = sc.learn_penalties(models, gold, method=method, time_limit=5, validation=(models, gold))
+    assert 1.95 <= learned["off"] <= 2.15
+    with pytest.warns(UserWarning, match="cut short"):
+        assert sc.learn_penalties(models[1:2], gold[1:2], method=method, time_limit=5).history[0].loss == 0
+
+
+def test_threads_may_learn_from_the_same_models():
+    m, gains = sc.Model(), np.linspace(-4, 4, 2000)
+    b = m.bools(len(gains))
+    m.maximize(b @ gains)
+    m.soft(~b, name="off")
+
+    def learned():
+        return sc.learn_penalties([m] * 20, [gains > 2] * 20, rounds=2)
+
+    assert in_threads(learned) == [learned()] * 4

@@ -109,8 +109,9 @@ class _Classifier:
             raise CorpusError(f"the training sentences have no example of {', '.join(sorted(missing))}")
         self._columns = DictVectorizer()
         matrix = self._columns.fit_transform(dict.fromkeys(row, 1) for row in rows)
-        self._regression = LogisticRegression(C=3, solver="newton-cg", tol=1e-3)
-        self._regression.fit(matrix, [labels.index(label) for label in gold])
+        self._regression = LogisticRegression(solver="newton-cg", tol=1e-3)
+        weights = np.full(len(gold), 3)  # a third of the default regularisation, in every version of scikit-learn
+        self._regression.fit(matrix, [labels.index(label) for label in gold], sample_weight=weights)
 
     def scores(self, rows: list[list[str]]) -> np.ndarray:
         return self._regression.predict_log_proba(self._columns.transform(dict.fromkeys(row, 1) for row in rows))

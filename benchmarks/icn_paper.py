@@ -14,6 +14,9 @@ from benchmarks.common import duration, options, print_table, timed
 from softcfn.calling import verdicts
 from softcfn.icn import CostFunction, Space, learn_cost
 
+# A sample has this many solutions and as many other rows. Table 3 is on the scale of the total error divided by it.
+SAMPLES = 100
+
 
 class Constraint(NamedTuple):
     name: str
@@ -104,7 +107,8 @@ def genetic_rows(folder: Path, tests: dict[str, tuple[Space, Space]], runs: int,
 
         exact_time, optimum = learn("exact")
         times, costs = zip(*(learn("genetic", seed) for seed in range(runs)), strict=True)
-        errors = [cost.error for cost in costs]
+        divisor = d**n if table == 1 else SAMPLES
+        errors = [cost.checks[0].total_error / divisor for cost in costs]
         commonest, frequency = Counter(errors).most_common(1)[0]
         tested = costs[errors.index(commonest)].checked_on(tests[constraint.name][0])
         yield [
@@ -114,7 +118,7 @@ def genetic_rows(folder: Path, tests: dict[str, tuple[Space, Space]], runs: int,
             f"{tested.error:.3f}",
             constraint.published[table],
             duration(median(times)),
-            f"{optimum.error:.2f} in {duration(exact_time)}",
+            f"{optimum.checks[0].total_error / divisor:.2f} in {duration(exact_time)}",
         ]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from softcfn.circuit.gates import AND, EDGE, GATE, SUM, VIEW, Ints, Records
 from softcfn.jit import inner_kernel
 
-GATES, EDGES, FULL, STAMP = range(4)  # entries of Workspace.counts
+GATES, EDGES, FULL, STAMP, MOST_EDGES = range(5)  # entries of Workspace.counts
 NOTE = np.dtype([("key", np.int64), ("length", np.int32), ("place", np.int32), ("stamp", np.int64)])
 _MULTIPLIER = 6364136223846793005
 _INVERSE = pow(_MULTIPLIER, -1, 2**64) - 2**64
@@ -34,7 +34,7 @@ def new_workspace(gates: int, edges: int, terms: int) -> Workspace:
         np.zeros(gates, GATE),
         np.zeros(gates, NOTE),
         np.empty(edges + terms, EDGE),
-        np.zeros(2 << gates.bit_length(), np.int32),
+        np.zeros(2 << int(gates).bit_length(), np.int32),
         np.empty(2 * terms, VIEW),
         np.array([1, 0, 0, 0, edges]),
     )
@@ -113,7 +113,7 @@ def intern(work: Workspace, op: int, number: float, count: int, lower: float, up
     if work.slots[slot]:
         return work.slots[slot]
     index = work.counts[GATES]
-    if index == len(work.gates) or top + count > work.counts[-1]:
+    if index == len(work.gates) or top + count > work.counts[MOST_EDGES]:
         work.counts[FULL] = 1
         return 0
     work.notes[index].key, work.notes[index].length = key, count

@@ -41,7 +41,7 @@ def _table(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Float
     slot, memo = plan.slots[index], work.memo
     key = slot.key
     for place in range(slot.last_gate, slot.last_datum):
-        value = work.values[np.uint64(plan.lists[np.uint32(place)])]
+        value = work.values[plan.lists[place]]
         if value:
             key = mixed(mixed(key, place - slot.last_gate + 0.0), value)
     entry = key & (len(memo) - 2)
@@ -56,10 +56,10 @@ def _table(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Float
 @inner_kernel
 def _look_ahead(table: Floats, later: Floats, ahead: Floats) -> None:
     """``ahead[a] = min(table[b, a] + later[b])``."""
-    rows = np.uint64(len(ahead))
+    rows = len(ahead)
     for row in range(rows):
         ahead[row] = np.inf
-    for label in range(np.uint64(len(later))):
+    for label in range(len(later)):
         rest = later[label]
         for row in range(rows):
             cost = table[label * rows + row] + rest
@@ -100,7 +100,7 @@ def solve_chains(plan: Plan, work: Workspace, scales: Floats, moves: Floats) -> 
         costs, rows = suffix[own.offset : own.offset + own.size], variables[own.before].size
         table = arena[choices[index].link + choices[own.before].label if own.before and own.size else 0 :]
         for label in range(len(costs)):
-            cost = costs[label] + table[np.uint64(label * rows)] if own.before else costs[label]
+            cost = costs[label] + table[label * rows] if own.before else costs[label]
             if cost < least:
                 least, best = cost, label
         choices[index].label = best

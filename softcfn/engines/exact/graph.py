@@ -62,20 +62,20 @@ def evaluate(
 ) -> None:
     """Compute the listed gates. The commonest kinds are spared a call."""
     for place in range(start, stop):
-        index = np.uint64(lists[place])
+        index = lists[place]
         gate = gates[index]
         if gate.op == IS:
-            values[index] = values[np.uint64(edges[np.uint32(gate.start)].literal >> 1)] == gate.number
+            values[index] = values[edges[gate.start].literal >> 1] == gate.number
         elif gate.op == AND:
             result = True
             for edge in range(gate.start, gate.stop):
-                literal = edges[np.uint32(edge)].literal
-                result &= values[np.uint64(literal >> 1)] != literal & 1
+                literal = edges[edge].literal
+                result &= values[literal >> 1] != literal & 1
             values[index] = result
         elif gate.op == TABLE:
             entry = gate.number
             for edge in range(gate.start, gate.stop):
-                entry += edges[np.uint32(edge)].weight * values[np.uint64(edges[np.uint32(edge)].literal >> 1)]
+                entry += edges[edge].weight * values[edges[edge].literal >> 1]
             values[index] = tables[int(entry)]
         elif gate.op != VAR:
             values[index] = gate_value(gates, edges, tables, values, lists[place])

@@ -1,6 +1,5 @@
 """Running one step of the machine that ``schedule`` writes."""
 
-import numpy as np
 
 from softcfn.circuit.evaluate import gate_value
 from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SUM, TABLE, Floats, Records
@@ -60,21 +59,21 @@ def run_step(
     paid, foreseen = 0.0, 0.0
     for place in range(len(program)):
         own = program[place]
-        code, index = own.code, np.uint32(own.gate)  # unsigned, which spares the test for a negative index
+        code, index = own.code, own.gate
         gate = gates[index]
         if code == EVALUATE:
             if gate.op == IS:
-                values[index] = values[np.uint64(edges[np.uint32(gate.start)].literal >> 1)] == gate.number
+                values[index] = values[edges[gate.start].literal >> 1] == gate.number
             elif gate.op == AND:
                 result = True
                 for edge in range(gate.start, gate.stop):
-                    literal = edges[np.uint32(edge)].literal
-                    result &= values[np.uint64(literal >> 1)] != literal & 1
+                    literal = edges[edge].literal
+                    result &= values[literal >> 1] != literal & 1
                 values[index] = result
             else:
                 values[index] = gate_value(gates, edges, tables, values, own.gate)
         elif code == FEED:
-            value = values[np.uint64(own.operand >> 1)]
+            value = values[own.operand >> 1]
             value = 1 - value if own.operand & 1 else value
             if gate.op == AND:
                 values[index] *= value

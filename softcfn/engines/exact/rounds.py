@@ -27,7 +27,7 @@ from softcfn.engines.exact.layout import (
 )
 from softcfn.engines.exact.schedule import INSTRUCTION, order_variables, time_gates, write_program
 from softcfn.engines.exact.search import ENTRY, NODE, OUT_OF_ROOM, OUT_OF_WORK, search
-from softcfn.jit import inner_kernel, kernel
+from softcfn.jit import allocating_inner_kernel, inner_kernel
 
 _FIRST_NODES, _GROWTH, _MOST_NUMBERS = 1024, 8, 2**26
 _WORK_PER_INSTRUCTION = 10
@@ -35,7 +35,7 @@ _WIDEST_EXCESS = 1e5  # a term this far above its least, for its size, would rou
 _NEW = 2  # in Workspace.active
 
 
-@kernel
+@allocating_inner_kernel
 def new_workspace(gates: int, variables: int, terms: int, labels: int, room: int, slots: int) -> Workspace:
     """Room for plans of at most these sizes, whose tables take ``room`` numbers and ``slots`` entries of the memo."""
     entries = 8
@@ -133,7 +133,7 @@ def _form_blocks(plan: Plan, work: Workspace, everything: bool) -> None:
             work.following[index], block.first_term, work.active[index] = block.first_term, index, 1
 
 
-@kernel
+@allocating_inner_kernel
 def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found: Ints) -> int:
     """Search one block at its part's expense. Returns the number of labellings found, or OUT_OF_WORK."""
     part, first_term = work.choices[plan.variables[root].part], work.choices[root].first_term
@@ -160,7 +160,7 @@ def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found:
     return result if result >= 0 else OUT_OF_WORK
 
 
-@kernel
+@allocating_inner_kernel
 def solve_plan(
     plan: Plan, work: Workspace, scales: Floats, moves: Floats, limit: float, found: Ints
 ) -> tuple[int, int]:

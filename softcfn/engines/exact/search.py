@@ -39,9 +39,9 @@ def _drop_first(heap: Records, size: int) -> int:
     while 2 * place + 1 < size:
         child = 2 * place + 1
         if child + 1 < size:
-            left, right = heap[np.uint64(child)], heap[np.uint64(child + 1)]
+            left, right = heap[child], heap[child + 1]
             child += (right.key < left.key) | ((right.key == left.key) & (right.node > left.node))
-        heap[np.uint64(place)] = heap[np.uint64(child)]
+        heap[place] = heap[child]
         place = child
     _push(heap, place, heap[size].key, heap[size].node, heap[size].label)
     return size
@@ -58,7 +58,7 @@ def _is_beaten(nodes: Records, states: Floats, buckets: Ints, width: int, used: 
         if rival.digest == own.digest and rival.step == own.step and rival.cost <= own.cost:
             same = True
             for slot in range(used):
-                same &= states[np.uint64(other * width + slot)] == states[np.uint64(node * width + slot)]
+                same &= states[other * width + slot] == states[node * width + slot]
             wanted -= same
             if not wanted:
                 return True
@@ -114,7 +114,7 @@ def search(
         # Take this label, or the cheapest, and queue the one that follows it.
         variable = variables[order[step]]
         before = variables[variable.before]
-        costs, rows = suffix[variable.offset : variable.offset + variable.size], np.uint64(before.size)
+        costs, rows = suffix[variable.offset : variable.offset + variable.size], before.size
         table = arena[work.choices[order[step]].link + own.label if variable.before else 0 :]
         least = work.ahead[before.offset + own.label] if variable.before else 0.0
         cost = -np.inf
@@ -123,7 +123,7 @@ def search(
         while True:
             next_cost, next_label = np.inf, -1
             for other in range(len(costs)):
-                trial = costs[other] + table[np.uint64(other) * rows] if variable.before else costs[other]
+                trial = costs[other] + table[other * rows] if variable.before else costs[other]
                 if (trial < next_cost) & ((trial > cost) | ((trial == cost) & (other > label))):
                     next_cost, next_label = trial, other
             if label != _CLOSE:
@@ -133,7 +133,7 @@ def search(
             size = _push(heap, size, own.estimate + (next_cost - least), node, next_label)
 
         for place in range(kept, begin if loaded != node else kept):
-            values[np.uint32(program[np.uint64(place)].gate)] = states[np.uint64(node * width + 1 + place - kept)]
+            values[program[place].gate] = states[node * width + 1 + place - kept]
         values[order[step]] = variable.lower + label
         middle, end = ends[2 * step], ends[2 * step + 1]
         paid, foreseen = run_step(plan.gates, plan.edges, plan.tables, work.marks, values, program[begin:middle], step)
@@ -144,9 +144,9 @@ def search(
         if child.estimate < np.inf:
             states[count * width] = digest = label + 0.0 if variable.after else 0.0
             for place in range(middle, end):
-                slot = program[np.uint64(place)]
-                value = min(values[np.uint32(slot.gate)], slot.extra)
-                states[np.uint64(count * width + 1 + place - middle)] = value
+                slot = program[place]
+                value = min(values[slot.gate], slot.extra)
+                states[count * width + 1 + place - middle] = value
                 digest += slot.weight * value
             child.digest, label, loaded = digest, _CLOSE, count
             if child.estimate <= key:

@@ -10,7 +10,7 @@ import numpy as np
 
 from softcfn.circuit.gates import Floats, Ints
 from softcfn.engines.local.layout import RUN, record
-from softcfn.engines.local.native import bit_count, pointers
+from softcfn.engines.local.native import bit_count
 from softcfn.engines.local.randomness import below, uniform
 from softcfn.jit import inner_kernel, lean_kernel
 
@@ -105,12 +105,11 @@ def _branch(grid: _Grid) -> bool:
 
 
 @lean_kernel
-def _dive(arrays: _Grid, conflicts: int) -> bool:
+def _dive(grid: _Grid, conflicts: int) -> bool:
     """Backtrack through so many conflicts at most. Returns whether every cell's ``liked`` completes the grid.
 
     With no conflicts allowed, only infer, keep the result, and return whether it is consistent.
     """
-    grid = pointers(arrays)
     counts = grid.counts[0]
     if not conflicts:
         for index in range(counts.cells):

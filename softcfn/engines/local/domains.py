@@ -8,7 +8,6 @@ from softcfn.circuit.evaluate import gate_value
 from softcfn.circuit.gates import CALL, DISTINCT, IS, LE, VAR, Circuit, Flags, Floats, Ints, Records, ranges
 from softcfn.engines.local.completion import WIDEST, Completion, Puzzle
 from softcfn.engines.local.layout import DOMAIN
-from softcfn.engines.local.native import pointers
 from softcfn.jit import lean_kernel
 
 _WIDEST_LISTED = 1024
@@ -44,10 +43,10 @@ class _Scope(NamedTuple):
 
 
 @lean_kernel
-def _mark_unary(arrays: _Scope) -> None:
+def _mark_unary(scope: _Scope) -> None:
     """Mark the hard literals that depend on one variable, and the gates that they need."""
-    scope, count = pointers(arrays), 0
-    for index in range(len(arrays.gates)):
+    count = 0
+    for index in range(len(scope.gates)):
         gate = scope.gates[index]
         count += gate.op == VAR
         own = count if gate.op == VAR else _SEVERAL if gate.op == CALL else 0
@@ -55,9 +54,9 @@ def _mark_unary(arrays: _Scope) -> None:
             other = scope.variables[scope.edges[edge].literal >> 1]
             own = own if other == 0 else other if own == 0 or own == other else _SEVERAL
         scope.variables[index] = own
-    for place in range(len(arrays.hard)):
+    for place in range(len(scope.hard)):
         scope.wanted[scope.hard[place] >> 1] = scope.variables[scope.hard[place] >> 1] > 0
-    for index in range(len(arrays.gates) - 1, 0, -1):
+    for index in range(len(scope.gates) - 1, 0, -1):
         for edge in range(scope.gates[index].start, scope.gates[index].stop if scope.wanted[index] else 0):
             scope.wanted[scope.edges[edge].literal >> 1] = True
 

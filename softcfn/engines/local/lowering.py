@@ -47,7 +47,6 @@ from softcfn.engines.local.layout import (
     TOTAL,
     VARIABLE,
 )
-from softcfn.engines.local.native import pointers
 from softcfn.jit import inner_kernel, lean_kernel
 
 _KIND_OF = {SUM: TOTAL, VAR: VARIABLE, AND: AT_MOST, IS: EQUALS, LE: AT_MOST, EQ: EQUALS, MAX: GREATEST, MUL: PRODUCT}
@@ -134,12 +133,12 @@ def _restate(work: _Work, index: int) -> None:
 
 
 @lean_kernel
-def _draft(arrays: _Work, variable_count: int) -> None:
+def _draft(work: _Work, variable_count: int) -> None:
     """Restate every gate, then give each input that the roots need its target, which stays 0 for the others."""
-    work, size = pointers(arrays), len(arrays.gates)
+    size = len(work.gates)
     for index in range(size):
         _restate(work, index)
-    for root in range(len(arrays.roots)):
+    for root in range(len(work.roots)):
         work.drafts[work.drafts[work.roots[root]].node].uses += 2
     for index in range(size - 1, -1, -1):
         draft = work.drafts[index]

@@ -8,7 +8,6 @@ from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import commit, evaluate, undo
 from softcfn.engines.local.layout import COUNT, MOVE_KINDS, State
 from softcfn.engines.local.moves import apply_staged, holder_of, stage_path, try_move
-from softcfn.engines.local.native import pointers
 from softcfn.engines.local.randomness import below, uniform
 from softcfn.jit import inner_kernel, lean_kernel
 
@@ -157,9 +156,8 @@ def _arrange(s: State) -> None:
 
 
 @lean_kernel
-def advance(state: State, mode: int) -> float:
+def advance(s: State, mode: int) -> float:
     """Walk until a limit in ``run`` is met. PROBE returns the change in guiding cost of one move, and takes it back."""
-    s = pointers(state)
     run = s.run[0]
     if mode == ARRANGE:
         _arrange(s)

@@ -7,7 +7,6 @@ import numpy as np
 from softcfn.circuit.gates import Floats, Ints, Records, ranges
 from softcfn.engines.local.incremental import assign, settle, undo
 from softcfn.engines.local.layout import State
-from softcfn.engines.local.native import pointers
 from softcfn.engines.local.tables.layout import HARD, SLOT, SOFT, TABLE, VARIABLE
 from softcfn.engines.local.walker import Walker
 from softcfn.jit import lean_kernel
@@ -25,9 +24,9 @@ class Tabulated(NamedTuple):
 
 
 @lean_kernel
-def _find_scopes(state: State, scopes: Any, counts: Ints) -> None:
+def _find_scopes(s: State, scopes: Any, counts: Ints) -> None:
     """List the free variables behind each node. A count above the width of ``scopes`` means too many."""
-    s, width = pointers(state), scopes.shape[1]
+    width = scopes.shape[1]
     for index in range(s.run[0].node_count):
         form, count = s.forms[index], 0
         if index < s.run[0].variable_count and form.lower < form.upper:
@@ -46,9 +45,8 @@ def _find_scopes(state: State, scopes: Any, counts: Ints) -> None:
 
 
 @lean_kernel
-def _fill(state: State, terms: Ints, tables: Records, slots: Records, entries: Floats) -> None:
+def _fill(s: State, terms: Ints, tables: Records, slots: Records, entries: Floats) -> None:
     """Write the values of each term's node, the first variable of its scope running fastest."""
-    s = pointers(state)
     for number in range(len(terms)):
         table = tables[number]
         at, slot = int(table.start), int(table.first)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from softcfn.circuit.gates import Floats
-from softcfn.engines.local.native import pointers
 from softcfn.engines.local.tables import layout
 from softcfn.engines.local.tables.blocks import move_block
 from softcfn.engines.local.tables.layout import BLOCKS_PER_MOVE, HARD, LARGEST_BLOCK, MESSAGE_ROOM, SOFT, Tables
@@ -18,8 +17,7 @@ _CHANGES_PER_STEP, _OFFERS_PER_STEP = 16, 256
 
 
 @lean_kernel
-def advance_tables(arrays: Tables, mode: int) -> None:
-    t = pointers(arrays)
+def advance_tables(t: Tables, mode: int) -> None:
     run = t.run[0]
     if mode == REFRESH:
         refresh(t)

@@ -1,6 +1,6 @@
 """A model compiled for the engines: one circuit, the literals that must hold, and costs on its gates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +83,12 @@ class Network:
             reached[owners[reached[operands]]] = True
         number = np.searchsorted(self.terms.rule_starts, users[0], "right") - 1
         return "the objective" if users[0] == 0 else f"the rule {self.problem.rules[number].name!r}"
+
+
+def only(network: Network, kept: Flags) -> Network:
+    """The network with the terms on the kept gates, and no constant."""
+    costs = tuple(Cost(cost.gates[kept[cost.gates]], cost.weights[kept[cost.gates]], 0.0) for cost in network.costs)
+    return replace(network, hard=network.hard[kept[network.hard >> 1]], costs=costs)
 
 
 @lean_kernel

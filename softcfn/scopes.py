@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import CALL, Floats, Ints, Records
+from softcfn.circuit.gates import CALL, Circuit, Floats, Ints, Records
 from softcfn.jit import lean_kernel
 from softcfn.network import Network
 
@@ -44,6 +44,13 @@ def _tabulate(
             values[cone[axis]] = gates[cone[axis]].lower
 
 
+def tabulated(circuit: Circuit, cone: Ints, axes: int, size: int, values: Floats | None = None) -> Floats:
+    """The ``size`` values of a cone's last gate, as its first ``axes`` gates range. ``values`` is room to work in."""
+    out = np.empty(size)
+    _tabulate(*circuit[:3], np.zeros(len(circuit.gates)) if values is None else values, cone, axes, out)
+    return out
+
+
 class Scopes:
     """Questions about one gate at a time, each taking time in proportion to what the gate depends on."""
 
@@ -73,16 +80,4 @@ class Scopes:
 
     def table(self, cone: Ints, scope: tuple[int, ...]) -> Floats:
         """The values of the cone's last gate, the last variable changing fastest."""
-        out = np.empty(math.prod(self.shape(scope)))
-        _tabulate(*self.circuit[:3], self._values, cone, len(scope), out)
-        return out
-
-    def owner(self, gate: int) -> str:
-        """The first rule that uses a gate, for a message."""
-        terms = self.network.terms
-        for rule, start, stop in zip(
-            self.network.problem.rules, terms.rule_starts, terms.rule_starts[1:], strict=False
-        ):
-            if gate in self.cone(np.unique(terms.views["gate"][start:stop])):
-                return f"the rule {rule.name!r}"
-        return "the objective"
+        return tabulated(self.circuit, cone, len(scope), math.prod(self.shape(scope)), self._values)

@@ -27,11 +27,11 @@ def decode_range(
     batch: tuple[Ints, Ints, Ints, Floats, Floats, Ints],
     scoring: tuple[Floats, Floats, Floats, float, float],
     results: tuple[Ints, Ints, Floats],
-    searching: bool,
+    limit: float,
     first: int,
     last: int,
 ) -> None:
-    """Decode the instances ``order[first:last]``; or, if not ``searching``, only evaluate their codes.
+    """Decode the instances ``order[first:last]``, each within ``limit``; or, if that is 0, only evaluate their codes.
 
     Instance i has the plan ``rows[i]``, whose arrays are those of the pool from ``places[row]`` to ``places[row + 1]``.
     ``transitions`` has two more rows, for the start and the end.
@@ -72,7 +72,7 @@ def decode_range(
         for token in range(length):
             for column in range(columns):
                 values[1 + length + token * columns + column] = data[start + token, column]
-        if searching:
+        if limit:
             if work.counts[ARENA_TOP] > _SPARE_ROOM or work.counts[MEMO_SIZE] > _SPARE_SLOTS:
                 forget_tables(work)
             for token in range(length):
@@ -85,7 +85,7 @@ def decode_range(
                 suffix[(length - 1) * k + label] += _cost(transitions[k + 1, label], transition_scale)
             for label in range(length * k, plan.variables[0].offset):
                 suffix[label] = 0.0
-            statuses[instance] = solve_plan(plan, work, scales, moves, np.inf, found)[0]
+            statuses[instance] = solve_plan(plan, work, scales, moves, limit, found)[0]
             if statuses[instance] != SOLVED:
                 continue
             for token in range(length):

@@ -13,6 +13,7 @@ from softcfn.circuit.rewrite import scope
 from softcfn.decoder.rules import NAME, Rules, weighted
 from softcfn.decoder.selection import TracedModel
 from softcfn.engines.exact.attempt import plan_of
+from softcfn.engines.exact.counts import counted_terms
 from softcfn.engines.exact.layout import Plan
 from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Kind
@@ -21,6 +22,7 @@ from softcfn.network import Cost, Network, compile_network
 OWN_OBJECTIVE, FIRST_NAMED_GROUP = 1, 2  # groups of terms; the rules may state an objective of their own
 TRUTH = (0, 1)  # the bounds of data that count as truth values
 _PROBE_LENGTH = 32
+_SHORTEST_PRICED = 32  # shorter sequences are searched quickly whatever they count
 _NO_COST = Cost(np.zeros(0, np.int64), np.zeros(0), 0.0)
 
 
@@ -47,6 +49,7 @@ class Plans(NamedTuple):
     largest: Ints
     constants: Floats
     has_own_variables: bool
+    has_counts: bool
 
     @property
     def gates_per_token(self) -> int:
@@ -82,7 +85,7 @@ class Pool:
         self.groups: dict[str, int] = {}
         self.rows: dict[int, int] = {0: -1}  # by length; -1 without a plan
         self.obstacle: str | None = None  # why some length has no plan
-        self.has_own_variables = False
+        self.has_own_variables = self.has_counts = False
         self.places = np.zeros((1, len(Plan._fields) - 1), np.int64)
         self.largest = np.ones(5, np.int64)  # gates, variables, terms, labels, and room for tables
         self.constants: Floats = np.zeros((1, FIRST_NAMED_GROUP))  # by row and group; the last row stands for -1
@@ -112,6 +115,7 @@ class Pool:
             self.largest,
             self.constants,
             self.has_own_variables,
+            self.has_counts,
         )
 
     def _trace(self, lengths: set[int]) -> None:
@@ -177,6 +181,7 @@ class Pool:
         if not plan.variables["size"][1 : 1 + length].all():
             raise UntraceableError("the rules' own variables are too many, or their domains too wide")
         self.has_own_variables |= network.variable_count > length + given
+        self.has_counts = self.has_counts or (length >= _SHORTEST_PRICED and bool(counted_terms(plan)))
         lists = plan.lists[: plan.slots["last_datum"][-1]]
         parts = plan.gates, plan.edges, plan.scopes, plan.terms, plan.variables, plan.slots, lists
         self._parts = self._parts or [_Growing(part.dtype) for part in parts]

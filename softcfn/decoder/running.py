@@ -38,6 +38,9 @@ def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "softcfn-decoder")
 
 
+_WORK_BEFORE_PRICING = 3e6  # then an ordinary model is faster, as it prices its counts by multipliers
+
+
 def _in_chunks(work: Callable[[int, int], None], count: int, size: int, n_jobs: int | None) -> None:
     """Call ``work(first, last)`` on ranges that cover ``count`` instances of this size in all."""
     if size < 2 * _LEAST_CHUNK:
@@ -113,7 +116,8 @@ def run(
         order = (-batch.lengths).argsort()  # a plan stays in the processor's cache, and the longest work starts first
         inputs = order, plans.rows, batch.offsets, batch.scores, _data_matrix(batch), scoring.gold
         terms = scoring.transitions, scoring.losses, scales, scoring.emission_scale, scoring.transition_scale
-        arguments = plans.arrays, plans.places, plans.largest, inputs, terms, (statuses, codes, totals), given is None
+        limit = 0.0 if given is not None else _WORK_BEFORE_PRICING if plans.has_counts else math.inf
+        arguments = plans.arrays, plans.places, plans.largest, inputs, terms, (statuses, codes, totals), limit
         size = batch.scores.size + len(codes) * plans.gates_per_token
         _in_chunks(functools.partial(decode_range, *arguments), count, size, n_jobs)
         totals[:, : plans.constants.shape[1]] += plans.constants[plans.rows]

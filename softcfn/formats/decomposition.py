@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softcfn.circuit.gates import AND, DISTINCT, FALSE, IS, LE, MAX, Floats, Ints
-from softcfn.cutoff import opened_sums
+from softcfn.circuit.sums import opened_sums
 from softcfn.formats.source import FormatError
 from softcfn.network import Network
 from softcfn.scopes import Scopes
@@ -94,7 +94,7 @@ class Decomposition:
         self._full[scope] = self._full[scope] + costs if scope in self._full else costs
 
     def _refusal(self, gate: int, why: str) -> FormatError:
-        return misfit(self.kind, f"{self.scopes.owner(gate)} {why}")
+        return misfit(self.kind, f"{self.scopes.network.user_of(gate)} {why}")
 
     def _operands(self, gate: int) -> list[tuple[int, float]]:
         return self.edges[self.gates["start"][gate] : self.gates["stop"][gate]].tolist()

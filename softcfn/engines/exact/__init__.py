@@ -1,24 +1,38 @@
 """Exact solving without a solver: dynamic programming on chains, and A* for the terms that chains cannot hold.
 
 ``analysis`` finds the structure, ``chains`` solves the local terms, ``schedule`` and ``machine`` track the others,
-``search`` is A*, and ``rounds`` puts them together. ``remainder`` gives what they leave to the integer program.
+``search`` is A*, and ``rounds`` puts them together. ``multipliers`` helps it with counts, and ``remainder`` gives
+what is left to the integer program.
 """
 
 import math
 
 from softcfn.engines.base import Outcome, Status
-from softcfn.engines.exact.attempt import attempt
+from softcfn.engines.exact.analysis import BRIEF_WORK
+from softcfn.engines.exact.attempt import Attempt, attempt
 from softcfn.engines.exact.layout import UNFINISHED
 from softcfn.network import Network
 
 _MOST_CELLS = 2**24
 
 
+def second_attempt(network: Network, brief: Attempt, limit: float, wanted: int = 1) -> Attempt:
+    """Search again after a brief attempt that did not finish, if multipliers or more work promise to help."""
+    if not brief.allowance:
+        return brief
+    from softcfn.engines.exact.multipliers import priced_attempt
+
+    if (found := priced_attempt(network, brief, limit, wanted)) is not None:
+        return found
+    return attempt(network, limit, wanted) if min(limit, wanted * brief.allowance) > BRIEF_WORK else brief
+
+
 def best(network: Network, k: int) -> list[Outcome] | None:
     """Up to ``k`` best assignments, best first, distinct over all the tape's variables. None if the search declines."""
     if len(network.costs) > 1 or not 0 < k * network.variable_count <= _MOST_CELLS:
         return None
-    found = attempt(network, math.inf, k)
+    if (found := attempt(network, BRIEF_WORK, k)).status == UNFINISHED:
+        found = second_attempt(network, found, math.inf, k)
     if found.status == UNFINISHED:
         return None
     costs = [network.costs[0].value(values) for values in network.gate_values(found.assignments)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import CALL, VAR, Floats, Ints, Records
+from softcfn.circuit.gates import CALL, IS, TABLE, VAR, Floats, Ints, Records
 from softcfn.engines.exact.graph import collect, join, join_operands, mixed, root_of
 from softcfn.engines.exact.layout import (
     CONSTANT_SLOT,
@@ -30,8 +30,10 @@ _WIDEST_DOMAIN, _LARGEST_STEP = 256, 1024
 _FEW_VARIABLES, _FEW_WIDE_TERMS = 16, 8
 # A part's allowance, in instructions of the search, is a small share of the time that its integer program would take.
 # That time grows with the product of the steps' cells and the rules' edges, as rules spoil the flow along a chain.
-_BASE_WORK, _WORK_PER_LABEL, _WORK_PER_CELL, _WORK_PER_PRODUCT, _MOST_WORK = 1e5, 200.0, 200.0, 20.0, 3e8
+_BASE_WORK, _WORK_PER_LABEL, _WORK_PER_CELL, _WORK_PER_PRODUCT, _MOST_WORK = 1e5, 200.0, 200.0, 20.0, 1.5e8
 _WORK_PER_EDGE, _DEAR_EDGES, _WORK_PER_FURTHER_EDGE = 300.0, 20_000.0, 20.0
+BRIEF_WORK = 1e6  # a few milliseconds; all that a part gets unless most of its variables have a score to guide it
+_SCORED_SHARE = 0.6
 
 
 class Roles(NamedTuple):
@@ -163,19 +165,24 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
     """Give each part its allowance. Local terms guide the search, so a large part with few of them gets none."""
     variables, slots, scopes = plan.variables, plan.slots, plan.scopes
     for index in range(len(variables)):
-        parts[index].variables = parts[index].unguided = parts[index].wide_terms = 0
+        parts[index].variables = parts[index].unguided = parts[index].scores = parts[index].wide_terms = 0
         parts[index].labels = parts[index].cells = parts[index].inner_cells = parts[index].edges = 0.0
     for index in range(1, len(variables)):
         own = variables[index]
         part, guided = parts[own.part], index <= roles.scored or own.before > 0 or own.after > 0 or own.size == 1
         for term in range(slots[2 * index].first_term, slots[2 * index].last_term):
             guided |= plan.terms[term].group != HARD
+        part.scores += index <= roles.scored
         part.variables += 1
         part.unguided += not guided
         part.labels += own.size if own.size else -np.inf
         cells = own.size * variables[own.before].size if own.before else 0
         part.cells += cells
         part.inner_cells += cells if own.after else 0
+    for term in range(slots[CONSTANT_SLOT].last_term, len(plan.terms)):
+        gate = plan.terms[term].gate
+        op, part = plan.gates[gate].op, parts[variables[scopes[gate].first].part]
+        part.scores += plan.terms[term].group != HARD and (op == TABLE or op == IS or op == VAR)
     for term in range(slots[WIDE_SLOT].first_term, slots[WIDE_SLOT].last_term):
         parts[variables[scopes[plan.terms[term].gate].first].part].wide_terms += 1
     for place in range(slots[WIDE_SLOT].first_gate, slots[WIDE_SLOT].last_gate):
@@ -190,7 +197,7 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
             work += _WORK_PER_EDGE * min(part.edges, _DEAR_EDGES) + _WORK_PER_CELL * part.cells
             if part.inner_cells > 2 * part.labels:
                 work += _WORK_PER_PRODUCT * part.inner_cells * part.edges
-            own.allowance = min(work, _MOST_WORK)
+            own.allowance = min(work, _MOST_WORK if part.scores >= _SCORED_SHARE * part.variables else BRIEF_WORK)
         if not variables[own.part].allowance or not scopes[index].first:
             own.size = 0
         own.offset = offset

@@ -6,7 +6,7 @@ import numpy as np
 
 from softcfn.circuit.gates import Flags, Floats, Ints
 from softcfn.engines.exact.analysis import analysed
-from softcfn.engines.exact.layout import SEARCHES, UNFINISHED, Plan
+from softcfn.engines.exact.layout import SEARCHES, UNFINISHED, WIDE_SLOT, Plan
 from softcfn.engines.exact.rounds import add_totals, new_workspace, solve_plan
 from softcfn.jit import kernel
 from softcfn.network import Network
@@ -20,6 +20,7 @@ class Attempt(NamedTuple):
     totals: Floats  # at the last row: the number of broken hard terms, then each cost less its constant
     searched: bool  # whether the chains alone were not enough
     flags: Flags
+    allowance: float  # the work that an attempt without a limit may take
 
     @property
     def unfinished(self) -> Flags:
@@ -39,10 +40,10 @@ class Attempt(NamedTuple):
 @kernel
 def _attempt(
     arguments: tuple[Any, ...], scales: Floats, limit: float, found: Ints, totals: Floats, flags: Flags
-) -> tuple[int, int, bool]:
+) -> tuple[int, int, bool, float]:
     plan, room = analysed(*arguments)
     if room < 0:
-        return UNFINISHED, 0, False
+        return UNFINISHED, 0, False, 0.0
     variables, labels = plan.variables, plan.variables[0].offset
     work = new_workspace(len(plan.gates), len(variables), len(plan.terms), labels, room, len(plan.slots))
     for label in range(labels):
@@ -54,9 +55,12 @@ def _attempt(
             flags[_OPEN, index] = work.choices[variables[index].part].allowance <= 0
             for row in range(rows):
                 found[row, index] += int(variables[index].lower)
-        for index in range(plan.slots[1].first_term, plan.slots[1].last_term):
-            flags[_TRACKED, plan.terms[index].gate] |= work.active[index] > 0
-    return status, rows, work.counts[SEARCHES] > 0
+    for index in range(plan.slots[WIDE_SLOT].first_term, plan.slots[WIDE_SLOT].last_term):
+        flags[_TRACKED, plan.terms[index].gate] |= work.active[index] > 0
+    allowance = 0.0
+    for index in range(len(variables)):
+        allowance += variables[index].allowance
+    return status, rows, work.counts[SEARCHES] > 0, allowance
 
 
 _ONE_GROUP, _UNIT_SCALES = np.array([2**62]), np.ones(2)
@@ -75,12 +79,6 @@ def plan_of(network: Network, scored: int = 0, chained: int = 0, given: int = 0)
     return analysed(*_arguments(network, scored, chained, given))
 
 
-def allowance(network: Network) -> float:
-    """The work that an attempt without a limit may take."""
-    plan, room = plan_of(network)
-    return float(plan.variables["allowance"].sum()) if room > 0 else 0.0
-
-
 def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:
     """Look for the ``wanted`` best assignments within ``limit`` instructions. Cost i weighs ``scales[i + 1]``."""
     count = network.variable_count
@@ -89,6 +87,6 @@ def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _U
     flags = np.zeros((2, len(arguments[0])), bool)
     # Analysis alone compiles much faster than the search, which a declined model should not have to wait for.
     if count and not getattr(_attempt, "overloads", True) and analysed(*arguments)[1] <= 0:
-        return Attempt(UNFINISHED, found[:0, 1:], totals, False, flags)
-    status, rows, searched = _attempt(arguments, scales, limit, found, totals, flags)
-    return Attempt(status, found[:rows, 1:], totals, searched, flags)
+        return Attempt(UNFINISHED, found[:0, 1:], totals, False, flags, 0.0)
+    status, rows, searched, allowance = _attempt(arguments, scales, limit, found, totals, flags)
+    return Attempt(status, found[:rows, 1:], totals, searched, flags, allowance)

@@ -30,7 +30,7 @@ VARIABLE = _record("size offset before after head part chained", "lower allowanc
 SLOT = _record("first_term last_term first_gate last_gate last_datum", keys="key")
 CONSTANT_SLOT, WIDE_SLOT = range(2)
 # What an independent part holds, counted at its root.
-PART = _record("variables unguided wide_terms", "labels cells inner_cells edges")
+PART = _record("variables unguided scores wide_terms", "labels cells inner_cells edges")
 
 # Per gate, while solving: the marks of a traversal, and the gate's place in the schedule of a search.
 MARK = _record("cursor caller root ready opens expires wakes sleeps nested heeded", "low high cap", "stamp")
@@ -49,6 +49,12 @@ class Plan(NamedTuple):
     variables: Records
     slots: Records
     lists: Ints  # gates in the order of evaluation: slot 0 lists those over no variable, slot 1 all others
+
+    @property
+    def wide_terms(self) -> Ints:
+        """Their gates."""
+        slot = self.slots[WIDE_SLOT]
+        return self.terms["gate"][slot["first_term"] : slot["last_term"]]
 
 
 class Workspace(NamedTuple):

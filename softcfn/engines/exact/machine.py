@@ -1,6 +1,5 @@
 """Running one step of the machine that ``schedule`` writes."""
 
-
 from softcfn.circuit.evaluate import gate_value
 from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SUM, TABLE, Floats, Records
 from softcfn.engines.exact.graph import excess

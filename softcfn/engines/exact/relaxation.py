@@ -8,17 +8,11 @@ import numpy as np
 from softcfn.circuit.gates import Flags, Floats
 from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.network import Cost, Network
+from softcfn.network import Network, only
 
 _FEWEST_OMITTED = 50
 _LARGEST_ROUND, _ALL_ROUNDS = 0.4, 2.0  # as shares of the network's terms
 _SHARE_OF_TIME = 0.4
-
-
-def only(network: Network, kept: Flags) -> Network:
-    """The network with the terms on the kept gates, and no constant."""
-    costs = tuple(Cost(cost.gates[kept[cost.gates]], cost.weights[kept[cost.gates]], 0.0) for cost in network.costs)
-    return dataclasses.replace(network, hard=network.hard[kept[network.hard >> 1]], costs=costs)
 
 
 def _without(network: Network, omitted: Flags) -> Network:

@@ -9,9 +9,8 @@ import numpy as np
 from softcfn.circuit.gates import AND, Flags, Ints
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, plan_of
-from softcfn.engines.exact.layout import WIDE_SLOT
-from softcfn.engines.exact.relaxation import only, relaxing
-from softcfn.network import Network
+from softcfn.engines.exact.relaxation import relaxing
+from softcfn.network import Network, only
 
 _FEWEST_GATES, _MOST_CALLS = 200, 16  # small parts share a solver call
 _FEWEST_UNNEEDED = 1000  # clauses that the search never saw broken, for a relaxation to be worth its rounds
@@ -40,7 +39,7 @@ def solve(network: Network, found: Attempt, settings: Settings) -> Outcome:
         assignment, open_gates = found.assignments[0].copy(), np.append(False, found.unfinished)[first]
         if (~found.unfinished & (plan.variables["size"][1:] > 1)).any():
             routes.append(found.route)
-        wide = plan.terms["gate"][plan.slots["first_term"][WIDE_SLOT] : plan.slots["last_term"][WIDE_SLOT]]
+        wide = plan.wide_terms
         searched = plan.variables["size"][first[wide]] > 0
         unneeded = wide[searched & ~found.tracked[wide] & (plan.gates["op"][wide] == AND)]
         omitted[unneeded] = len(unneeded) >= _FEWEST_UNNEEDED

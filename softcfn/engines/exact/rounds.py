@@ -171,6 +171,8 @@ def solve_plan(
     """
     variables, choices, everything = plan.variables, work.choices, len(found) > 1
     work.counts[SEARCHES] = 0
+    for index in range(plan.slots[WIDE_SLOT].first_term, plan.slots[WIDE_SLOT].last_term):
+        work.active[index] = 0
     evaluate_slot(plan, work.values, CONSTANT_SLOT)
     for index in range(plan.slots[CONSTANT_SLOT].last_term):
         term = plan.terms[index]
@@ -178,8 +180,6 @@ def solve_plan(
             return INFEASIBLE, 0
     if not solve_chains(plan, work, scales, moves):
         return INFEASIBLE, 0
-    for index in range(plan.slots[WIDE_SLOT].first_term, plan.slots[WIDE_SLOT].last_term):
-        work.active[index] = 0
     for index in range(1, len(variables)):
         found[0, index], work.marks[index].root = choices[index].label, variables[index].head
         choices[index].allowance = variables[index].allowance

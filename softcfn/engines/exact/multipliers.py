@@ -1,0 +1,123 @@
+"""Moving the price of a count into the chains, by Lagrange multipliers.
+
+The search's heuristic knows only local terms, so it is blind to a budget such as ``(y == "D").sum() <= 2``. The terms
+f(S) on a count S equal ``m * S + (f(S) - m * S)``. The first part is local, and with the right multiplier m the chains'
+own best answer nearly keeps the budget. Any m gives the same costs; only the speed differs. No m suits a flat penalty,
+so such a rule is taken as two cases, kept and broken.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from softcfn.circuit.gates import EDGE, GATE, IS, LE, TABLE, Circuit, Floats, Ints
+from softcfn.engines.exact.attempt import Attempt, attempt, plan_of
+from softcfn.engines.exact.counts import Count, counts_of
+from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
+from softcfn.network import Cost, Network, only
+
+_MOST_FLAT, _MOST_OTHER_TERMS = 3, 200
+_ROUNDS, _ROUND_WORK = 40, 1e5
+_FIRST_STEP, _GROWTH, _SHRINKING, _PRECISION = 0.1, 1.6, 0.5, 1e-3  # of a multiplier's step
+
+
+def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) -> Attempt | None:
+    """Search with multipliers on the counts, after a brief attempt without. None if they do not promise to help."""
+    plan = plan_of(network)[0]
+    counts, (cost,) = counts_of(network, plan), network.costs
+    terms = np.array([gate for count in counts for gate in count.terms], np.int64)
+    if not brief.tracked[terms].any() or np.count_nonzero(brief.tracked) > len(terms) + _MOST_OTHER_TERMS:
+        return None
+    if len(counts) > 1 and not plan.variables["before"].any():  # without chains, the linear relaxation is quicker
+        return None
+    is_local = np.ones(len(plan.gates), bool)
+    is_local[plan.wide_terms] = False
+    flat = terms[brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)]
+    cases = sorted(_cases(network, only(network, is_local), counts, flat[:_MOST_FLAT]), key=lambda case: case[0])
+    ranked: list[tuple[float, Ints]] = []
+    for bound, case in cases:
+        if len(ranked) == wanted and bound >= ranked[-1][0]:
+            break
+        found = attempt(case, limit / len(cases), wanted)
+        if found.status == UNFINISHED:
+            return brief
+        claims = [case.costs[0].value(values) for values in case.gate_values(found.assignments)]
+        ranked = sorted([*ranked, *zip(claims, found.assignments, strict=True)], key=lambda own: own[0])[:wanted]
+    if not ranked:
+        return brief._replace(status=INFEASIBLE, searched=True)
+    assignments, totals = np.array([row for _, row in ranked]), np.array([0.0, ranked[-1][0] - cost.constant])
+    return brief._replace(status=SOLVED, assignments=assignments, totals=totals, searched=True)
+
+
+def _cases(network: Network, local: Network, counts: list[Count], flat: Ints) -> Iterator[tuple[float, Network]]:
+    """For each value of the flat terms' gates: a bound on the cost, and the network with its counts priced."""
+    (cost,), gates = network.costs, network.circuit.gates
+    weights = np.bincount(cost.gates, cost.weights, len(gates))
+    others = weights.copy()
+    others[[*local.costs[0].gates, *(gate for count in counts for gate in count.terms)]] = 0
+    used = np.flatnonzero(others)
+    least = cost.constant + others[used] @ np.where(others[used] > 0, gates["lower"][used], gates["upper"][used])
+    for literals in itertools.product(*[(2 * gate, 2 * gate + 1) for gate in flat.tolist()]):
+        hard = np.union1d(network.hard, np.array(literals, np.int64))
+        prices = [count.prices(weights, hard) for count in counts]
+        if (unavoidable := sum(own.min() for own in prices)) < math.inf:
+            bound, multipliers = _multipliers(local, counts, [own - own.min() for own in prices])
+            case = _priced(dataclasses.replace(network, hard=hard), counts, prices, multipliers)
+            yield least + unavoidable + bound, case
+
+
+def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> tuple[float, Floats]:
+    """The best Lagrangian bound found, and its multipliers. Each has a step that grows until its slope changes sign."""
+    (cost,), size = local.costs, len(counts)
+    grouped = dataclasses.replace(local, costs=(cost, *(count.parts for count in counts)))
+    gates = local.circuit.gates[cost.gates]
+    typical = np.median(np.abs(cost.weights) * (gates["upper"] - gates["lower"])) if len(gates) else 0.0
+    steps = _FIRST_STEP * typical / np.array([np.abs(count.parts.weights).mean() for count in counts])
+    multipliers, signs = np.zeros(size), np.zeros(size)
+    best = -math.inf, multipliers
+    for _ in range(_ROUNDS):
+        found = attempt(grouped, _ROUND_WORK, scales=np.append([1.0, 1.0], multipliers))
+        if found.status != SOLVED:
+            break
+        bound, slopes = found.totals[1], np.zeros(size)
+        for number, count in enumerate(counts):
+            distances = found.totals[2 + number] + count.parts.constant - count.values
+            charges = prices[number] + multipliers[number] * distances
+            cheapest = distances[charges == (least := charges.min())]
+            bound, slopes[number] = bound + least, int(cheapest[-1] > 0) - int(cheapest[0] < 0)
+        if bound > best[0]:
+            best = bound, multipliers
+        steps, signs = steps * np.choose((1 + signs * slopes).astype(int), [_SHRINKING, 1, _GROWTH]), slopes
+        if (np.abs(signs) * steps <= _PRECISION * np.abs(multipliers)).all():
+            break
+        multipliers = multipliers + signs * steps
+    return best
+
+
+def _priced(network: Network, counts: list[Count], prices: list[Floats], multipliers: Floats) -> Network:
+    """The same costs, with ``m * S`` on each count's parts and a table of the rest in place of its soft terms."""
+    (cost,), circuit = network.costs, network.circuit
+    weights, constant = np.bincount(cost.gates, cost.weights, len(circuit.gates) + len(counts)), cost.constant
+    for count, own, multiplier in zip(counts, prices, multipliers, strict=True):
+        if multiplier or own[own < math.inf].max() == own.min():
+            rest = own - own.min() - multiplier * (count.values - count.parts.constant)
+            weights[list(count.terms)], weights[len(circuit.gates)] = 0.0, 1.0
+            weights[count.parts.gates] += multiplier * count.parts.weights
+            circuit = _with_table(circuit, count.gate, np.where(rest < math.inf, rest - rest.min(), 0.0))
+            constant += float(own.min() + rest.min())
+    gates = np.flatnonzero(weights)
+    return dataclasses.replace(network, circuit=circuit, costs=(Cost(gates, weights[gates], constant),))
+
+
+def _with_table(circuit: Circuit, index: int, table: Floats) -> Circuit:
+    """The circuit with a new last gate, which has an entry of the table for each value of the gate ``index``."""
+    start, offset = len(circuit.edges), len(circuit.tables) - circuit.gates["lower"][index]
+    gate = np.array([(TABLE, False, start, start + 1, offset, 0.0, table.max())], GATE)
+    return circuit._replace(
+        gates=np.concatenate([circuit.gates, gate], dtype=GATE),
+        edges=np.concatenate([circuit.edges, np.array([(2 * index, 1.0)], EDGE)]),
+        tables=np.concatenate([circuit.tables, table]),
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.evaluate import gate_values
+from softcfn.circuit.evaluate import all_hold, gate_values
 from softcfn.circuit.gates import AND, FALSE, INFINITE, IS, LE, SUM, VAR, Circuit, Flags, Floats, Ints, Records
 from softcfn.circuit.simplify import simplify
 from softcfn.errors import InexactError, ModelError
@@ -25,7 +25,7 @@ class Cost(NamedTuple):
     constant: float
 
     def value(self, gate_values: Floats) -> float:
-        return self.constant + float(self.weights @ gate_values[self.gates])
+        return self.constant + float(self.weights.dot(gate_values[self.gates]))
 
 
 class Terms(NamedTuple):
@@ -73,7 +73,7 @@ class Network:
         return gate_values(self.circuit, assignment)
 
     def is_feasible(self, gate_values: Floats) -> bool:
-        return not np.count_nonzero(gate_values[self.hard >> 1] == self.hard & 1)
+        return not len(self.hard) or all_hold(gate_values, self.hard)
 
     def user_of(self, gate: int) -> str:
         """Words for a rule, or the objective, that depends on a gate."""

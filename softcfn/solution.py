@@ -65,8 +65,9 @@ class Solution(Mapping[str, Any]):
     @functools.cached_property
     def _paid(self) -> Floats:
         factors = self.network.terms.factors
-        counted = (factors != np.inf) & (factors != 0)
-        return np.where(counted, factors, 0) * np.where(counted, self.term_values, 0)
+        return np.multiply(
+            factors, self.term_values, out=np.zeros(len(factors)), where=(factors != np.inf) & (factors != 0)
+        )
 
     @functools.cached_property
     def objective(self) -> float | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from softcfn.circuit.evaluate import is_within_domains
 from softcfn.circuit.gates import CALL, Ints
 from softcfn.cutoff import solve_below_cutoff
 from softcfn.engines.base import Engine, Outcome, Settings, Status
@@ -90,8 +91,9 @@ def confirmed(network: Network, outcome: Outcome, settings: Settings) -> Solutio
     """The solution that an engine found, at the evaluator's values. Raises if the two disagree."""
     repairs = _repairs(network.problem)
     if outcome.assignment is not None:
-        gates = network.circuit.gates[1 : 1 + network.variable_count]
-        if np.count_nonzero((outcome.assignment < gates["lower"]) | (outcome.assignment > gates["upper"])):
+        if len(outcome.assignment) != network.variable_count or not is_within_domains(
+            network.circuit.gates, outcome.assignment
+        ):
             raise EngineError(f"{outcome.route} gave a variable a value outside its domain")
         if repairs:
             outcome = outcome._replace(assignment=_with_nearest_repairs(network, repairs, outcome.assignment))

@@ -122,9 +122,37 @@ def gate_values(circuit: Circuit, assignments: Ints) -> Floats:
     return values[0] if assignments.ndim == 1 else values
 
 
+@lean_kernel
+def _read_views(values: Floats, views: Records, out: Floats) -> None:
+    for row in range(len(values)):
+        for place in range(len(views)):
+            view = views[place]
+            out[row, place] = (view.scale * values[row, view.gate] + view.offset) / max(view.divisor, 1.0)
+
+
 def view_values(values: Floats, views: Records) -> Floats:
-    """The values of views, from the gate values along the last axis."""
-    return (views["scale"] * values[..., views["gate"]] + views["offset"]) / np.maximum(views["divisor"], 1)
+    """The values of a flat array of views, from the gate values along the last axis."""
+    rows = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
+    out = np.empty((len(rows), len(views)))
+    _read_views(rows, np.ascontiguousarray(views), out)
+    return out.reshape((*values.shape[:-1], len(views)))
+
+
+@lean_kernel
+def all_hold(values: Floats, literals: Ints) -> bool:
+    for place in range(len(literals)):  # noqa: SIM110
+        if values[literals[place] >> 1] == literals[place] & 1:
+            return False
+    return True
+
+
+@lean_kernel
+def is_within_domains(gates: Records, assignment: Ints) -> bool:
+    """For a circuit whose gate ``i + 1`` is variable ``i``."""
+    for place in range(len(assignment)):
+        if not gates[place + 1].lower <= assignment[place] <= gates[place + 1].upper:
+            return False
+    return True
 
 
 def view_bounds(gates: Records, views: Records) -> tuple[Floats, Floats]:

@@ -1,6 +1,8 @@
 """The record of every operation on a model's variables, one scalar gate per array element."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ MAX_ENTRIES = 250_000_000
 
 # An array of literals; a scalar is an np.int64, which indexes and reshapes as an array does.
 Wires = Any
-_ZERO = np.int64(0)  # adding to it is the quickest way to make a scalar
+_ZERO, _ONE = np.int64(0), np.int64(1)  # adding to zero is the quickest way to make a scalar
+NOT_LEFT, NOT_RIGHT, NOT_RESULT = 1, 2, 4  # the negations that come with a binary operation
 
 
 def _grown(array: NDArray[Any], needed: int) -> NDArray[Any]:
@@ -29,6 +32,13 @@ def _fill(array: NDArray[Any], start: int, stop: int, shape: tuple[int, ...], va
         array[start:stop].reshape(shape)[...] = values
     else:
         array[start:stop] = values
+
+
+@functools.cache
+def _pair_writer() -> Callable[..., None]:
+    from softcfn.circuit.pairing import write_pairs  # it loads Numba
+
+    return write_pairs
 
 
 def check_size(entries: int) -> None:
@@ -51,7 +61,7 @@ class Tape:
         self.predicates: list[Predicate] = []
         self.op[0] = CONST
         self.gate_count, self.operand_count, self.table_size, self.variable_count = 1, 0, 0, 0
-        self._constants: dict[float, Wires] = {0: _ZERO, 1: _ZERO + 1}
+        self._constants: dict[float, Wires] = {0: _ZERO, 1: _ONE}
         self._shared_tables: dict[bytes, int] = {}
 
     def _reserve(self, gates: int, operands: int) -> tuple[int, int]:
@@ -77,7 +87,7 @@ class Tape:
         wires = np.arange(2 * gate, 2 * end, 2)
         return wires if len(shape) == 1 else wires.reshape(shape), self.operands[operand:stop]
 
-    def binary(self, op: int, left: Wires, right: Wires) -> Wires:
+    def binary(self, op: int, left: Wires, right: Wires, negations: int = 0) -> Wires:
         """One gate per element of two arrays, broadcast together."""
         shape, other = left.shape, right.shape
         if not shape and not other:
@@ -87,20 +97,20 @@ class Tape:
             else:
                 self._reserve(1, 2)
             self.op[gate] = op
-            self.operands[operand] = left
-            self.operands[operand + 1] = right
+            self.operands[operand] = left ^ _ONE if negations & NOT_LEFT else left
+            self.operands[operand + 1] = right ^ _ONE if negations & NOT_RIGHT else right
             self.start[gate + 1] = operand + 2
-            return _ZERO + 2 * gate
-        if other and shape != other:
-            shape = broadcast_shape(shape, other) if shape else other
-        if len(shape) == 1:
-            wires, slots = self._batch(op, shape, shape[0], 2)
-            slots[::2], slots[1::2] = left, right
-        else:
-            wires, slots = self._batch(op, shape, math.prod(shape), 2)
-            slots = slots.reshape((*shape, 2))
-            slots[..., 0], slots[..., 1] = left, right
-        return wires
+            return _ZERO + (2 * gate + (negations >> 2))
+        if shape and other and shape != other:
+            check_size(math.prod(shape := broadcast_shape(shape, other)))
+            sides = np.empty((2, *shape), np.int64)
+            sides[0], sides[1] = left, right
+            left, right = sides[0], sides[1]
+        count = (left if shape else right).size
+        gate, _ = self._reserve(count, 2 * count)
+        _pair_writer()(self.op, self.start, self.operands, op, gate, left.ravel(), right.ravel(), count, negations)
+        wires = np.arange(2 * gate + (negations >> 2), 2 * (gate + count), 2)
+        return wires if len(shape or other) == 1 else wires.reshape(shape or other)
 
     def gates(self, op: int, operands: Wires, number: ArrayLike | None = None) -> Wires:
         """One gate per row: the last axis of ``operands`` lists its operands."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from softcfn.circuit import gates
 from softcfn.circuit.gates import EXACT, Floats, Ints
-from softcfn.circuit.tape import Tape, Wires
+from softcfn.circuit.tape import NOT_LEFT, NOT_RESULT, NOT_RIGHT, Tape, Wires
 from softcfn.errors import ModelError
 from softcfn.expressions.data import (
     BOOLEAN,
@@ -163,31 +163,34 @@ class Expr(Shaped):
         a, b = self._pair(other)
         return b @ a
 
-    def _compare(self, other: Any, swap: bool, negate: bool) -> Expr:
+    def _compare(self, other: Any, swap: bool, negations: int) -> Expr:
         a, b = self._pair(other)
-        wires = a.tape.binary(gates.LE, b.wires, a.wires) if swap else a.tape.binary(gates.LE, a.wires, b.wires)
-        return Expr(a.tape, wires ^ _ONE if negate else wires, BOOLEAN)
+        left, right = (b.wires, a.wires) if swap else (a.wires, b.wires)
+        return Expr(a.tape, a.tape.binary(gates.LE, left, right, negations), BOOLEAN)
 
     def __le__(self, other: Any) -> Expr:
-        return self._compare(other, False, False)
+        return self._compare(other, False, 0)
 
     def __ge__(self, other: Any) -> Expr:
-        return self._compare(other, True, False)
+        return self._compare(other, True, 0)
 
     def __gt__(self, other: Any) -> Expr:
-        return self._compare(other, False, True)
+        return self._compare(other, False, NOT_RESULT)
 
     def __lt__(self, other: Any) -> Expr:
-        return self._compare(other, True, True)
+        return self._compare(other, True, NOT_RESULT)
 
-    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+    def _equal(self, other: Any, negations: int) -> Expr:
         a, b = self._pair(other)
         if a.kind is BOOLEAN and not isinstance(other, Expr) and (b.wires <= 1).all() and b.shape in (a.shape, ()):
-            return Expr(a.tape, a.wires ^ (b.wires ^ _ONE), BOOLEAN)
-        return Expr(a.tape, a.tape.binary(gates.EQ, a.wires, b.wires), BOOLEAN)
+            return Expr(a.tape, a.wires ^ (b.wires if negations else b.wires ^ _ONE), BOOLEAN)
+        return Expr(a.tape, a.tape.binary(gates.EQ, a.wires, b.wires, negations), BOOLEAN)
+
+    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+        return self._equal(other, 0)
 
     def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
-        return ~(self == other)
+        return self._equal(other, NOT_RESULT)
 
     __hash__ = object.__hash__
 
@@ -195,26 +198,25 @@ class Expr(Shaped):
         """Whether each element is one of ``values``."""
         return (self[..., None] == list(values)).any(-1)
 
-    def _both(self, other: Any, negate_self: int, negate_other: int, negate_result: int) -> Expr:
+    def _both(self, other: Any, negations: int) -> Expr:
         a, b = (self, other) if type(other) is type(self) is Expr and other.tape is self.tape else self._pair(other)
         left = a.wires if a.kind is BOOLEAN else truth_wires(a)
         right = b.wires if b.kind is BOOLEAN else truth_wires(b)
-        both = a.tape.binary(gates.AND, left ^ _ONE if negate_self else left, right ^ _ONE if negate_other else right)
-        return Expr(a.tape, both ^ _ONE if negate_result else both, BOOLEAN)
+        return Expr(a.tape, a.tape.binary(gates.AND, left, right, negations), BOOLEAN)
 
     def __and__(self, other: Any) -> Expr:
-        return self._both(other, 0, 0, 0)
+        return self._both(other, 0)
 
     def __or__(self, other: Any) -> Expr:
-        return self._both(other, 1, 1, 1)
+        return self._both(other, NOT_LEFT | NOT_RIGHT | NOT_RESULT)
 
     def implies(self, other: Any) -> Expr:
         """``other`` holds wherever this does."""
-        return self._both(other, 0, 1, 1)
+        return self._both(other, NOT_RIGHT | NOT_RESULT)
 
     def __xor__(self, other: Any) -> Expr:
         a, b = self._pair(other)
-        return Expr(a.tape, a.tape.binary(gates.EQ, truth_wires(a), truth_wires(b)) ^ _ONE, BOOLEAN)
+        return Expr(a.tape, a.tape.binary(gates.EQ, truth_wires(a), truth_wires(b), NOT_RESULT), BOOLEAN)
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 

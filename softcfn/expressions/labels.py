@@ -123,23 +123,21 @@ class Labels(Expr):
         codes = np.array([label_set.positions.get(label, -1) for label in self.labels])
         return looked_up(self.tape, codes, INTEGER, [self.wires]).wires
 
-    def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
+    def _equal(self, other: Any, negations: int) -> Expr:
         if type(other) is Labels and other.label_set is self.label_set and other.tape is self.tape:
             wires = other.wires
         elif type(other) is str:
             wires = self.tape.constant(self.label_set.code(other))
         elif isinstance(other, Expr) and not isinstance(other, Labels):
-            return self.numeric() == other
+            return self.numeric()._equal(other, negations)
         else:
             wires = labels_on(self.tape, other, self.label_set).wires
-        return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires), BOOLEAN)
+        return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires, negations), BOOLEAN)
 
     def __getitem__(self, index: Any) -> Labels:
-        if type(index) is int or type(index) is slice:  # as in rules over prefixes
+        if type(index) is int or type(index) is slice or type(index) is np.ndarray:  # the quick way for the usual ones
             return Labels(self.tape, self.wires[index], self.label_set)
         return super().__getitem__(index)
-
-    __hash__ = object.__hash__
 
     def isin(self, values: Iterable[Any]) -> Expr:
         """Whether each cell has one of these labels."""

@@ -27,6 +27,12 @@ class Cost(NamedTuple):
     def value(self, gate_values: Floats) -> float:
         return self.constant + float(self.weights.dot(gate_values[self.gates]))
 
+    def by_gate(self, count: int) -> Floats:
+        """The weight of each of so many gates."""
+        weights = np.zeros(count)
+        weights[self.gates] = self.weights
+        return weights
+
 
 class Terms(NamedTuple):
     """The score and then every element of every rule, in order, for reporting."""

@@ -21,7 +21,7 @@ from softcfn.circuit.gates import (
     Ints,
     Records,
 )
-from softcfn.jit import inner_kernel, lean_kernel
+from softcfn.jit import inlined_kernel, inner_kernel, lean_kernel
 
 _LONGEST_SWEPT = 1024  # operands; the sweep takes quadratic time, so NumPy counts the values of more
 
@@ -48,19 +48,26 @@ def _count_distinct(edges: Records, values: Floats, start: int, stop: int) -> in
     return count
 
 
-@inner_kernel
+@inlined_kernel
 def gate_value(gates: Records, edges: Records, tables: Floats, values: Floats, gate: int) -> float:
     """The value of a gate other than VAR and CALL, from the values of its operands."""
     op, start, stop, result = gates[gate].op, gates[gate].start, gates[gate].stop, gates[gate].number
+    if op == IS:
+        return 1.0 if values[edges[start].literal >> 1] == result else 0.0
+    if op == AND:
+        holds = True
+        for edge in range(start, stop):
+            holds &= values[edges[edge].literal >> 1] != edges[edge].literal & 1
+        return 1.0 if holds else 0.0
     if op == SUM or op == TABLE:
         for edge in range(start, stop):
             result += edges[edge].weight * values[edges[edge].literal >> 1]
         return result if op == SUM else tables[int(result)]
-    if op == AND:
-        for edge in range(start, stop):
-            if values[edges[edge].literal >> 1] == edges[edge].literal & 1:
-                return 0.0
-        return 1.0
+    return _rarer_value(edges, values, op, start, stop, result)
+
+
+@inner_kernel
+def _rarer_value(edges: Records, values: Floats, op: int, start: int, stop: int, result: float) -> float:
     if op == MAX:
         for edge in range(start, stop):
             result = max(result, literal_value(values, edges[edge].literal))
@@ -68,8 +75,6 @@ def gate_value(gates: Records, edges: Records, tables: Floats, values: Floats, g
     if op == DISTINCT:
         return float(_count_distinct(edges, values, start, stop))
     a = literal_value(values, edges[start].literal)
-    if op == IS:
-        return 1.0 if a == result else 0.0
     if op == LE:
         return 1.0 if a <= result else 0.0
     if op == SELECT:

@@ -135,7 +135,10 @@ class Decoder:
         transition_scale: float = 1.0,
         gold: Any = None,
         loss: Any = 1.0,
+        **unknown: Any,
     ) -> Scoring:
+        for name in unknown:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(self._scoring.__kwdefaults__ or ())}")
         for name, scale in (("emission_scale", emission_scale), ("transition_scale", transition_scale)):
             if not (isinstance(scale, float | Real) and math.isfinite(scale)):
                 raise ModelError(f"{name} must be a finite number, not {scale!r}")

@@ -13,7 +13,7 @@ from numba.extending import is_jitted
 from softcfn.jit import borrowing, linking
 from softcfn.jit.clock import compiling_seconds
 
-__all__ = ["allocating_inner_kernel", "compiling_seconds", "inner_kernel", "kernel", "lean_kernel"]
+__all__ = ["allocating_inner_kernel", "compiling_seconds", "inlined_kernel", "inner_kernel", "kernel", "lean_kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,8 +33,8 @@ def _source_stamp(module: str) -> str:
     return digest.hexdigest()
 
 
-def _compiled(function: Function, *, inner: bool, allocates: bool) -> Function:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
+def _compiled(function: Function, *, inner: bool, allocates: bool, **options: Any) -> Function:
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)
     if inner:
         options.update(no_cpython_wrapper=True, pipeline_class=linking.InnerCompiler)
     dispatcher: Any = numba.njit(**options)(function)
@@ -68,6 +68,11 @@ def lean_kernel(function: Function) -> Function:
 def inner_kernel(function: Function) -> Function:
     """A lean kernel that only other kernels call. It gets their arrays as described in ``borrowing``."""
     return _compiled(function, inner=True, allocates=False)
+
+
+def inlined_kernel(function: Function) -> Function:
+    """An inner kernel that is too long for LLVM to inline unasked, and too quick to be worth a call."""
+    return _compiled(function, inner=True, allocates=False, forceinline=True)
 
 
 def allocating_inner_kernel(function: Function) -> Function:

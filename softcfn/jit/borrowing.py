@@ -24,7 +24,7 @@ def borrowed(kind: Any) -> Any:
     if isinstance(kind, types.BaseNamedTuple):
         return Fields(kind.instance_class, types.Tuple([borrowed(member) for member in kind]))
     if isinstance(kind, types.BaseAnonymousTuple):
-        return types.Tuple([borrowed(member) for member in kind])
+        return types.Tuple([borrowed(member) for member in kind])  # type: ignore[attr-defined]
     return types.int64 if kind in (types.int32, types.int8) else kind
 
 
@@ -96,7 +96,7 @@ class _Write(AbstractTemplate):
 class _Field(AttributeTemplate):
     key = Fields
 
-    def generic_resolve(self, kind: Fields, name: str) -> Any:
+    def generic_resolve(self, kind: Fields, name: str) -> Any:  # type: ignore[override]
         return kind.members[kind.layout._fields.index(name)] if name in kind.layout._fields else None
 
 

@@ -236,3 +236,8 @@ def test_errors_in_the_rules_reach_the_caller():
     with pytest.raises(sc.ModelError, match="not a BIO tag"):
         sc.Decoder(LABELS, sc.bio).decode(GOOD)
     assert list(sc.Decoder(LABELS).decode([])) == []
+
+
+def test_an_unknown_option_is_named_with_the_known_ones():
+    with pytest.raises(TypeError, match="unknown option 'n_jobs'; the options are transitions, start, end, weights"):
+        sc.Decoder(LABELS).decode(GOOD, n_jobs=1)

@@ -32,8 +32,8 @@ class Count(NamedTuple):
 
 def counted_terms(plan: Plan) -> dict[int, list[Ints]]:
     """For each sum, the wide terms that are a function of it alone, each as its gates in order, from the sum on."""
-    terms = plan.wide_terms
-    terms = set(terms[_FUNCTIONS[plan.gates["op"][terms]]].tolist())
+    wide = plan.wide_terms
+    terms = set(wide[_FUNCTIONS[plan.gates["op"][wide]]].tolist())
     found: dict[int, list[Ints]] = {}
     for term in sorted(terms) if len(terms) <= _MOST_TERMS else ():
         cone: list[int] = []

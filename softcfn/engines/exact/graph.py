@@ -3,7 +3,7 @@
 import numpy as np
 
 from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import AND, IS, TABLE, VAR, Floats, Ints, Records
+from softcfn.circuit.gates import VAR, Floats, Ints, Records
 from softcfn.jit import inner_kernel
 
 
@@ -60,25 +60,10 @@ def join_operands(gates: Records, edges: Records, scopes: Records, marks: Record
 def evaluate(
     gates: Records, edges: Records, tables: Floats, values: Floats, lists: Ints, start: int, stop: int
 ) -> None:
-    """Compute the listed gates. The commonest kinds are spared a call."""
+    """Compute the listed gates."""
     for place in range(start, stop):
-        index = lists[place]
-        gate = gates[index]
-        if gate.op == IS:
-            values[index] = values[edges[gate.start].literal >> 1] == gate.number
-        elif gate.op == AND:
-            result = True
-            for edge in range(gate.start, gate.stop):
-                literal = edges[edge].literal
-                result &= values[literal >> 1] != literal & 1
-            values[index] = result
-        elif gate.op == TABLE:
-            entry = gate.number
-            for edge in range(gate.start, gate.stop):
-                entry += edges[edge].weight * values[edges[edge].literal >> 1]
-            values[index] = tables[int(entry)]
-        elif gate.op != VAR:
-            values[index] = gate_value(gates, edges, tables, values, lists[place])
+        if gates[lists[place]].op != VAR:
+            values[lists[place]] = gate_value(gates, edges, tables, values, lists[place])
 
 
 @inner_kernel

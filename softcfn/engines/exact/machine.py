@@ -1,7 +1,7 @@
 """Running one step of the machine that ``schedule`` writes."""
 
 from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SUM, TABLE, Floats, Records
+from softcfn.circuit.gates import AND, DISTINCT, LE, MAX, SUM, TABLE, Floats, Records
 from softcfn.engines.exact.graph import excess
 from softcfn.engines.exact.schedule import BOUND, CHARGE, CLOSE, EVALUATE, FEED, OPEN
 from softcfn.jit import inner_kernel
@@ -61,16 +61,7 @@ def run_step(
         code, index = own.code, own.gate
         gate = gates[index]
         if code == EVALUATE:
-            if gate.op == IS:
-                values[index] = values[edges[gate.start].literal >> 1] == gate.number
-            elif gate.op == AND:
-                result = True
-                for edge in range(gate.start, gate.stop):
-                    literal = edges[edge].literal
-                    result &= values[literal >> 1] != literal & 1
-                values[index] = result
-            else:
-                values[index] = gate_value(gates, edges, tables, values, own.gate)
+            values[index] = gate_value(gates, edges, tables, values, index)
         elif code == FEED:
             value = values[own.operand >> 1]
             value = 1 - value if own.operand & 1 else value

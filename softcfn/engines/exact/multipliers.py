@@ -55,7 +55,7 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
 def _cases(network: Network, local: Network, counts: list[Count], flat: Ints) -> Iterator[tuple[float, Network]]:
     """For each value of the flat terms' gates: a bound on the cost, and the network with its counts priced."""
     (cost,), gates = network.costs, network.circuit.gates
-    weights = np.bincount(cost.gates, cost.weights, len(gates))
+    weights = cost.by_gate(len(gates))
     others = weights.copy()
     others[[*local.costs[0].gates, *(gate for count in counts for gate in count.terms)]] = 0
     used = np.flatnonzero(others)
@@ -100,7 +100,7 @@ def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> t
 def _priced(network: Network, counts: list[Count], prices: list[Floats], multipliers: Floats) -> Network:
     """The same costs, with ``m * S`` on each count's parts and a table of the rest in place of its soft terms."""
     (cost,), circuit = network.costs, network.circuit
-    weights, constant = np.bincount(cost.gates, cost.weights, len(circuit.gates) + len(counts)), cost.constant
+    weights, constant = cost.by_gate(len(circuit.gates) + len(counts)), cost.constant
     for count, own, multiplier in zip(counts, prices, multipliers, strict=True):
         if multiplier or own[own < math.inf].max() == own.min():
             rest = own - own.min() - multiplier * (count.values - count.parts.constant)

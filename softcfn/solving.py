@@ -14,13 +14,13 @@ from softcfn.circuit.evaluate import is_within_domains
 from softcfn.circuit.gates import CALL, Ints
 from softcfn.cutoff import solve_below_cutoff
 from softcfn.engines.base import Engine, Outcome, Settings, Status
+from softcfn.engines.names import SOLVERS
 from softcfn.errors import EngineError, ModelError
 from softcfn.measures.hamming import UnsatisfiableError
 from softcfn.network import Network, compile_network
 from softcfn.problem import Problem, Rule
 from softcfn.solution import Solution
 
-SOLVERS = ("auto", "cbc", "cpsat", "highs", "local")
 OPTIONS = ("time_limit", "seed", "threads", "start", "iterations", "verbose", "stop")
 _TOLERANCE = 1e-7  # between an engine's cost and the evaluator's, relative to the size of the terms
 _SHORT_SOLVE = 1.0  # seconds

@@ -50,11 +50,11 @@ class Tape:
     """An append-only list of gates. Gate ``g`` reads the literals ``operands[start[g]:start[g + 1]]``."""
 
     def __init__(self) -> None:
-        self.op: NDArray[np.int8] = np.zeros(1024, np.int8)
-        self.number: Floats = np.zeros(1024)
-        self.start: Ints = np.zeros(1025, np.int64)
-        self.operands: Ints = np.zeros(2048, np.int64)
-        self.tables: Floats = np.zeros(1024)
+        self.op: NDArray[np.int8] = np.zeros(512, np.int8)
+        self.number: Floats = np.zeros(512)
+        self.start: Ints = np.zeros(513, np.int64)
+        self.operands: Ints = np.zeros(1024, np.int64)
+        self.tables: Floats = np.zeros(512)
         self.lower: Ints = np.zeros(64, np.int64)  # per variable
         self.upper: Ints = np.zeros(64, np.int64)
         self.variable_literals: Ints = np.zeros(64, np.int64)

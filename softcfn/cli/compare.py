@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from softcfn.cli import exit_codes
-from softcfn.cli.options import SOLVERS
 from softcfn.cli.output import new_axes, print_json, progress, save_figure, show
 from softcfn.cli.reading import read_model
 from softcfn.comparison import compare
+from softcfn.engines.names import SOLVERS
 
 
 def run(options: Namespace) -> int:

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 from softcfn import __version__
 from softcfn.cli import exit_codes
+from softcfn.engines.names import SOLVERS
 
-SOLVERS = ("auto", "cbc", "cpsat", "highs", "local")
 RULES = ("all-different", "all-equal", "ordered", "one-run-per-label", "linear-sum", "minimum", "maximum", "no-overlap")
 PICTURES = (".png", ".svg", ".pdf")
 _WHOLE = r"\s*([-+]?\d{1,15})\s*"

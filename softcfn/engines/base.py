@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from softcfn.circuit.gates import Floats, Ints
 from softcfn.errors import ModelError
-from softcfn.jit import compiling_seconds
+from softcfn.jit.clock import compiling_seconds
 from softcfn.network import Network
 
 

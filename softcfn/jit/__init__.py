@@ -1,36 +1,18 @@
-"""The one way this package compiles a function with Numba."""
+"""The one way this package compiles a function with Numba.
 
-import functools
-import hashlib
-import sys
+``cache`` and ``linking`` extend private parts of Numba, which is why its version has an upper bound.
+"""
+
+import contextlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import is_jitted
 
-from softcfn.jit import borrowing, linking
-from softcfn.jit.clock import compiling_seconds
-
-__all__ = ["allocating_inner_kernel", "compiling_seconds", "inlined_kernel", "inner_kernel", "kernel", "lean_kernel"]
+from softcfn.jit import borrowing, clock, linking  # noqa: F401 (the clock listens from its import on)
+from softcfn.jit.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-@functools.cache
-def _source_stamp(module: str) -> str:
-    """A digest of a module, of the kernels and numbers that it imports by name, and of this package."""
-    namespace = vars(sys.modules[module])
-    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes())
-    for own in (__name__, borrowing.__name__, linking.__name__):
-        digest.update(b"" if module.startswith(__name__) else _source_stamp(own).encode())
-    for value in list(namespace.values()):
-        if is_jitted(value) and value.__module__ != module:
-            digest.update(_source_stamp(value.__module__).encode())
-        elif isinstance(value, int | float):
-            digest.update(repr(value).encode())
-    return digest.hexdigest()
 
 
 def _compiled(function: Function, *, inner: bool, allocates: bool, **options: Any) -> Function:
@@ -40,12 +22,8 @@ def _compiled(function: Function, *, inner: bool, allocates: bool, **options: An
     dispatcher: Any = numba.njit(**options)(function)
     if dispatcher is function:  # NUMBA_DISABLE_JIT
         return function
-    try:
-        dispatcher.enable_caching()
-        # Numba looks at a kernel's own file only, and would keep running old callees after an upgrade.
-        dispatcher._cache._cache_file._source_stamp = _source_stamp(function.__module__)
-    except RuntimeError:  # neither the package folder nor the home folder can hold a cache
-        pass
+    with contextlib.suppress(RuntimeError):  # neither the package folder nor the home folder can hold a cache
+        dispatcher._cache = KernelCache(function)
     if inner:
         template = dispatcher.get_call_template
         dispatcher.get_call_template = lambda args, kws: template(tuple(map(borrowing.borrowed, args)), kws)

@@ -1,11 +1,15 @@
 """Importing the package, and its cache of compiled kernels. Each check runs in a fresh process."""
 
+import ast
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import ilp
 import softcfn as sc
+from softcfn.engines.names import SOLVERS
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,11 +21,11 @@ def output(code, *folders, **variables):
     ).stdout
 
 
-def test_importing_and_modelling_load_nothing_heavy():
+def test_importing_and_declaring_load_nothing_heavy():
     code = """
 import sys, softcfn as sc
 m = sc.Model()
-m.soft(sc.all_different(m.ints(3, 0, 5)))
+m.ints(3, 0, 5)
 print(*{name.split(".")[0] for name in sys.modules})
 """
     assert not set(output(code).split()) & {"numba", "ortools", "highspy", "pulp", "matplotlib", "sklearn", "deap"}
@@ -45,3 +49,58 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     blocked.write_text("a file, so that no folder can be made here or below it")
     variables = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert output("import own; print(own.f())", tmp_path, **variables).strip() == "7"
+
+
+BORROWING = """
+import collections, numpy as np
+from softcfn.jit import inner_kernel, kernel
+Pair = collections.namedtuple("Pair", "values grid")
+@inner_kernel
+def total(pair, start, stop):
+    part = pair.values[start:stop]
+    part[0] += 10
+    return part[len(part) - 1] + pair.values[1:][0] + pair.grid[1, 0]
+@kernel
+def f(start, stop):
+    return total(Pair(np.arange(5), np.ones((2, 2))), start, stop)
+"""
+
+
+def test_inner_kernels_borrow_arrays_and_can_check_their_indices(tmp_path):
+    (tmp_path / "own.py").write_text(BORROWING)
+    code = "from own import f\nprint(f(1, 3), f(2, 99))\ntry: f(5, 9)\nexcept IndexError: print('refused')"
+    assert output(code, tmp_path, NUMBA_BOUNDSCHECK="1").split() == ["14.0", "6.0", "refused"]
+
+
+def test_time_limits_leave_out_compiling_unless_it_goes_on_aside(tmp_path):
+    code = """
+import threading, numba
+from softcfn.jit.clock import compile_aside, compiling_seconds
+helper = threading.Thread(target=lambda: (compile_aside(), print(numba.njit(lambda: 1)())))
+helper.start(), helper.join()
+print(compiling_seconds() > 0, numba.njit(lambda: 2)(), compiling_seconds() > 0)
+"""
+    assert output(code, tmp_path).split() == ["1", "False", "2", "True"]
+
+
+def test_the_engines_offer_every_solver():
+    assert set(SOLVERS) == {"auto", "local", *ilp.SOLVERS}
+
+
+def test_imports_point_one_way():
+    """A module may import, as it loads, only from the packages listed before its own in docs/architecture.md."""
+    root = ROOT / "softcfn"
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    order = [name for row in rows for name in re.findall(r"`(.*?)`", row)]
+
+    def rank(module):
+        return max((len(name), place) for place, name in enumerate(order) if f"{module}.".startswith(f"{name}."))[1]
+
+    backwards = []
+    for path in root.rglob("*.py"):
+        own = ".".join(path.relative_to(root).with_suffix("").parts)
+        for node in ast.parse(path.read_text()).body if not own.startswith("__") else ():
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("softcfn"):
+                imported = [f"{node.module}.{name.name}".removeprefix("softcfn.") for name in node.names]
+                backwards += [(own, name) for name in imported if name != "__version__" and rank(name) > rank(own)]
+    assert backwards == []

@@ -1,8 +1,7 @@
 """Exact solving without a solver: dynamic programming on chains, and A* for the terms that chains cannot hold.
 
 ``analysis`` finds the structure, ``chains`` solves the local terms, ``schedule`` and ``machine`` track the others,
-``search`` is A*, and ``rounds`` puts them together. ``multipliers`` helps it with counts, and ``remainder`` gives
-what is left to the integer program.
+``search`` is A*, and ``rounds`` puts them together. ``multipliers`` helps it with counts.
 """
 
 import math

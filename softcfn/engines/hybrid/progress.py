@@ -3,7 +3,6 @@
 import math
 import sys
 import threading
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -43,18 +42,13 @@ class Progress:
         self.over = Signal(lambda: self.remaining() <= 0 or (settings.stop and settings.stop.is_set()))
         self.error: BaseException | None = None  # raised in a worker
         self._closed = False
-        self._origin: float | None = None
         self.improved_at = 0.0
         self.lock = threading.RLock()
         self._trace: list[tuple[float, float]] = []
         self.finder = ""
 
-    def keep_wall_time(self) -> None:
-        """From now on compiling counts as time spent, since the other workers go on meanwhile."""
-        self._origin = time.monotonic() - self.elapsed()
-
     def elapsed(self) -> float:
-        return self.settings.elapsed() if self._origin is None else time.monotonic() - self._origin
+        return self.settings.elapsed()
 
     def remaining(self) -> float:
         return math.inf if self.settings.time_limit is None else self.settings.time_limit - self.elapsed()

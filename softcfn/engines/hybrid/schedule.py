@@ -18,6 +18,7 @@ from softcfn.circuit.gates import Ints
 from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings
 from softcfn.engines.hybrid.progress import Progress
+from softcfn.jit.clock import compile_aside
 from softcfn.network import Network
 from softcfn.stopping import Signal
 
@@ -120,7 +121,6 @@ class _Schedule:
             progress.over.wait(_POLL)
 
     def _hire(self, count: int, stop: threading.Event) -> list[threading.Thread]:
-        self.progress.keep_wall_time()
         numbers = range(len(self._workers), len(self._workers) + count)
         hired = [threading.Thread(target=self._work, args=(number, stop), name="softcfn") for number in numbers]
         for worker in hired:
@@ -129,6 +129,7 @@ class _Schedule:
         return hired
 
     def _work(self, number: int, stop: threading.Event) -> None:
+        compile_aside()
         try:
             with self._lock:
                 if self._improver is None:

@@ -41,6 +41,6 @@ def _finished(network: Network, found: Attempt, settings: Settings) -> Outcome:
         return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
     if found.status == INFEASIBLE:
         return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(network.costs), found.route)
-    from softcfn.engines.exact import remainder  # it loads the solvers' code
+    from softcfn.engines.auto import remainder  # it loads the solvers' code
 
     return remainder.solve(network, found, settings)

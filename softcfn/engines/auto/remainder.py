@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from softcfn.circuit.gates import AND, Flags, Ints
+from softcfn.engines.auto.relaxation import relaxing
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, plan_of
-from softcfn.engines.exact.relaxation import relaxing
 from softcfn.network import Network, only
 
 _FEWEST_GATES, _MOST_CALLS = 200, 16  # small parts share a solver call

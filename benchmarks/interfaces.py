@@ -100,7 +100,7 @@ COLD = ("model, auto", "model, highs", "model, local")
 
 def measure(title, size, repeats):
     """Run in a process of its own."""
-    first, _ = timed(lambda: WORK[title][2](size))
+    first = timed(lambda: WORK[title][2](size))[0]  # the result is let go, or it would count in the next peak
     warm, _ = timed(lambda: WORK[title][2](size), repeats if first < 2 else min(repeats, 1))
     peak = max(resource.getrusage(whose).ru_maxrss for whose in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print(json.dumps([first, warm, peak / 1024]))

@@ -21,10 +21,9 @@ def borrowed(kind: Any) -> Any:
     kind = types.unliteral(kind)
     if isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C":
         return Span(kind.dtype)
-    if isinstance(kind, types.BaseNamedTuple):
-        return Fields(kind.instance_class, types.Tuple([borrowed(member) for member in kind]))
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return types.Tuple([borrowed(member) for member in kind])  # type: ignore[attr-defined]
+    if isinstance(kind, types.BaseTuple):
+        members = types.Tuple([borrowed(member) for member in kind.types])  # type: ignore[attr-defined]
+        return Fields(kind.instance_class, members) if hasattr(kind, "instance_class") else members
     return types.int64 if kind in (types.int32, types.int8) else kind
 
 

@@ -18,6 +18,7 @@ from softcfn.engines.hybrid.parts import satisfy_parts
 from softcfn.engines.hybrid.progress import Progress
 from softcfn.engines.hybrid.relaxation import Relaxation
 from softcfn.engines.hybrid.resolving import Effort, Resolver
+from softcfn.engines.local import Walk
 from softcfn.network import compile_network
 from softcfn.solving import confirmed
 from tests.random_models import random_case
@@ -202,3 +203,15 @@ def test_the_example_prints_a_roster(instance, capsys):
     with pytest.raises(SystemExit):
         nurse_rostering.main([str(instance)])
     assert "no SECTION_HORIZON" in capsys.readouterr().err
+
+
+def test_a_walk_takes_up_an_assignment_that_it_is_offered():
+    m = sc.Model()
+    x, needle = m.ints(12, 0, 9), np.arange(12) % 10
+    m.soft(sc.holds(lambda values: (values == needle).all(), x), 5)
+    walk = Walk(compile_network(m, graded=True), Settings(time_limit=60))
+    assert walk.step() and (walk.assignment != needle).any()
+    walk.offer(needle)
+    while walk.step():
+        pass
+    assert (walk.assignment == needle).all()

@@ -1,6 +1,5 @@
-"""What a worker does: reach a feasible assignment, then improve it by whichever method has lately paid best."""
+"""What a worker does: reach a feasible assignment, then improve it by local search and by neighbourhoods."""
 
-import functools
 import math
 import threading
 import time
@@ -22,8 +21,10 @@ from softcfn.network import Cost, Network
 _FIRST_SIZE = 60  # variables in a neighbourhood
 _STEP = 0.12  # seconds for a neighbourhood, which is sized to be just solved in that time
 _RESTLESS = 0.7  # the share of neighbourhoods that may leave the cost a little higher
+_LOCAL_STEP = 0.25  # seconds
+_LOCAL_SHARES = 0.35, 0.7  # of the workers' time: if another method found the best assignment, and if local search did
 # Shares of the time limit:
-_ONE_PART, _RELAXING, _LOCAL_TURN, _WANDERING, _SETTLING = 0.1, 0.02, 0.02, 0.15, 0.1
+_ONE_PART, _RELAXING, _FIRST_WALK, _WANDERING, _SETTLING = 0.1, 0.02, 0.05, 0.15, 0.1
 
 
 class Improver:
@@ -33,12 +34,9 @@ class Improver:
         self._graph, self._parts = self._resolver.graph, self._resolver.graph.parts()
         self._first_share = min(0.5, _FIRST_SIZE / max(len(self._graph.searched), 1))
         kinds = neighbourhoods(network, self._graph, self._parts) if len(self._graph.searched) else {}
-        self._local, self._local_turns = Method(LOCAL_SEARCH, None, credit=1e-6), LocalTurns(progress)
-        self._rota = Rota([self._local, *(Method(name, kind, self._first_share) for name, kind in kinds.items())])
-        self._opening: list[Callable[[Effort], None]] = [
-            self._relax,
-            functools.partial(satisfy_parts, progress, self._resolver, self._parts),
-        ]
+        self._rota = Rota([Method(name, kind, self._first_share) for name, kind in kinds.items()])
+        self._local_turns, self._local_credit = LocalTurns(progress), 0.0  # the seconds that local search is owed
+        self._opening: list[Callable[[Effort], None]] = [self._walk_to_feasible, self._relax]
         self._relaxation: Relaxation | None = None
         self._relax_again_at = math.inf  # if the search has stalled by then
         self._returned_at = 0.0  # to the best assignment
@@ -50,19 +48,27 @@ class Improver:
             with progress.lock:
                 if progress.elapsed() > self._relax_again_at and self._idle() > _RELAXING * self._seconds:
                     self._opening, self._relax_again_at = [self._relax], math.inf
-                opening = self._opening.pop() if self._opening else None
+                opening = self._opening.pop(0) if self._opening else None
+            began, share = time.monotonic(), _LOCAL_SHARES[progress.finder == LOCAL_SEARCH]
             if opening is not None:
                 opening(Effort(_ONE_PART * self._seconds, stop, rng))
-                continue
-            began = time.monotonic()
-            method = self._local if progress.best is None else self._rota.choose()
-            if method is self._local:
-                patience = _LOCAL_TURN * self._seconds * 1.5 ** min(method.calls, 10)
-                gain = self._local_turns.turn(patience, stop, rng) * bool(method.calls)  # any first turn gains much
+            elif not self._local_turns.is_spent and (progress.best is None or self._local_credit >= 0):
+                self._local_turns.turn(_LOCAL_STEP, stop, rng)
+                self._local_credit -= (1 - share) * min(time.monotonic() - began, 2 * _LOCAL_STEP) * bool(progress.best)
+            elif progress.best is None:
+                stop.wait(_LOCAL_STEP)
             else:
-                gain = self._resolve(method, stop, rng)
-            favourite = self._local if progress.finder == LOCAL_SEARCH and self._idle() > _STEP else None
-            self._rota.note(method, gain, time.monotonic() - began, favourite)
+                method = self._rota.choose()
+                self._rota.note(method, self._resolve(method, stop, rng), time.monotonic() - began)
+                self._local_credit += share * (time.monotonic() - began)
+
+    def _walk_to_feasible(self, effort: Effort) -> None:
+        """Local search has the first try, and then the solver takes each independent part of the hard rules."""
+        for _ in range(1 + int(_FIRST_WALK * self._seconds / _LOCAL_STEP)):
+            self._local_turns.turn(_LOCAL_STEP, effort.stop, effort.rng)
+            if self._progress.best is not None:
+                return
+        satisfy_parts(self._progress, self._resolver, self._parts, effort)
 
     def _idle(self) -> float:
         return self._progress.elapsed() - self._progress.improved_at
@@ -119,7 +125,6 @@ class Improver:
 
     def _resolve(self, method: Method, stop: threading.Event, rng: np.random.Generator) -> float:
         """Solve one neighbourhood and adapt its size. Returns the cost that was saved."""
-        assert method.neighbourhood is not None
         progress, gain = self._progress, 0.0
         origin, is_settling = self._origin()
         variables = method.neighbourhood(self._seed(origin, rng), method.share, rng)

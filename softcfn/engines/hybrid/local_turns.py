@@ -7,20 +7,19 @@ import time
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.engines.hybrid.progress import Progress
+from softcfn.engines.local import Walk
 from softcfn.errors import ModelError
 from softcfn.network import Network, compile_network
-from softcfn.stopping import Signal
 
 LOCAL_SEARCH = "local search"
-_LONGEST = 10  # times the patience; a search that only creeps forward must let others try
-_PAUSE = 0.02  # seconds
 
 
 class LocalTurns:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
+        self._resting: list[Walk] = []  # a worker that finds none starts another
+        self.is_spent = False
 
     @functools.cached_property
     def _graded(self) -> Network | None:
@@ -37,38 +36,33 @@ class LocalTurns:
         except ModelError:
             return None
 
-    def turn(self, patience: float, stop: threading.Event, rng: np.random.Generator) -> float:
-        """Search until ``patience`` seconds pass without a new best assignment. Returns the cost that was saved."""
-        from softcfn.engines import local
+    def _new_walk(self, rng: np.random.Generator) -> Walk | None:
+        progress, graded = self._progress, self._graded
+        if graded is None or graded.variable_count != progress.network.variable_count:
+            return None
+        settings = dataclasses.replace(
+            progress.settings,
+            seed=int(rng.integers(2**31)),
+            start=progress.settings.start if progress.best is None else progress.best.assignment.astype(float),
+            iterations=None,
+            verbose=False,
+            stop=progress.over,
+            on_solution=lambda assignment: progress.offer(assignment, LOCAL_SEARCH),
+        )
+        return Walk(graded, settings)
 
-        progress, graded, count = self._progress, self._graded, self._progress.network.variable_count
-        gain, began, useful_at = 0.0, 0.0, 0.0
-
-        def found(assignment: Ints) -> None:
-            nonlocal gain, useful_at
-            before, point = progress.best, progress.evaluated(assignment[:count])
-            if point is not None and progress.record(point, LOCAL_SEARCH):
-                gain, useful_at = gain + (point.gain_over(before) if before else 0.0), time.monotonic()
-
-        def is_over() -> bool:
-            nonlocal began
-            began = began or time.monotonic()  # the first look comes once the search is set up
-            end = min(max(began, useful_at) + patience, began + _LONGEST * patience)
-            return stop.is_set() or time.monotonic() > end
-
-        if graded is not None and graded.variable_count == count and not stop.is_set():
-            known = progress.nearest if progress.best is None else progress.best.assignment
-            settings = dataclasses.replace(
-                progress.settings,
-                seed=int(rng.integers(2**31)),
-                threads=1,
-                start=progress.settings.start if known is None else known.astype(float),
-                iterations=None,
-                verbose=False,
-                stop=Signal(is_over),
-                on_solution=found,
-            )
-            if (assignment := local.solve(graded, settings).assignment) is not None:
-                progress.nearest = assignment
-        stop.wait(_PAUSE)  # a search with nothing to do must not spin
-        return gain
+    def turn(self, seconds: float, stop: threading.Event, rng: np.random.Generator) -> None:
+        """Search on for so long, from the best assignment that any method has found."""
+        progress = self._progress
+        with progress.lock:
+            walk = self._resting.pop() if self._resting else None
+        if (walk := walk or self._new_walk(rng)) is None:
+            self.is_spent = True
+            return
+        if progress.best is not None and progress.finder != LOCAL_SEARCH:
+            walk.offer(progress.best.assignment)
+        end = time.monotonic() + seconds
+        while not self.is_spent and not stop.is_set() and time.monotonic() < end:
+            self.is_spent = not walk.step()
+        progress.nearest = walk.assignment
+        self._resting.append(walk)

@@ -1,4 +1,4 @@
-"""Dividing the time among the ways of improving, by what each has lately gained per second."""
+"""Dividing the time among the kinds of neighbourhood, by what each has lately gained per second."""
 
 import threading
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ _MEMORY = 0.9  # of a method's record, per use; it also halves per second of use
 
 @dataclass(eq=False)
 class Method:
-    """A kind of neighbourhood, or local search if it has none, with its recent record."""
+    """A kind of neighbourhood, with its recent record."""
 
     name: str
-    neighbourhood: Neighbourhood | None
+    neighbourhood: Neighbourhood
     share: float = 1.0  # of the variables that the neighbourhood holds
     calls: int = 0
     gain: float = 0.0
@@ -38,8 +38,7 @@ class Rota:
             method.is_busy = True
             return method
 
-    def note(self, method: Method, gain: float, seconds: float, favourite: Method | None = None) -> None:
-        """Record a use. The favourite is owed half of the time, whatever its record."""
+    def note(self, method: Method, gain: float, seconds: float) -> None:
         with self._lock:
             method.calls, method.is_busy = method.calls + 1, False
             kept = min(_MEMORY, 1 - 1 / method.calls, 0.5**seconds)
@@ -47,8 +46,6 @@ class Rota:
             method.seconds = kept * method.seconds + (1 - kept) * max(seconds, 1e-6)
             rates = [own.gain / own.seconds for own in self.methods]
             weights = [rate / (sum(rates) or 1.0) + _EXPLORING / len(rates) for rate in rates]
-            if favourite is not None:
-                weights[self.methods.index(favourite)] = sum(weights)
             for own, weight in zip(self.methods, weights, strict=True):
                 own.credit += seconds * weight / sum(weights)
             method.credit -= seconds

@@ -1,5 +1,5 @@
 """Local search on a network's circuit, with moves evaluated incrementally."""
 
-from softcfn.engines.local.team import solve
+from softcfn.engines.local.team import Walk, solve
 
-__all__ = ["solve"]
+__all__ = ["Walk", "solve"]

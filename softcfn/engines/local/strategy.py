@@ -35,6 +35,7 @@ class Strategy:
         self.temperatures: dict[float, tuple[float, float, float]] = {}  # by softness
         self.paces = itertools.cycle(_PACES)
         self.pressure: np.ndarray | None = None
+        self.offered: np.ndarray | None = None  # values found elsewhere, to be taken up once the running method ends
 
     def plan(self) -> Plan:
         """Endless, unless nothing is left to improve."""
@@ -46,6 +47,9 @@ class Strategy:
             favourite = self._methods()[0]
             while walker.is_feasible == was_feasible:
                 for method in self._methods():
+                    if self.offered is not None and was_feasible:
+                        walker.move_to(self.offered)
+                        self.offered = None
                     before, own = walker.rank(), work * (_FAVOUR if method == favourite else 1)
                     left = self.work_left()
                     yield from method(int(max(left, 1000) if left < 1.5 * own else own))

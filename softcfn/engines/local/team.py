@@ -167,6 +167,35 @@ class _Team:
         return Outcome(status, assignment, bounds, _ROUTE, interrupted, tuple(self.trace))
 
 
+class Walk:
+    """One search that another engine runs in turns, so that its annealing lengthens as it does on its own."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        self._team, self._is_widened = _Team(network, settings), False
+        self._team.begin()
+
+    @property
+    def assignment(self) -> Ints | None:
+        """The best so far, which may break hard rules."""
+        return self._team.assignment
+
+    def offer(self, assignment: Ints) -> None:
+        (search,) = self._team.searches
+        values = search.walker.state.best.copy()
+        self._team.landscape.model.encode(assignment.astype(float), values)
+        search.strategy.offered = values
+
+    def step(self) -> bool:
+        """Search for a few milliseconds. Returns False once there is nothing more to do."""
+        team = self._team
+        if team.work >= _SOLO_WORK and not self._is_widened and not team.searches[0].walker.calls_python:
+            team.widen(1)
+            self._is_widened = True
+        if is_open := not team.is_done():
+            team.play(None, _SHORT_ROUND)
+        return is_open
+
+
 def solve(network: Network, settings: Settings) -> Outcome:
     """Search a network that was compiled with ``graded=True``."""
     if network.violation is None:

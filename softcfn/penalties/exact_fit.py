@@ -17,6 +17,7 @@ from softcfn.penalties.pool import TYPICAL, Pool, filled
 _PROBE = 0.1  # the margin, in units of score, at which inference finds the rivals that nearly win
 _FLAT = 1e-6  # a polytope that is thinner than this has no inside: gold ties with rivals
 _WALKERS, _WALK = 64, 100
+_FEWEST_FACES = 256
 
 
 def exact_fit(pool: Pool, signed: Flags, random: Random) -> Generator[Step, None, Step | None]:
@@ -64,13 +65,29 @@ def _centre(pool: Pool, signed: Flags, random: Random) -> Floats | None:
 
 
 def _centre_of_mass(faces: Floats, offsets: Floats, inside: Floats, random: Random) -> Floats:
-    """By hit-and-run: each walker picks a line through its place, and jumps to a random point of it."""
-    points, means = np.tile(inside, (_WALKERS, 1)), []
+    """By hit-and-run: each walker picks a line through its place, and jumps to a random point of it.
+
+    Lines and distances follow an ellipsoid that is shaped like the polytope. Most faces are too far to cut any line.
+    """
+    points, means, count = np.tile(inside, (_WALKERS, 1)), [], _FEWEST_FACES
     for step in range(_WALK):
-        if step % 10 == 0:  # draw the lines from an ellipsoid that is shaped like the polytope
-            _, widths, axes = np.linalg.svd(faces / (offsets + faces @ points.mean(0))[:, None], full_matrices=False)
+        if step % 10 == 0:
+            middle = points.mean(0)
+            _, widths, axes = np.linalg.svd(faces / (offsets + faces @ middle)[:, None], full_matrices=False)
+            distances = (offsets + faces @ middle) / np.linalg.norm(faces @ axes.T / widths, axis=1)
+            order = distances.argsort()
+            normals, limits = faces[order], offsets[order]
         lines = random.normal(size=points.shape) / widths @ axes
-        nearness = -(lines @ faces.T) / np.maximum(offsets + points @ faces.T, 1e-15)
-        points = points + lines * random.uniform(1 / nearness.min(1), 1 / nearness.max(1))[:, None]
+        while True:
+            nearness = -(lines @ normals[:count].T) / np.maximum(limits[:count] + points @ normals[:count].T, 1e-15)
+            back, ahead = nearness.min(1), nearness.max(1)
+            if count >= len(faces):
+                break
+            if (back < 0).all() and (ahead > 0).all():
+                ends = points - middle + lines / np.stack([back, ahead])[..., None]
+                if np.linalg.norm(ends @ axes.T * widths, axis=-1).max() <= distances[order[count]]:
+                    break
+            count *= 2
+        points = points + lines * random.uniform(1 / back, 1 / ahead)[:, None]
         means.append(points.mean(0))
     return np.mean(means[_WALK // 2 :], axis=0)

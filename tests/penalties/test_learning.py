@@ -6,7 +6,7 @@ import pytest
 import softcfn as sc
 from benchmarks.penalties_recovery import graph, integers, recovery, sequence
 from softcfn.engines.base import Outcome, Status
-from softcfn.penalties import instance
+from softcfn.penalties import exact_fit, instance
 from softcfn.solving import evaluated, solve_network
 from tests.penalties.threads import in_threads
 
@@ -296,3 +296,13 @@ def test_threads_may_learn_from_the_same_models():
         return sc.learn_penalties([m] * 20, [gains > 2] * 20, rounds=2)
 
     assert in_threads(learned) == [learned()] * 4
+
+
+def test_leaving_out_far_faces_does_not_move_the_centre(monkeypatch):
+    random = np.random.default_rng(0)
+    faces, offsets = random.normal(size=(3000, 3)) * [1, 30, 0.1], random.uniform(0.01, 1, 3000)
+    centres = []
+    for fewest in (2, len(faces)):
+        monkeypatch.setattr(exact_fit, "_FEWEST_FACES", fewest)
+        centres.append(exact_fit._centre_of_mass(faces, offsets, np.zeros(3), np.random.default_rng(1)))
+    assert centres[0] == pytest.approx(centres[1], rel=1e-6)

@@ -165,7 +165,7 @@ def test_a_race_tells_tiny_objectives_apart():
     def build(cost):
         m = sc.Model()
         x = m.ints(40, 1, 40)
-        m.soft(sc.holds(distinct, x), 1e-11, measure=cost.on(x))
+        m.penalize(cost.on(x), 1e-11)
         return m
 
     flat, graded = CostFunction.build("T1", "count", ("above", 0, "infinity")), CostFunction.build("T1", "count")

@@ -21,6 +21,7 @@ from softcfn.network import Cost, Network, only
 
 _MOST_FLAT, _MOST_OTHER_TERMS = 3, 200
 _ROUNDS, _ROUND_WORK = 40, 1e5
+_BASE_WORK, _WORK_PER_EDGE = 1e7, 1000.0  # a search that the multipliers do not make short seldom ends
 _FIRST_STEP, _GROWTH, _SHRINKING, _PRECISION = 0.1, 1.6, 0.5, 1e-3  # of a multiplier's step
 
 
@@ -37,11 +38,12 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
     is_local[plan.wide_terms] = False
     flat = terms[brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)]
     cases = sorted(_cases(network, only(network, is_local), counts, flat[:_MOST_FLAT]), key=lambda case: case[0])
+    limit = min(limit / max(len(cases), 1), wanted * (_BASE_WORK + _WORK_PER_EDGE * len(plan.edges)))
     ranked: list[tuple[float, Ints]] = []
     for bound, case in cases:
         if len(ranked) == wanted and bound >= ranked[-1][0]:
             break
-        found = attempt(case, limit / len(cases), wanted)
+        found = attempt(case, limit, wanted)
         if found.status == UNFINISHED:
             return brief
         claims = [case.costs[0].value(values) for values in case.gate_values(found.assignments)]

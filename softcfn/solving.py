@@ -81,7 +81,10 @@ def solve_network(network: Network, solver: str, settings: Settings, *, as_compi
         from softcfn.learning import black_box
 
         engine = functools.partial(black_box.solve, engine=engine)
-    outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)
+    try:
+        outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)
+    except KeyboardInterrupt:  # before the engine had anything to give
+        outcome = Outcome(Status.UNKNOWN, None, (-math.inf,) * len(network.costs), solver, interrupted=True)
     if outcome.interrupted and settings.elapsed() < _SHORT_SOLVE:
         raise KeyboardInterrupt  # meant for the loop that this solve is a step of
     return confirmed(network, outcome, settings)

@@ -1,4 +1,4 @@
-"""Importing the package, and its cache of compiled kernels. Each check runs in a fresh process."""
+"""Importing the package, and its cache of compiled kernels."""
 
 import ast
 import os
@@ -104,3 +104,13 @@ def test_imports_point_one_way():
                 imported = [f"{node.module}.{name.name}".removeprefix("softcfn.") for name in node.names]
                 backwards += [(own, name) for name in imported if name != "__version__" and rank(name) > rank(own)]
     assert backwards == []
+
+
+def test_ctrl_c_while_awaiting_the_compiler_does_not_stop_the_time():
+    code = """
+from numba.core import event
+from softcfn.jit.clock import compiling_seconds
+event.start_event("numba:compiler_lock")  # and no end, as when the wait for the lock is interrupted
+print(compiling_seconds() == compiling_seconds())
+"""
+    assert output(code).strip() == "True"

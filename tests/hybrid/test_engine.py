@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import ilp
 import softcfn as sc
 from examples import nurse_rostering
+from softcfn import solving
 from softcfn.engines import hybrid
 from softcfn.engines.base import Settings
 from softcfn.engines.hybrid.improving import Improver
@@ -215,3 +217,15 @@ def test_a_walk_takes_up_an_assignment_that_it_is_offered():
     while walk.step():
         pass
     assert (walk.assignment == needle).all()
+
+
+def test_ctrl_c_before_an_engine_has_anything_ends_a_long_solve_like_any_other(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(solving, "engine_named", lambda _: interrupted)
+    network = compile_network(max_cut(5))
+    solution = solving.solve_network(network, "auto", Settings(started=time.monotonic() - 60))
+    assert (solution.status, solution.interrupted) == ("unknown", True)
+    with pytest.raises(KeyboardInterrupt):
+        solving.solve_network(network, "auto", Settings())

@@ -1,5 +1,6 @@
 """What a worker does: reach a feasible assignment, then improve it by local search and by neighbourhoods."""
 
+import functools
 import math
 import threading
 import time
@@ -30,17 +31,26 @@ _ONE_PART, _RELAXING, _FIRST_WALK, _WANDERING, _SETTLING = 0.1, 0.02, 0.05, 0.15
 class Improver:
     def __init__(self, progress: Progress, seconds: float) -> None:
         network = progress.network
+        progress.raise_bound(network.costs[0].constant + float(_least_terms(network, network.costs[0]).sum()))
+        # Local search comes first, as it often has an assignment before the program for the rest is even built.
+        self._local_turns, self._local_credit = LocalTurns(progress), 0.0  # the seconds that it is owed
+        rng = np.random.default_rng(progress.settings.seed)
+        for _ in range(1 + int(_FIRST_WALK * seconds / _LOCAL_STEP)):
+            self._local_turns.turn(_LOCAL_STEP, progress.over, rng)
+            if progress.best is not None:
+                break
         self._progress, self._seconds, self._resolver = progress, seconds, Resolver(network)
         self._graph, self._parts = self._resolver.graph, self._resolver.graph.parts()
         self._first_share = min(0.5, _FIRST_SIZE / max(len(self._graph.searched), 1))
         kinds = neighbourhoods(network, self._graph, self._parts) if len(self._graph.searched) else {}
         self._rota = Rota([Method(name, kind, self._first_share) for name, kind in kinds.items()])
-        self._local_turns, self._local_credit = LocalTurns(progress), 0.0  # the seconds that local search is owed
-        self._opening: list[Callable[[Effort], None]] = [self._walk_to_feasible, self._relax]
+        self._opening: list[Callable[[Effort], None]] = [
+            functools.partial(satisfy_parts, progress, self._resolver, self._parts),
+            self._relax,
+        ]
         self._relaxation: Relaxation | None = None
         self._relax_again_at = math.inf  # if the search has stalled by then
         self._returned_at = 0.0  # to the best assignment
-        progress.raise_bound(network.costs[0].constant + float(_least_terms(network, network.costs[0]).sum()))
 
     def work(self, number: int, stop: threading.Event) -> None:
         progress, rng = self._progress, np.random.default_rng([self._progress.settings.seed, number])
@@ -61,14 +71,6 @@ class Improver:
                 method = self._rota.choose()
                 self._rota.note(method, self._resolve(method, stop, rng), time.monotonic() - began)
                 self._local_credit += share * (time.monotonic() - began)
-
-    def _walk_to_feasible(self, effort: Effort) -> None:
-        """Local search has the first try, and then the solver takes each independent part of the hard rules."""
-        for _ in range(1 + int(_FIRST_WALK * self._seconds / _LOCAL_STEP)):
-            self._local_turns.turn(_LOCAL_STEP, effort.stop, effort.rng)
-            if self._progress.best is not None:
-                return
-        satisfy_parts(self._progress, self._resolver, self._parts, effort)
 
     def _idle(self) -> float:
         return self._progress.elapsed() - self._progress.improved_at

@@ -54,6 +54,7 @@ class _Schedule:
     def run(self) -> Outcome:
         progress, interrupted = self.progress, False
         try:
+            self._hire(self._spare, progress.over, progress.elapsed() + min(_HEAD_START, self._turn / 4))
             while not (interrupted := self._prove()) and not progress.over.is_set():
                 self._improve()
                 if progress.over.is_set():
@@ -79,8 +80,6 @@ class _Schedule:
 
         def is_over() -> bool:
             spent = progress.elapsed() - began
-            if not self._workers and spent > min(_HEAD_START, self._turn / 4) and not progress.over.is_set():
-                self._hire(self._spare, progress.over)
             return progress.over.is_set() or (spent > self._turn and self._should_yield(finder, began, spent))
 
         def found(assignment: Ints) -> None:
@@ -120,15 +119,19 @@ class _Schedule:
         while not progress.over.is_set() and any(worker.is_alive() for worker in hired):
             progress.over.wait(_POLL)
 
-    def _hire(self, count: int, stop: threading.Event) -> list[threading.Thread]:
+    def _hire(self, count: int, stop: threading.Event, not_before: float = 0.0) -> list[threading.Thread]:
         numbers = range(len(self._workers), len(self._workers) + count)
-        hired = [threading.Thread(target=self._work, args=(number, stop), name="softcfn") for number in numbers]
+        hired = [threading.Thread(target=self._work, args=(own, stop, not_before), name="softcfn") for own in numbers]
         for worker in hired:
             worker.start()
             self._workers.append(worker)
         return hired
 
-    def _work(self, number: int, stop: threading.Event) -> None:
+    def _work(self, number: int, stop: threading.Event, not_before: float) -> None:
+        while not stop.is_set() and self.progress.elapsed() < not_before:
+            stop.wait(_POLL)
+        if stop.is_set():
+            return
         compile_aside()
         try:
             with self._lock:

@@ -4,13 +4,9 @@ A round is a fixed amount of work, not of time, and the searches only meet betwe
 seed, the number of searches and the round in which they stop, and not on how the threads were scheduled.
 """
 
-import contextlib
 import math
 import sys
-import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +15,7 @@ from softcfn.circuit.gates import FALSE, Ints
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.search import Search
-from softcfn.engines.local.steps import advance
 from softcfn.engines.local.tables.tabulation import tabulate
-from softcfn.engines.local.tables.walker import advance_tables
 from softcfn.engines.local.walker import Walker
 from softcfn.network import Network
 
@@ -36,7 +30,7 @@ _ROUTE = "local search"
 class _Team:
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.settings = network, settings
-        self.deadline, self.is_stopped = math.inf, False
+        self.is_stopped = False
         self.searches: list[Search] = []
         self.assignment: Ints | None = None
         self.rank: tuple[float, ...] = (math.inf,)
@@ -45,18 +39,10 @@ class _Team:
 
     def should_stop(self) -> bool:
         stop = self.settings.stop
-        return self.is_stopped or time.monotonic() >= self.deadline or (stop is not None and stop.is_set())
+        return self.is_stopped or self.time_left() <= 0 or (stop is not None and stop.is_set())
 
     def time_left(self) -> float:
-        return self.deadline - time.monotonic()
-
-    @contextlib.contextmanager
-    def loading(self, kernel: Any) -> Iterator[None]:
-        """If this is a kernel's first use, compiling or loading it leaves at least half the time limit to search."""
-        was_loaded = bool(getattr(kernel, "signatures", True))
-        yield
-        if self.deadline < math.inf and not was_loaded and kernel.signatures:
-            self.deadline = max(self.deadline, time.monotonic() + (self.settings.time_limit or 0) / 2)
+        return math.inf if (left := self.settings.remaining()) is None else left
 
     def add_search(self) -> bool:
         """Returns False if no assignment keeps the permutations."""
@@ -74,23 +60,19 @@ class _Team:
         return True
 
     def begin(self) -> None:
-        if (remaining := self.settings.remaining()) is not None:
-            self.deadline = time.monotonic() + remaining
-        with self.loading(advance):
-            self.landscape = Landscape(self.network)
-            if not self.add_search():
-                self.landscape = Landscape(self.network, structured=False)
-                self.add_search()
+        self.landscape = Landscape(self.network)
+        if not self.add_search():
+            self.landscape = Landscape(self.network, structured=False)
+            self.add_search()
         self.collect()
 
     def widen(self, count: int) -> None:
         """Start the other searches, and give all of them cost tables if the network suits these."""
         while len(self.searches) < count and not self.should_stop():
             self.add_search()
-        with self.loading(advance_tables):
-            if not self.should_stop() and (tabulated := tabulate(self.searches[0].walker)) is not None:
-                for search in self.searches:
-                    search.use_tables(tabulated)
+        if not self.should_stop() and (tabulated := tabulate(self.searches[0].walker)) is not None:
+            for search in self.searches:
+                search.use_tables(tabulated)
 
     def collect(self) -> None:
         """Take over the best assignment of any search."""
@@ -116,7 +98,7 @@ class _Team:
             return True
         if any(search.walker.run["finished"] for search in searches):
             return True
-        return self.settings.iterations is None and self.deadline == math.inf and self.has_given_up()
+        return self.settings.iterations is None and self.time_left() == math.inf and self.has_given_up()
 
     def has_given_up(self) -> bool:
         """Without a limit, go on for some times as long as the last gain took, and longer the larger the space is."""

@@ -1,6 +1,7 @@
 """What a model states, as plain data: variables, rules and a score."""
 
 import difflib
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self
 
@@ -45,6 +46,20 @@ class Rule(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         return (self.distance if self.holds is None else self.holds).shape  # type: ignore[union-attr]
+
+    def weighted(self, weight: float) -> "Rule":
+        """The rule with its soft elements' penalties multiplied."""
+        if self.kind == "repair" and weight < 0:
+            raise ModelError(
+                f"the rule {self.name!r} has no closed form for its Hamming measure, so its weight cannot be negative"
+            )
+        declared = self.penalty
+        if weight == math.inf and np.any(declared < 0):
+            raise ModelError(f"the rule {self.name!r} is a reward, so its weight cannot be infinite")
+        if isinstance(declared, float):
+            return self._replace(penalty=float(declared * weight)) if 0 != declared < math.inf else self
+        soft = (declared < math.inf) & (declared != 0)
+        return self._replace(penalty=np.multiply(declared, weight, out=declared.copy(), where=soft))
 
 
 class Problem:

@@ -13,7 +13,7 @@ from softcfn.expressions import Expr
 from softcfn.measures.amount import amounts
 from softcfn.problem import Problem, Rule
 
-_TAPE_LOCK = threading.RLock()
+TAPE_LOCK = threading.RLock()  # held by whatever adds to a tape in the course of solving or explaining
 
 
 class TermWires(NamedTuple):
@@ -29,7 +29,7 @@ class TermWires(NamedTuple):
 def term_wires(problem: Problem, graded: bool) -> TermWires:
     """Flatten a model. Measures written to the tape for this are remembered, so solving again adds no gates."""
     content = [problem.score, problem.maximizing, *problem.rules]
-    with _TAPE_LOCK:
+    with TAPE_LOCK:
         known, flat = problem.flattened.get(graded, ((), None))
         if len(known) == len(content) and all(map(operator.is_, known, content)):
             return flat

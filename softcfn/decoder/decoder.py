@@ -17,6 +17,7 @@ from softcfn.decoder.result import Decoded
 from softcfn.decoder.rules import Rules, instance_model, stating
 from softcfn.decoder.running import run
 from softcfn.decoder.scoring import Scoring, checked_scores, checked_weights
+from softcfn.engines.base import Settings
 from softcfn.errors import ModelError
 from softcfn.expressions import LabelSet
 from softcfn.model import Model
@@ -31,6 +32,7 @@ class Decoder:
     ``rules(m, y, **data)`` states rules on the model ``m`` about the labels ``y``; a function of ``y`` alone returns a
     hard rule. ``labels`` lists the labels in the order of the scores' columns, or is their number. ``transitions``,
     ``start``, ``end`` and ``weights`` are the defaults of ``decode``. ``n_jobs`` threads are used, by default all.
+    ``time_limit`` bounds the seconds for each instance; see ``Decoded.proven``.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Decoder:
         end: Any = None,
         weights: Mapping[str, float] | None = None,
         n_jobs: int | None = None,
+        time_limit: float | None = None,
     ) -> None:
         if rules is not None and not callable(rules):
             raise TypeError(f"rules must be a function such as rules(m, y), not {rules!r}")
@@ -50,6 +53,7 @@ class Decoder:
             raise ModelError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
         self._label_set = LabelSet.of(range(labels) if isinstance(labels, int | np.integer) else labels)
         self.rules, self.n_jobs, self.weights = rules, n_jobs, checked_weights(weights)
+        self.time_limit = Settings(time_limit=time_limit).time_limit
         self._transitions, self._chained = np.zeros((len(self.labels) + 2, len(self.labels))), transitions is not None
         self._transitions = self._with_transitions(transitions, start, end)
         self._pools: dict[Any, Pool] = {}
@@ -177,7 +181,7 @@ class Decoder:
             self._pools[key] = pool
             plans = pool.plans_for(batch.lengths, scoring.weights)
             self.obstacle = pool.obstacle
-        return run(plans, batch, scoring, self._label_set, codes, self.n_jobs)
+        return run(plans, batch, scoring, self._label_set, codes, self.n_jobs, self.time_limit)
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle  # it also pickles lambdas and local functions

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softcfn.circuit.gates import TABLE, Floats, Ints
 from softcfn.circuit.rewrite import scope
-from softcfn.decoder.rules import NAME, Rules, weighted
+from softcfn.decoder.rules import NAME, Rules
 from softcfn.decoder.selection import TracedModel
 from softcfn.engines.exact.attempt import plan_of
 from softcfn.engines.exact.counts import counted_terms
@@ -152,9 +152,7 @@ class Pool:
                 if counts_changes and np.isin(scope(m.tape, rule.holds.wires.flatten()), given).any():  # type: ignore[union-attr]
                     raise UntraceableError(f"the measure of the rule {rule.name!r} depends on the data")
             m.rules = [
-                weighted(rule, math.inf if rule.name in self.hardened else 1.0)._replace(
-                    priority=-self.group(rule.name)
-                )
+                rule.weighted(math.inf if rule.name in self.hardened else 1.0)._replace(priority=-self.group(rule.name))
                 for rule in m.rules
             ]
             network = compile_network(m)

@@ -26,6 +26,7 @@ class Decoded(Sequence[NDArray[Any] | None]):
     transition_scores: Floats  # with the start and the end
     totals: dict[str, Floats]  # by rule name: the sum of declared penalty * d over its soft elements
     fallbacks: int  # how many instances were solved as ordinary models
+    proven: Flags  # false where the time limit ran out, so that the labels, or None, are only the best found
 
     @property
     def lengths(self) -> Ints:

@@ -1,17 +1,14 @@
 """The user's function of rules, and the models that it makes."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from softcfn.errors import ModelError
 from softcfn.expressions import Expr, Labels, implies
 from softcfn.expressions.array import numeric_on
 from softcfn.model import Model
-from softcfn.problem import Rule
 
 Rules = Callable[..., Any]
 NAME = "y"  # of the label array in a decoder's models
@@ -53,16 +50,3 @@ def instance_model(state: Rules, labels: Any, length: int, data: Mapping[str, An
     arrays = {name: np.asarray(values).view(Data) if np.ndim(values) else values for name, values in data.items()}
     state(m, m.labels(length, labels, name=NAME), **arrays)
     return m
-
-
-def weighted(rule: Rule, weight: float) -> Rule:
-    """The rule with its soft elements' penalties multiplied."""
-    if rule.kind == "repair" and weight < 0:
-        raise ModelError(f"the rule {rule.name!r} has no closed form for its Hamming measure, so it cannot be a reward")
-    if weight == 1 or rule.kind in ("hard", "repair"):
-        return rule
-    declared = np.asarray(rule.penalty)
-    if weight == math.inf and (declared < 0).any():
-        raise ModelError(f"the rule {rule.name!r} is a reward, so its weight cannot be infinite")
-    penalty = np.multiply(declared, weight, out=declared.copy(), where=np.isfinite(declared) & (declared != 0))
-    return rule._replace(penalty=penalty if penalty.ndim else float(penalty))

@@ -17,6 +17,7 @@ from softcfn.decoder.result import Decoded
 from softcfn.decoder.rules import NAME, instance_model, stating
 from softcfn.decoder.scoring import Scoring, declared_totals, not_a_score
 from softcfn.engines.base import Status
+from softcfn.engines.exact.attempt import work_limit
 from softcfn.engines.exact.layout import HARD, INFEASIBLE, SOLVED, UNFINISHED
 from softcfn.errors import EngineError
 from softcfn.expressions import LabelSet
@@ -76,9 +77,19 @@ def _data_matrix(batch: Batch) -> Floats:
 
 
 def _as_model(
-    plans: Plans, batch: Batch, scoring: Scoring, label_set: LabelSet, instance: int, codes: Ints, given: bool
-) -> tuple[bool, float, dict[str, float]] | None:
-    """Solve or evaluate one instance. Returns whether it is feasible, and ``declared_totals``; None without labels."""
+    plans: Plans,
+    batch: Batch,
+    scoring: Scoring,
+    label_set: LabelSet,
+    instance: int,
+    codes: Ints,
+    given: bool,
+    time_limit: float | None,
+) -> tuple[bool, tuple[bool, float, dict[str, float]] | None]:
+    """Solve or evaluate one instance.
+
+    Returns whether that is proven; and whether it is feasible with its ``declared_totals``, or None without labels.
+    """
     tokens, labels = batch.tokens(instance), label_set.labels
     length = int(batch.lengths[instance])
     try:
@@ -94,17 +105,24 @@ def _as_model(
     else:
         if given:
             m.hard(y.codes == codes[tokens])  # type: ignore[attr-defined]
-        solution = m.solve()
+        solution = m.solve(time_limit=None if given else time_limit)
     if solution.interrupted:
         raise KeyboardInterrupt
-    if solution.assignment is None and solution.status is Status.INFEASIBLE:
-        return None
+    is_proven = given or solution.status in (Status.OPTIMAL, Status.INFEASIBLE)
+    if solution.assignment is None or not (given or solution.feasible):
+        return is_proven, None
     codes[tokens] = solution[y.codes]  # type: ignore[attr-defined]
-    return solution.feasible, *declared_totals(rules, solution)
+    return is_proven, (solution.feasible, *declared_totals(rules, solution))
 
 
 def run(
-    plans: Plans, batch: Batch, scoring: Scoring, label_set: LabelSet, given: Ints | None, n_jobs: int | None
+    plans: Plans,
+    batch: Batch,
+    scoring: Scoring,
+    label_set: LabelSet,
+    given: Ints | None,
+    n_jobs: int | None,
+    time_limit: float | None,
 ) -> Decoded:
     """Decode the batch, or evaluate the ``given`` codes."""
     count, names, weights = len(batch), plans.names, scoring.weights
@@ -116,7 +134,8 @@ def run(
         order = (-batch.lengths).argsort()  # a plan stays in the processor's cache, and the longest work starts first
         inputs = order, plans.rows, batch.offsets, batch.scores, _data_matrix(batch), scoring.gold
         terms = scoring.transitions, scoring.losses, scales, scoring.emission_scale, scoring.transition_scale
-        limit = 0.0 if given is not None else _WORK_BEFORE_PRICING if plans.has_counts else math.inf
+        limit = min(work_limit(time_limit), _WORK_BEFORE_PRICING if plans.has_counts else math.inf)
+        limit = limit if given is None else 0.0
         arguments = plans.arrays, plans.places, plans.largest, inputs, terms, (statuses, codes, totals), limit
         size = batch.scores.size + len(codes) * plans.gates_per_token
         _in_chunks(functools.partial(decode_range, *arguments), count, size, n_jobs)
@@ -124,14 +143,16 @@ def run(
     elif not (batch.scores < np.inf).all():
         statuses[:] = NOT_A_SCORE
     by_name = defaultdict(lambda: np.zeros(count), zip(names, totals.T[FIRST_NAMED_GROUP:], strict=True))
-    fallbacks = 0
+    fallbacks, proven = 0, np.ones(count, bool)
     if np.count_nonzero(statuses):
         if (statuses == NOT_A_SCORE).any():
             instance = int(np.searchsorted(batch.offsets, np.argmin((batch.scores < np.inf).all(1)), "right")) - 1
             raise not_a_score(batch.scores[batch.tokens(instance)], f"the scores of instance {instance}")
         for instance in np.flatnonzero(statuses == UNFINISHED).tolist():
             fallbacks += 1
-            result = _as_model(plans, batch, scoring, label_set, instance, codes, given is not None)
+            proven[instance], result = _as_model(
+                plans, batch, scoring, label_set, instance, codes, given is not None, time_limit
+            )
             statuses[instance], totals[instance] = INFEASIBLE if result is None else SOLVED, 0.0
             if result is not None:
                 totals[instance, HARD], totals[instance, OWN_OBJECTIVE] = not result[0], result[1]
@@ -164,4 +185,5 @@ def run(
         transition,
         dict(by_name),
         fallbacks,
+        proven,
     )

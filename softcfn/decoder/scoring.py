@@ -9,7 +9,7 @@ import numpy as np
 
 from softcfn.circuit.gates import Floats, Ints
 from softcfn.decoder.batch import as_scores
-from softcfn.decoder.rules import NAME, weighted
+from softcfn.decoder.rules import NAME
 from softcfn.errors import ModelError
 from softcfn.expressions.data import at
 from softcfn.model import Model
@@ -63,7 +63,7 @@ class Scoring(NamedTuple):
         if m.score is not None:
             total = total + m.score if m.maximizing else total - m.score
         m.score, m.maximizing = total, True
-        m.rules = [weighted(rule, self.weights.get(rule.name, 1.0)) for rule in m.rules]
+        m.rules = [rule.weighted(self.weights.get(rule.name, 1.0)) for rule in m.rules]
         return m
 
 

@@ -24,7 +24,7 @@ from softcfn.expressions.functions import rule_on
 from softcfn.problem import Problem, Rule
 from softcfn.solution import Solution, Violation
 from softcfn.solving import evaluated
-from softcfn.terms import _TAPE_LOCK
+from softcfn.terms import TAPE_LOCK
 
 _TIE_SECONDS, _TIE_FACTOR = 1.0, 3  # the search among ties gets this long, plus this many times the solve's time
 
@@ -131,7 +131,7 @@ class Contrast(Report):
 
 
 def _having(problem: Problem, cells: Ints, codes: Ints) -> Expr:
-    with _TAPE_LOCK:
+    with TAPE_LOCK:
         return Expr(problem.tape, problem.tape.variable_literals[cells], Kind.INTEGER) == codes
 
 
@@ -172,7 +172,7 @@ def why_not(
         if not np.isnan(codes[problem.declared()]).any():
             complete = np.where(np.isnan(codes), problem.tape.lower[: len(codes)], codes).astype(np.int64)
     else:
-        with _TAPE_LOCK:
+        with TAPE_LOCK:
             given = rule_on(problem.tape, request).wires.flatten()
     if not isinstance(solution, Solution):
         solution = solve(problem, share=0.5)

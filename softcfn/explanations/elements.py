@@ -16,7 +16,7 @@ from softcfn.expressions import Expr, Kind, Labels
 from softcfn.expressions.data import subscript
 from softcfn.problem import Problem
 from softcfn.rules.rows import evaluator
-from softcfn.terms import _TAPE_LOCK
+from softcfn.terms import TAPE_LOCK
 
 _MOST_VALUES_TRIED = 256
 
@@ -85,7 +85,7 @@ class HardElements:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        with _TAPE_LOCK:
+        with TAPE_LOCK:
             self.wires, self.rules, self.places = np.array(self._found(), np.int64).reshape(-1, 3).T.copy()
 
     def _found(self) -> list[tuple[int, int, int]]:

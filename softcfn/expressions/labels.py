@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import functools
 from collections import Counter
@@ -67,6 +68,9 @@ class LabelSet:
             return np.array(self.code(labels))
         if isinstance(labels, np.ndarray):
             return self.codes(labels.tolist()).reshape(labels.shape)
+        labels = list(labels)
+        with contextlib.suppress(KeyError, TypeError):  # a flat list of known labels, which is the usual case
+            return np.array([self.positions[label] for label in labels], np.int64)
         codes = [self.positions[label] if label in self else self.codes(label) for label in labels]
         return numbers(codes, "an array of labels")[0].astype(np.int64)
 

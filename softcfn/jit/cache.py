@@ -35,7 +35,9 @@ class KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # Numba looks at a kernel's own file only, and would keep running old callees after an upgrade.
-        self._cache_file._source_stamp = _source_stamp(function.__module__)
+        # The version is compared before the index is read, which could name types that no longer exist.
+        self._cache_file._version += _source_stamp(function.__module__)
+        self._cache_file._source_stamp = None  # the file's date, which changes with no change to its code
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import all that it can compile, which is half of a short program's time."""

@@ -25,7 +25,7 @@ from softcfn.network import Network, compile_network
 from softcfn.problem import Problem, Rule
 from softcfn.progress import checking
 from softcfn.solving import engine_named
-from softcfn.terms import _TAPE_LOCK
+from softcfn.terms import TAPE_LOCK
 
 _ROUNDS = 6  # of solving and correcting, with stand-ins and again with the relaxation
 _PROOF_SECONDS = 2.0
@@ -211,7 +211,7 @@ class _Solver:
 
 def _copy_of(tape: Tape) -> Tape:
     other = copy.copy(tape)
-    with _TAPE_LOCK:
+    with TAPE_LOCK:
         vars(other).update({name: copy.copy(value) for name, value in vars(tape).items()})
     return other
 

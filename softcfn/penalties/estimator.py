@@ -53,19 +53,25 @@ class ConstrainedTagger(BaseEstimator):
             self.method, self.nonnegative, self.margin, self.step, self.rounds, self.patience, self.seed
         )
         decoder = Decoder(
-            self.labels, self.rules, transitions=self.transitions, start=self.start, end=self.end, n_jobs=self.n_jobs
+            self.labels,
+            self.rules,
+            transitions=self.transitions,
+            start=self.start,
+            end=self.end,
+            n_jobs=self.n_jobs,
+            time_limit=self.time_limit,
         )
         sequences = Sequences.of(decoder, X, y)
-        self.penalties_ = learn_on_sequences(sequences, training, self.validation, self.fixed, self.time_limit)
+        self.penalties_ = learn_on_sequences(sequences, training, self.validation, self.fixed)
         self.decoder_, self.classes_ = self.penalties_.apply(decoder), LabelSet.of(decoder.labels).array.copy()
         return self
 
     def predict(self, X: Any) -> list[NDArray[Any] | None]:
         """An array of labels for each item, or None where no labels that keep the hard rules were found."""
         check_is_fitted(self)
-        return Sequences.of(self.decoder_, X).predicted(self.time_limit)
+        return Sequences.of(self.decoder_, X).predicted()
 
     def score(self, X: Any, y: Any) -> float:
         """The share of tokens that get their gold label."""
         check_is_fitted(self)
-        return Sequences.of(self.decoder_, X, y).accuracy(self.time_limit)
+        return Sequences.of(self.decoder_, X, y).accuracy()

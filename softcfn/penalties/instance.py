@@ -18,7 +18,7 @@ from softcfn.penalties.scaling import scaled
 from softcfn.problem import Problem, Rule
 from softcfn.solution import Solution, Violation
 from softcfn.solving import evaluated, solve_network
-from softcfn.terms import _TAPE_LOCK
+from softcfn.terms import TAPE_LOCK
 
 
 class OutOfTimeError(EngineError):
@@ -43,7 +43,7 @@ class Instance:
         self.cells = np.flatnonzero(~np.isnan(gold))
         self._codes = gold[self.cells].astype(np.int64)
         tape, problem = model.tape, model.copy()
-        with _TAPE_LOCK:
+        with TAPE_LOCK:
             wrong = tape.binary(MATCH, tape.variable_literals[self.cells], tape.constants(self._codes)) ^ 1
         errors = Rule("penalty", "", None, None, Expr(tape, wrong, Kind.BOOLEAN), 1.0, task.priority or 0)
         problem.rules.append(errors)

@@ -71,24 +71,12 @@ class Sequences:
     def errors(self, found: Decoded) -> Ints:
         return np.diff(np.append(0, np.cumsum(found.codes != np.concatenate(self.gold)))[found.offsets])
 
-    def predicted(self, time_limit: float | None = None, **options: Any) -> list[NDArray[Any] | None]:
-        """The best labels of each sequence. A decoder has no time limit, so under one each is an ordinary model."""
-        if time_limit is None:
-            return list(self.decoder.decode(self.batch, **options))
-        found: list[NDArray[Any] | None] = []
-        for item, length in zip(self.items, self.batch.lengths, strict=True):
-            if not length:
-                found += Sequences(self.decoder, [item], []).predicted(**options)
-                continue
-            solution = self.decoder.model(*item, **options).solve(time_limit=time_limit)
-            if solution.interrupted:
-                raise KeyboardInterrupt
-            found.append(solution[NAME] if solution.feasible else None)
-        return found
+    def predicted(self, **options: Any) -> list[NDArray[Any] | None]:
+        return list(self.decoder.decode(self.batch, **options))
 
-    def accuracy(self, time_limit: float | None = None, **options: Any) -> float:
+    def accuracy(self, **options: Any) -> float:
         labels = LabelSet.of(self.decoder.labels).array
-        pairs = zip(self.predicted(time_limit, **options), self.gold, strict=True)
+        pairs = zip(self.predicted(**options), self.gold, strict=True)
         return sum(int((own == labels[gold]).sum()) for own, gold in pairs if own is not None) / len(self.batch.scores)
 
     def as_model(self, number: int) -> tuple[Model, dict[str, Any]]:
@@ -148,10 +136,10 @@ def _repaired(sequences: Sequences) -> tuple[Sequences, list[Conflict]]:
 
 
 def learn_on_sequences(
-    sequences: Sequences, training: Training, validation: float | None, fixed: Iterable[str], time_limit: float | None
+    sequences: Sequences, training: Training, validation: float | None, fixed: Iterable[str]
 ) -> Penalties:
     """As ``learn_penalties``, to which it leaves what needs each model's own terms or a time limit."""
-    count, lengths = len(sequences.gold), sequences.batch.lengths
+    count, lengths, time_limit = len(sequences.gold), sequences.batch.lengths, sequences.decoder.time_limit
     needs_models = training.method == "count" or not training.nonnegative or time_limit is not None
     if needs_models or sequences.evaluated.fallbacks > np.count_nonzero(lengths == 0):
         models, gold = zip(*map(sequences.as_model, range(count)), strict=True)

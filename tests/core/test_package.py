@@ -43,6 +43,15 @@ def test_a_cached_kernel_follows_a_change_in_its_callee(tmp_path):
         assert output("import caller; print(caller.f())", tmp_path).strip() == value
 
 
+def test_a_cache_that_names_a_type_since_removed_is_replaced(tmp_path):
+    for name in ("Old", "New"):
+        (tmp_path / "own.py").write_text(
+            f"import collections\nfrom softcfn.jit import kernel\n{name} = collections.namedtuple('{name}', 'x')\n"
+            f"@kernel\ndef f(pair): return pair.x\ndef g(): return f({name}(7))\n"
+        )
+        assert output("import own; print(own.g())", tmp_path, PYTHONDONTWRITEBYTECODE="1").strip() == "7"
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "own.py").write_text("from softcfn.jit import kernel\n@kernel\ndef f(): return 7\n")
     blocked = tmp_path / "__pycache__"

@@ -241,3 +241,16 @@ def test_errors_in_the_rules_reach_the_caller():
 def test_an_unknown_option_is_named_with_the_known_ones():
     with pytest.raises(TypeError, match="unknown option 'n_jobs'; the options are transitions, start, end, weights"):
         sc.Decoder(LABELS).decode(GOOD, n_jobs=1)
+
+
+def test_a_time_limit_leaves_only_the_hard_instance_unproven():
+    def rules(m, y):
+        weights = np.random.default_rng(0).normal(size=(len(y), len(y)))
+        m.soft(y[:, None] != y, weights, name="pairs")
+
+    scores = [np.random.default_rng(1).normal(size=(length, 3)) for length in (3, 60)]
+    result = sc.Decoder(3, rules, time_limit=1).decode(scores)
+    assert result.proven.tolist() == [True, False] and result.feasible.all()
+    assert result.objectives == pytest.approx(sc.Decoder(3, rules).evaluate(scores, list(result)).objectives)
+    with pytest.raises(sc.ModelError, match="time_limit"):
+        sc.Decoder(3, time_limit=-1)

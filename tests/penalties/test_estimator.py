@@ -138,10 +138,8 @@ def test_a_time_limit_reaches_every_solve(monkeypatch):
         return confirmed(network, outcome, settings)
 
     monkeypatch.setattr(solving, "confirmed", spy)
-    fitted.set_params(time_limit=60)
-    assert list(map(list, fitted.predict(X))) == list(map(list, expected))
-    assert fitted.score(X, [*y[:-2], ["c"] * len(y[-2]), []]) == score < 1
-    assert limits.count(60) == 60
-    limits.clear()
-    clone(fitted).fit(X, y)
+    limited = clone(fitted).set_params(time_limit=60).fit(X, y)
+    assert list(map(list, limited.predict(X))) == list(map(list, expected))
+    assert limited.score(X, [*y[:-2], ["c"] * len(y[-2]), []]) == score < 1
+    assert limited.decoder_.time_limit == 60
     assert set(limits) == {60}

@@ -5,17 +5,14 @@ import math
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact import second_attempt
 from softcfn.engines.exact.analysis import BRIEF_WORK
-from softcfn.engines.exact.attempt import Attempt, attempt
+from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
 from softcfn.engines.exact.priorities import lexicographic
 from softcfn.network import Network
 
-_WORK_PER_SECOND = 5e6  # of a time limit: the search takes a few hundredths of it at most
-_SHORTEST_LIMIT = 0.1
-
 
 def solve(network: Network, settings: Settings) -> Outcome:
-    limit = _work_limit(settings)
+    limit = work_limit(settings.remaining())
     if len(network.costs) > 1:
         return _finished(network, lexicographic(network, limit), settings)
     found = attempt(network, min(limit, BRIEF_WORK))
@@ -24,14 +21,9 @@ def solve(network: Network, settings: Settings) -> Outcome:
     from softcfn.engines import pairwise
 
     def otherwise(whole: Network, own: Settings) -> Outcome:
-        return _finished(whole, second_attempt(whole, found, _work_limit(own)), own)
+        return _finished(whole, second_attempt(whole, found, work_limit(own.remaining())), own)
 
     return pairwise.solve(network, settings, otherwise)
-
-
-def _work_limit(settings: Settings) -> float:
-    seconds = settings.remaining()
-    return math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
 
 
 def _finished(network: Network, found: Attempt, settings: Settings) -> Outcome:

@@ -1,5 +1,6 @@
 """One attempt of the exact engine on a network."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from softcfn.jit import kernel
 from softcfn.network import Network
 
 _OPEN, _TRACKED = range(2)
+_WORK_PER_SECOND, _SHORTEST_LIMIT = 5e6, 0.1
 
 
 class Attempt(NamedTuple):
@@ -77,6 +79,11 @@ def _arguments(network: Network, scored: int = 0, chained: int = 0, given: int =
 def plan_of(network: Network, scored: int = 0, chained: int = 0, given: int = 0) -> tuple[Plan, int]:
     """The network's plan and the room for its tables, as ``analysed`` gives them. Cost ``i`` is the group ``i + 1``."""
     return analysed(*_arguments(network, scored, chained, given))
+
+
+def work_limit(seconds: float | None) -> float:
+    """The work that takes a few hundredths of a time limit at most."""
+    return math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
 
 
 def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:

@@ -154,6 +154,18 @@ def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[In
     return _assembled(problem, circuit, count, terms, views[: len(wires) + len(guides)], graded)
 
 
+def regraded(network: Network) -> Network | None:
+    """The whole model within a network's domains, graded for local search; None if a measure is refused."""
+    tape, count = network.problem.tape, network.variable_count
+    lower, upper = tape.lower.copy(), tape.upper.copy()
+    lower[:count], upper[:count] = network.lower, network.upper
+    try:
+        graded = compile_network(network.problem, graded=True, domains=(lower, upper))
+    except ModelError:
+        return None
+    return graded if graded.variable_count == count else None
+
+
 def refactored(network: Network, problem: Problem, factors: Floats) -> Network:
     """The ungraded network of ``problem``, which differs from ``network.problem`` only in these finite penalties."""
     terms = network.terms._replace(factors=factors)

@@ -154,3 +154,16 @@ def test_clauses_are_added_as_they_break(penalty):
         solution = m.solve(**options)
         assert "rules added as they broke" in solution.route
         assert (solution.status, solution.objective) == ("optimal", pytest.approx(expected))
+
+
+@pytest.mark.parametrize(("spare", "status", "route"), [(0, "optimal", "local search"), (-1, "infeasible", "integer")])
+def test_a_large_puzzle_goes_to_local_search_first(spare, status, route):
+    m = sc.Model()
+    x = m.ints(60, 0, 59, name="x")
+    m.hard([sc.all_different(x + slope * np.arange(60)) for slope in (-1, 0, 1)])
+    m.hard(x.sum() <= 59 * 30 + spare)
+    m.minimize(4)
+    solution = m.solve()
+    assert solution.status == status and solution.route.startswith(route)
+    if solution:
+        assert solution.objective == 4 and (solution["x"] == m.solve()["x"]).all()

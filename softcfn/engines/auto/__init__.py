@@ -2,6 +2,7 @@
 
 import math
 
+from softcfn.engines.auto import probe
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact import second_attempt
 from softcfn.engines.exact.analysis import BRIEF_WORK
@@ -18,6 +19,8 @@ def solve(network: Network, settings: Settings) -> Outcome:
     found = attempt(network, min(limit, BRIEF_WORK))
     if found.status != UNFINISHED:
         return _finished(network, found, settings)
+    if (satisfied := probe.satisfy(network, settings)) is not None:
+        return satisfied
     from softcfn.engines import pairwise
 
     def otherwise(whole: Network, own: Settings) -> Outcome:

@@ -176,7 +176,10 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
         part.variables += 1
         part.unguided += not guided
         part.labels += own.size if own.size else -np.inf
-        cells = own.size * variables[own.before].size if own.before else 0
+        is_priced = own.chained > 0  # a step that only forbids is no burden to a solver
+        for term in range(slots[2 * index + 1].first_term, slots[2 * index + 1].last_term):
+            is_priced |= plan.terms[term].group != HARD
+        cells = own.size * variables[own.before].size if is_priced else 0
         part.cells += cells
         part.inner_cells += cells if own.after else 0
     for term in range(slots[CONSTANT_SLOT].last_term, len(plan.terms)):

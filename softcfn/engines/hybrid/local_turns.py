@@ -9,8 +9,7 @@ import numpy as np
 
 from softcfn.engines.hybrid.progress import Progress
 from softcfn.engines.local import Walk
-from softcfn.errors import ModelError
-from softcfn.network import Network, compile_network
+from softcfn.network import Network, regraded
 
 LOCAL_SEARCH = "local search"
 
@@ -23,22 +22,11 @@ class LocalTurns:
 
     @functools.cached_property
     def _graded(self) -> Network | None:
-        """The whole model with its hard rules graded; None if one of their measures is refused."""
-        network = self._progress.network
-        lower, upper, count = (
-            network.problem.tape.lower.copy(),
-            network.problem.tape.upper.copy(),
-            network.variable_count,
-        )
-        lower[:count], upper[:count] = network.lower, network.upper
-        try:
-            return compile_network(network.problem, graded=True, domains=(lower, upper))
-        except ModelError:
-            return None
+        return regraded(self._progress.network)
 
     def _new_walk(self, rng: np.random.Generator) -> Walk | None:
         progress, graded = self._progress, self._graded
-        if graded is None or graded.variable_count != progress.network.variable_count:
+        if graded is None:
             return None
         settings = dataclasses.replace(
             progress.settings,

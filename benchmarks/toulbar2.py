@@ -85,7 +85,7 @@ def _rows(folder: Path, optima: dict[str, str], limit: int, seed: int) -> Iterat
 def main(argv: list[str] | None = None) -> None:
     parser = options(__doc__)
     parser.add_argument("files", nargs="*", help="the instances to run; all by default")
-    parser.add_argument("--time-limit", type=int, default=60, help="seconds for each solver on each instance")
+    parser.add_argument("--time-limit", type=int, default=15, help="seconds for each solver on each instance")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args(argv)
     folder, limit = arguments.data / "toulbar2", 2 if arguments.quick else arguments.time_limit

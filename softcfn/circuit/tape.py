@@ -107,8 +107,12 @@ class Tape:
             sides[0], sides[1] = left, right
             left, right = sides[0], sides[1]
         count = (left if shape else right).size
-        gate, _ = self._reserve(count, 2 * count)
-        _pair_writer()(self.op, self.start, self.operands, op, gate, left.ravel(), right.ravel(), count, negations)
+        gate, operand = self._reserve(count, 2 * count)
+        try:
+            _pair_writer()(self.op, self.start, self.operands, op, gate, left.ravel(), right.ravel(), count, negations)
+        except BaseException:  # such as Ctrl-C while the kernel is compiled; the model must stay usable
+            self.gate_count, self.operand_count = gate, operand
+            raise
         wires = np.arange(2 * gate + (negations >> 2), 2 * (gate + count), 2)
         return wires if len(shape or other) == 1 else wires.reshape(shape or other)
 

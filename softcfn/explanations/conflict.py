@@ -6,8 +6,6 @@ the same of its neighbours with no solver (model rotation).
 """
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import breadth_first_order
 
 from softcfn.circuit.evaluate import gate_values, view_values
 from softcfn.circuit.gates import Flags, Ints, ranges
@@ -37,6 +35,9 @@ class _Tests:
 
     def nearest_first(self, suspect: int) -> Ints:
         """The tests in the order in which a walk through shared gates and variables meets them."""
+        from scipy.sparse import coo_array  # SciPy is slow to load, and no other explanation needs it
+        from scipy.sparse.csgraph import breadth_first_order
+
         gates, size = self.circuit.gates, len(self.circuit.gates)
         owners, edges = ranges(gates["start"], gates["stop"] - gates["start"])
         operands = self.circuit.edges["literal"][edges] >> 1

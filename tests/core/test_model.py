@@ -306,3 +306,17 @@ def test_lists_generators_and_object_arrays():
     m.hard(sc.sum(cells, axis=0) <= 1)
     m.maximize(np.dot(sc.stack(cells[1]), [1, 2, 3]) + sc.sum([]))
     assert m.solve()[cells].tolist() == [[True, False, False], [False, True, True]]
+
+
+def test_a_model_stays_right_after_ctrl_c_in_an_operation(monkeypatch):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    m = sc.Model()
+    x = m.ints(3, 0, 5, name="x")
+    m.maximize((x * [1, 2, 3]).sum())
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("softcfn.circuit.tape._pair_writer", interrupted)
+        x + 1
+    m.hard(x + x[::-1] <= 4)
+    assert m.solve()["x"].tolist() == [0, 2, 4]

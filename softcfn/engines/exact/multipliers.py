@@ -37,7 +37,9 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
     is_local = np.ones(len(plan.gates), bool)
     is_local[plan.wide_terms] = False
     flat = terms[brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)]
-    cases = sorted(_cases(network, only(network, is_local), counts, flat[:_MOST_FLAT]), key=lambda case: case[0])
+    if len(flat) > _MOST_FLAT:
+        return None
+    cases = sorted(_cases(network, only(network, is_local), counts, flat), key=lambda case: case[0])
     limit = min(limit / max(len(cases), 1), wanted * (_BASE_WORK + _WORK_PER_EDGE * len(plan.edges)))
     ranked: list[tuple[float, Ints]] = []
     for bound, case in cases:

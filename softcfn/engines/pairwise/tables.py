@@ -11,6 +11,7 @@ from softcfn.network import Network
 from softcfn.scopes import Scopes
 
 _MOST_TERMS, _MOST_CELLS, _WIDEST_DOMAIN = 20_000, 2**22, 1000
+_MANY_VARIABLES, _FEWEST_PAIRS = 500, 1.5  # per variable; a solver ends a sparser network before it is tabulated
 _UNITS = 2.0**48  # costs that are no short decimals are rounded to this many parts of their total
 
 
@@ -73,6 +74,8 @@ def pairwise_form(network: Network) -> Pairwise | None:
     pairs, widths = np.zeros((len(gates), 2), np.int64), np.zeros(len(gates), np.int64)
     _widths(gates, edges, pairs, widths)
     if widths[roots].min() < 1 or widths[roots].max() > 2 or widths[cost.gates].max() < 2:
+        return None
+    if network.variable_count > max(_MANY_VARIABLES, np.count_nonzero(widths[roots] == 2) / _FEWEST_PAIRS):
         return None
     sizes = np.append(1, network.upper - network.lower + 1)
     if sizes.max() > _WIDEST_DOMAIN or sizes.sum() + sizes[pairs[roots]].prod(1).sum() > _MOST_CELLS:

@@ -23,7 +23,7 @@ _FIRST_SIZE = 60  # variables in a neighbourhood
 _STEP = 0.12  # seconds for a neighbourhood, which is sized to be just solved in that time
 _RESTLESS = 0.7  # the share of neighbourhoods that may leave the cost a little higher
 _LOCAL_STEP = 0.25  # seconds
-_LOCAL_SHARES = 0.35, 0.7  # of the workers' time: if another method found the best assignment, and if local search did
+_LOCAL_SHARES = 0.15, 0.6  # of the workers' time: if other methods have lately gained more, and if local search has
 # Shares of the time limit:
 _ONE_PART, _RELAXING, _FIRST_WALK, _WANDERING, _SETTLING = 0.1, 0.02, 0.05, 0.15, 0.1
 
@@ -59,7 +59,8 @@ class Improver:
                 if progress.elapsed() > self._relax_again_at and self._idle() > _RELAXING * self._seconds:
                     self._opening, self._relax_again_at = [self._relax], math.inf
                 opening = self._opening.pop(0) if self._opening else None
-            began, share = time.monotonic(), _LOCAL_SHARES[progress.finder == LOCAL_SEARCH]
+                share = _LOCAL_SHARES[2 * progress.gains.get(LOCAL_SEARCH, 0.0) >= sum(progress.gains.values())]
+            began = time.monotonic()
             if opening is not None:
                 opening(Effort(_ONE_PART * self._seconds, stop, rng))
             elif not self._local_turns.is_spent and (progress.best is None or self._local_credit >= 0):

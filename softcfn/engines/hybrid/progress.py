@@ -13,6 +13,7 @@ from softcfn.network import Network
 from softcfn.stopping import Signal
 
 _NOISE = 1e-13  # of a sum of costs, relative to the size of its terms
+_HALF_LIFE = 0.03  # of a gain, as a share of the time limit
 
 
 class Point(NamedTuple):
@@ -46,6 +47,7 @@ class Progress:
         self.lock = threading.RLock()
         self._trace: list[tuple[float, float]] = []
         self.finder = ""
+        self.gains: dict[str, float] = {}  # by finder: how much it has lately improved the best assignment
 
     def elapsed(self) -> float:
         return self.settings.elapsed()
@@ -76,6 +78,10 @@ class Progress:
         with self.lock:
             if self._closed or (self.best is not None and point.gain_over(self.best) <= 0):
                 return False
+            if self.best is not None:
+                kept = 0.5 ** ((self.elapsed() - self.improved_at) / (_HALF_LIFE * (self.settings.time_limit or 1)))
+                self.gains = {own: kept * gain for own, gain in self.gains.items()}
+                self.gains[finder] = self.gains.get(finder, 0.0) + point.gain_over(self.best)
             self.best = self.current = point
             self.finder, self.improved_at = finder, self.elapsed()
             self._trace.append((self.improved_at, sum(point.costs)))

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -102,10 +103,9 @@ class Tape:
             self.start[gate + 1] = operand + 2
             return _ZERO + (2 * gate + (negations >> 2))
         if shape and other and shape != other:
-            check_size(math.prod(shape := broadcast_shape(shape, other)))
-            sides = np.empty((2, *shape), np.int64)
-            sides[0], sides[1] = left, right
-            left, right = sides[0], sides[1]
+            return self._broadcast_binary(op, broadcast_shape(shape, other), left, right, negations)
+        if "softcfn.jit" not in sys.modules:  # a program that only states, reads or writes models need not load Numba
+            return self._broadcast_binary(op, shape or other, left, right, negations)
         count = (left if shape else right).size
         gate, operand = self._reserve(count, 2 * count)
         try:
@@ -115,6 +115,13 @@ class Tape:
             raise
         wires = np.arange(2 * gate + (negations >> 2), 2 * (gate + count), 2)
         return wires if len(shape or other) == 1 else wires.reshape(shape or other)
+
+    def _broadcast_binary(self, op: int, shape: tuple[int, ...], left: Wires, right: Wires, negations: int) -> Wires:
+        wires, slots = self._batch(op, shape, math.prod(shape), 2)
+        slots = slots.reshape((*shape, 2))
+        slots[..., 0] = left ^ _ONE if negations & NOT_LEFT else left
+        slots[..., 1] = right ^ _ONE if negations & NOT_RIGHT else right
+        return wires ^ _ONE if negations & NOT_RESULT else wires
 
     def gates(self, op: int, operands: Wires, number: ArrayLike | None = None) -> Wires:
         """One gate per row: the last axis of ``operands`` lists its operands."""

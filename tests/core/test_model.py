@@ -315,6 +315,7 @@ def test_a_model_stays_right_after_ctrl_c_in_an_operation(monkeypatch):
     m = sc.Model()
     x = m.ints(3, 0, 5, name="x")
     m.maximize((x * [1, 2, 3]).sum())
+    m.solve()  # from now on, operations are written by a kernel
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("softcfn.circuit.tape._pair_writer", interrupted)
         x + 1

@@ -21,11 +21,12 @@ def output(code, *folders, **variables):
     ).stdout
 
 
-def test_importing_and_declaring_load_nothing_heavy():
+def test_importing_and_modelling_load_nothing_heavy():
     code = """
 import sys, softcfn as sc
 m = sc.Model()
-m.ints(3, 0, 5)
+x = m.ints(3, 0, 5)
+m.soft(sc.all_different(x) | (x[1:] > x[:-1]))
 print(*{name.split(".")[0] for name in sys.modules})
 """
     assert not set(output(code).split()) & {"numba", "ortools", "highspy", "pulp", "matplotlib", "sklearn", "deap"}

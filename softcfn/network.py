@@ -27,6 +27,16 @@ class Cost(NamedTuple):
     def value(self, gate_values: Floats) -> float:
         return self.constant + float(self.weights.dot(gate_values[self.gates]))
 
+    def least_terms(self, circuit: Circuit) -> Floats:
+        """The least that each term can cost."""
+        gates = circuit.gates
+        return self.weights * np.where(self.weights > 0, gates["lower"][self.gates], gates["upper"][self.gates])
+
+    def spreads(self, circuit: Circuit) -> Floats:
+        """How much each term's cost can vary."""
+        gates = circuit.gates[self.gates]
+        return np.abs(self.weights) * (gates["upper"] - gates["lower"])
+
     def by_gate(self, count: int) -> Floats:
         """The weight of each of so many gates."""
         weights = np.zeros(count)

@@ -24,6 +24,7 @@ from softcfn.expressions import LabelSet
 
 _LEAST_CHUNK, _LARGEST_CHUNK = 30_000, 3_000_000  # in gates and scores
 _CHUNKS_PER_THREAD = 8
+_WORK_BEFORE_PRICING = 3e6  # then an ordinary model is faster, as it prices its counts by multipliers
 
 
 @functools.cache
@@ -37,9 +38,6 @@ def _cores() -> int:
 def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
     """Threads do not survive a fork, so each process has its own."""
     return ThreadPoolExecutor(threads, "softcfn-decoder")
-
-
-_WORK_BEFORE_PRICING = 3e6  # then an ordinary model is faster, as it prices its counts by multipliers
 
 
 def _in_chunks(work: Callable[[int, int], None], count: int, size: int, n_jobs: int | None) -> None:

@@ -58,12 +58,10 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
 
 def _cases(network: Network, local: Network, counts: list[Count], flat: Ints) -> Iterator[tuple[float, Network]]:
     """For each value of the flat terms' gates: a bound on the cost, and the network with its counts priced."""
-    (cost,), gates = network.costs, network.circuit.gates
-    weights = cost.by_gate(len(gates))
-    others = weights.copy()
-    others[[*local.costs[0].gates, *(gate for count in counts for gate in count.terms)]] = 0
-    used = np.flatnonzero(others)
-    least = cost.constant + others[used] @ np.where(others[used] > 0, gates["lower"][used], gates["upper"][used])
+    (cost,) = network.costs
+    weights = cost.by_gate(len(network.circuit.gates))
+    is_priced = np.isin(cost.gates, [*local.costs[0].gates, *(gate for count in counts for gate in count.terms)])
+    least = cost.constant + cost.least_terms(network.circuit)[~is_priced].sum()
     for literals in itertools.product(*[(2 * gate, 2 * gate + 1) for gate in flat.tolist()]):
         hard = np.union1d(network.hard, np.array(literals, np.int64))
         prices = [count.prices(weights, hard) for count in counts]
@@ -77,8 +75,7 @@ def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> t
     """The best Lagrangian bound found, and its multipliers. Each has a step that grows until its slope changes sign."""
     (cost,), size = local.costs, len(counts)
     grouped = dataclasses.replace(local, costs=(cost, *(count.parts for count in counts)))
-    gates = local.circuit.gates[cost.gates]
-    typical = np.median(np.abs(cost.weights) * (gates["upper"] - gates["lower"])) if len(gates) else 0.0
+    typical = np.median(cost.spreads(local.circuit)) if len(cost.gates) else 0.0
     steps = _FIRST_STEP * typical / np.array([np.abs(count.parts.weights).mean() for count in counts])
     multipliers, signs = np.zeros(size), np.zeros(size)
     best = -math.inf, multipliers

@@ -17,11 +17,6 @@ def _size(network: Network, cost: Cost, values: Floats) -> float:
     return float(np.abs(cost.weights) @ np.maximum(np.abs(values[cost.gates]), least))
 
 
-def _spreads(network: Network, cost: Cost) -> Floats:
-    gates = network.circuit.gates[cost.gates]
-    return np.abs(cost.weights) * (gates["upper"] - gates["lower"])
-
-
 def lexicographic(network: Network, limit: float) -> Attempt:
     """Add one priority at a time. The best weighted sum is optimal if it leaves the higher priorities at their best."""
     costs = network.costs
@@ -32,11 +27,12 @@ def lexicographic(network: Network, limit: float) -> Attempt:
     for level in range(1, len(costs)):
         if best.status != SOLVED:
             break
-        spread = _spreads(network, costs[level]).sum()
+        spread = costs[level].spreads(network.circuit).sum()
         if not spread:
             continue
         steps = [
-            scales[1 + i] * np.minimum(np.abs(costs[i].weights), _spreads(network, costs[i])) for i in range(level)
+            scales[1 + i] * np.minimum(np.abs(costs[i].weights), costs[i].spreads(network.circuit))
+            for i in range(level)
         ]
         step = min((own[own > 0].min() for own in steps if own.any()), default=spread)
         for margin in _MARGINS:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints
+from softcfn.circuit.gates import Ints
 from softcfn.engines.base import Outcome, Status
 from softcfn.engines.hybrid.local_turns import LOCAL_SEARCH, LocalTurns
 from softcfn.engines.hybrid.methods import Method, Rota
@@ -17,7 +17,6 @@ from softcfn.engines.hybrid.parts import satisfy_parts
 from softcfn.engines.hybrid.progress import Point, Progress
 from softcfn.engines.hybrid.relaxation import Relaxation
 from softcfn.engines.hybrid.resolving import Effort, Resolver
-from softcfn.network import Cost, Network
 
 _FIRST_SIZE = 60  # variables in a neighbourhood
 _STEP = 0.12  # seconds for a neighbourhood, which is sized to be just solved in that time
@@ -31,7 +30,7 @@ _ONE_PART, _RELAXING, _FIRST_WALK, _WANDERING, _SETTLING = 0.1, 0.02, 0.05, 0.15
 class Improver:
     def __init__(self, progress: Progress, seconds: float) -> None:
         network = progress.network
-        progress.raise_bound(network.costs[0].constant + float(_least_terms(network, network.costs[0]).sum()))
+        progress.raise_bound(network.costs[0].constant + float(network.costs[0].least_terms(network.circuit).sum()))
         # Local search comes first, as it often has an assignment before the program for the rest is even built.
         self._local_turns, self._local_credit = LocalTurns(progress), 0.0  # the seconds that it is owed
         rng = np.random.default_rng(progress.settings.seed)
@@ -109,7 +108,7 @@ class Improver:
         """A variable of a costly term half of the time, and otherwise any."""
         network = self._progress.network
         cost = network.costs[rng.integers(len(network.costs))]
-        excess = np.maximum(cost.weights * point.gate_values[cost.gates] - _least_terms(network, cost), 0)
+        excess = np.maximum(cost.weights * point.gate_values[cost.gates] - cost.least_terms(network.circuit), 0)
         if rng.random() < 0.5 and 0 < excess.sum() < np.inf:
             for variable in self._graph.variables_under(rng.choice(cost.gates, 1, p=excess / excess.sum()), rng):
                 return int(variable)
@@ -145,8 +144,3 @@ class Improver:
         factor = 0.75 if not answer.proven else 1.3 if is_quick else 1.03 if gain > 0 else 1.1
         method.share = min(1.0, max(method.share * factor, 2 / len(self._graph.searched)))
         return max(gain, 0.0)
-
-
-def _least_terms(network: Network, cost: Cost) -> Floats:
-    gates = network.circuit.gates
-    return cost.weights * np.where(cost.weights > 0, gates["lower"][cost.gates], gates["upper"][cost.gates])

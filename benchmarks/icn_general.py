@@ -7,7 +7,7 @@ from statistics import mean
 from benchmarks.common import duration, options, print_table, timed
 from benchmarks.icn_held_out import HELD_OUT
 from benchmarks.icn_predicates import DEVELOPMENT, Case
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.icn import Space, complete_space, learn_cost
 
 

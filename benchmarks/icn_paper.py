@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.common import duration, options, print_table, timed
-from softcfn.calling import verdicts
+from softcfn._support.calling import verdicts
 from softcfn.icn import CostFunction, Space, learn_cost
 
 # A sample has this many solutions and as many other rows. Table 3 is on the scale of the total error divided by it.

@@ -15,9 +15,10 @@ import softcfn as sc
 from benchmarks import local_search_models as models
 from benchmarks.common import duration, options, print_table, timed
 from examples import nurse_rostering
+from softcfn._support.budget import Budget
+from softcfn.compiler.network import compile_network
 from softcfn.engines import local
 from softcfn.engines.base import Settings
-from softcfn.network import compile_network
 
 Build = Callable[[], sc.Model]
 NETWORKS = ("404.wcsp", "505.wcsp", "brock200_4.clq.wcnf", "celar6sub0.wcsp", "pedigree9.uai", "GeomSurf-7-gm256.uai")
@@ -42,7 +43,7 @@ def time_to_reach(build: Build, target: float, limit: float, seed: int) -> tuple
         if network.costs[0].value(network.gate_values(assignment)) <= target:
             stop.set()
 
-    settings = Settings(time_limit=limit, seed=seed, threads=1, stop=stop, on_solution=check)
+    settings = Settings(budget=Budget(limit, stop), seed=seed, threads=1, on_solution=check)
     network = compile_network(build(), graded=True)
     trace = local.solve(network, settings).trace
     return settings.elapsed() if stop.is_set() else np.inf, trace[-1][1] if trace else np.inf

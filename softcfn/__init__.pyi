@@ -1,16 +1,9 @@
-from .batch import solve_many as solve_many
-from .comparison import Comparison as Comparison
-from .comparison import compare as compare
-from .decoder import Decoded as Decoded
-from .decoder import Decoder as Decoder
-from .decoder import bilou as bilou
-from .decoder import bio as bio
+from ._support.errors import EngineError as EngineError
+from ._support.errors import InexactError as InexactError
+from ._support.errors import ModelError as ModelError
+from ._support.errors import NoSolutionError as NoSolutionError
 from .display.sequence import show_sequence as show_sequence
 from .engines.base import Status as Status
-from .errors import EngineError as EngineError
-from .errors import InexactError as InexactError
-from .errors import ModelError as ModelError
-from .errors import NoSolutionError as NoSolutionError
 from .explanations import explain as explain
 from .explanations import explain_infeasible as explain_infeasible
 from .explanations import keeping_penalty as keeping_penalty
@@ -34,7 +27,16 @@ from .formats import read as read
 from .icn import CostFunction as CostFunction
 from .icn import learn_cost as learn_cost
 from .icn import load_cost as load_cost
-from .model import Model as Model
+from .inference.batch import solve_many as solve_many
+from .inference.comparison import Comparison as Comparison
+from .inference.comparison import compare as compare
+from .inference.decoder import Decoded as Decoded
+from .inference.decoder import Decoder as Decoder
+from .inference.decoder import bilou as bilou
+from .inference.decoder import bio as bio
+from .inference.model import Model as Model
+from .inference.solution import Solution as Solution
+from .inference.solution import Violation as Violation
 from .penalties import ConstrainedTagger as ConstrainedTagger
 from .penalties import Penalties as Penalties
 from .penalties import RuleReport as RuleReport
@@ -53,7 +55,5 @@ from .rules import ordered as ordered
 from .rules import regular as regular
 from .rules import table as table
 from .rules import table_cost as table_cost
-from .solution import Solution as Solution
-from .solution import Violation as Violation
 
 __version__: str

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from softcfn.compiler.network import compile_network
 from softcfn.engines import integer_program, pairwise
-from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.base import Outcome, Status
 from softcfn.engines.pairwise import attempt
-from softcfn.network import compile_network
-from softcfn.solving import confirmed
+from softcfn.inference.solving import confirmed, settings_for
 
 
 def random_network(seed, count=5, widest=13):
@@ -41,7 +41,7 @@ def no_answer(network, settings):
 
 
 def solved(model, otherwise=no_answer, **options):
-    network, settings = compile_network(model), Settings(**options)
+    network, settings = compile_network(model), settings_for(model, options)
     return confirmed(network, pairwise.solve(network, settings, otherwise), settings)
 
 

@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from softcfn._support.errors import EngineError, ModelError
 from softcfn.cli.exit_codes import Exit
 from softcfn.cli.options import parser
-from softcfn.errors import EngineError, ModelError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,7 +55,7 @@ def _drop_unwritten_output() -> None:
 
 
 def _complain(message: str, code: Exit) -> Exit:
-    from softcfn.display.reports import printable
+    from softcfn._support.reports import printable
 
     with contextlib.suppress(OSError):
         print(f"softcfn: {printable(message)}", file=sys.stderr)

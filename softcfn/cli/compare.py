@@ -5,8 +5,8 @@ from argparse import Namespace
 from softcfn.cli import exit_codes
 from softcfn.cli.output import new_axes, print_json, progress, save_figure, show
 from softcfn.cli.reading import read_model
-from softcfn.comparison import compare
 from softcfn.engines.names import SOLVERS
+from softcfn.inference.comparison import compare
 
 
 def run(options: Namespace) -> int:

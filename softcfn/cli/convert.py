@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
+from softcfn._support.errors import ModelError
+from softcfn._support.reports import counted
 from softcfn.cli.exit_codes import Exit
 from softcfn.cli.output import print_json, progress, show
 from softcfn.cli.reading import read_model
-from softcfn.display.reports import counted
-from softcfn.errors import ModelError
 
 
 def run(options: Namespace) -> int:

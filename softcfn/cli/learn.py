@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from softcfn import rules
+from softcfn._support.errors import ModelError
 from softcfn.cli.exit_codes import Exit
 from softcfn.cli.options import RULES
 from softcfn.cli.output import new_axes, print_json, save_figure, show
-from softcfn.errors import ModelError
 from softcfn.icn import display, learn_cost
 from softcfn.learning.scratch import as_predicate
 

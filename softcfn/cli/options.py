@@ -22,7 +22,7 @@ class _Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-\.?\d")  # else "--domain -1..1" is taken for two options
 
     def error(self, message: str) -> NoReturn:
-        from softcfn.display.reports import printable
+        from softcfn._support.reports import printable
 
         super().error(printable(message))
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ilp.files import atomic_write
-from softcfn.display.reports import Block, Table, as_text, printable, shown
+from softcfn._support.reports import Block, Table, as_text, printable, shown
 
 
 def show(blocks: Iterable[Block]) -> None:

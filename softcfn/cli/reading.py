@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from softcfn.cli.output import progress
 from softcfn.formats import read
-from softcfn.model import Model
+from softcfn.inference.model import Model
 
 
 def read_model(options: Namespace) -> Model:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from softcfn._support.reports import Block, Table, number
 from softcfn.cli import exit_codes
 from softcfn.cli.output import print_json, progress, show
 from softcfn.cli.reading import read_model
-from softcfn.display.reports import Block, Table, number
 from softcfn.display.summaries import headline, values_table
 from softcfn.explanations.breakdown import explain
 from softcfn.expressions.data import subscript
-from softcfn.solution import Solution
+from softcfn.inference.solution import Solution
 
 if TYPE_CHECKING:
     from softcfn.explanations import Infeasibility

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from softcfn.display.reports import as_html, as_text
+from softcfn._support.reports import as_html, as_text
 
 
 def _blocks(kind: str, subject: Any) -> Any:

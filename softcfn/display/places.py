@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import VAR, Circuit, Ints, ranges
-from softcfn.circuit.rewrite import scope
-from softcfn.circuit.simplify import simplify
-from softcfn.circuit.tape import Tape
-from softcfn.solution import Solution, Violation
+from softcfn.gates.kinds import VAR, Circuit, Ints, ranges
+from softcfn.gates.rewrite import scope
+from softcfn.gates.simplify import simplify
+from softcfn.gates.tape import Tape
+from softcfn.inference.solution import Solution, Violation
 
 
 def cells_under(circuit: Circuit, gate: int) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.patches import Rectangle
 
-from softcfn.display.reports import printable
+from softcfn._support.reports import printable
 
 _LINE_WIDTH = 84  # characters
 _POINTS = 10

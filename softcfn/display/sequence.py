@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from rich.cells import cell_len
 
-from softcfn.circuit.evaluate import gate_values, view_values
-from softcfn.circuit.gates import Ints, ranges
-from softcfn.circuit.simplify import simplify
+from softcfn._support.errors import ModelError
+from softcfn._support.reports import MOST_ROWS, Table, as_html, as_text, html_frame, padded, printable
 from softcfn.display.places import cells_of, rule_and_place, violations_by_term
-from softcfn.display.reports import MOST_ROWS, Table, as_html, as_text, html_frame, padded, printable
 from softcfn.display.summaries import violation_row
-from softcfn.errors import ModelError
 from softcfn.expressions import Expr
-from softcfn.measures.amount import amounts
-from softcfn.solution import Solution, Violation
+from softcfn.gates.evaluate import gate_values, view_values
+from softcfn.gates.kinds import Ints, ranges
+from softcfn.gates.simplify import simplify
+from softcfn.inference.solution import Solution, Violation
+from softcfn.model.measures.amount import amounts
 
 _LOCAL = 3  # an element over this many positions or fewer is marked at all of them
 _BLAME_BUDGET, _BATCH = 200_000_000, 2_000_000  # gate values

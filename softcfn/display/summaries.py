@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from softcfn.display.reports import MOST_ROWS, Block, Table, counted, listing, number
+from softcfn._support.reports import MOST_ROWS, Block, Table, counted, listing, number
 from softcfn.expressions import Kind, Labels
 from softcfn.expressions.data import subscript
 
 if TYPE_CHECKING:
-    from softcfn.problem import Problem, Rule, Variable
-    from softcfn.solution import Solution, Violation
+    from softcfn.inference.solution import Solution, Violation
+    from softcfn.model.problem import Problem, Rule, Variable
 
 _VALUES_WIDTH = 50  # characters
 _KINDS = {"prefix": "soft, per prefix", "cases": "soft, by cases"}

@@ -1,22 +1,23 @@
 """The engine that hands a network's whole integer linear program to a solver."""
 
 import ilp
-from softcfn.circuit.gates import Floats
+from softcfn._support.errors import EngineError, InexactError
+from softcfn._support.stopping import Signal
+from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.errors import EngineError, InexactError
-from softcfn.linear import linearize
-from softcfn.network import Network
+from softcfn.engines.linear import linearize
+from softcfn.gates.kinds import Floats
 
 
 def solve(network: Network, settings: Settings, solver: str | None = None) -> Outcome:
     """Solve with the named solver, or with the one that suits the program."""
     linear = linearize(network)
-    program, trace = linear.program, []
+    program, budget, trace = linear.program, settings.budget, []
 
     def improved(values: Floats, _bound: float) -> None:
         assignment = linear.assignment(values, settings.start)
         gate_values = network.gate_values(assignment)
-        trace.append((settings.elapsed(), sum(cost.value(gate_values) for cost in network.costs)))
+        trace.append((settings.budget.elapsed(), sum(cost.value(gate_values) for cost in network.costs)))
         if settings.on_solution is not None:
             settings.on_solution(assignment)
 
@@ -25,13 +26,13 @@ def solve(network: Network, settings: Settings, solver: str | None = None) -> Ou
         result = ilp.solve(
             program,
             solver,  # type: ignore[arg-type]
-            time_limit=settings.remaining(),
+            time_limit=budget.remaining() if budget.is_timed else None,
             seed=settings.seed,
             threads=settings.threads,
             start=None if settings.start is None else linear.start(settings.start),
             verbose=settings.verbose,
-            on_solution=improved if settings.on_solution or settings.time_limit else None,
-            stop=settings.stop,
+            on_solution=improved if settings.on_solution or budget.is_timed else None,
+            stop=Signal(budget.is_stopped) if budget.is_stoppable else None,
         )
     except ilp.RangeError as error:
         raise InexactError(f"the model cannot be solved exactly: {error}") from None

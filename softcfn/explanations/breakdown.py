@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.display.reports import MOST_ROWS, Block, Report, Table, number
+from softcfn._support.reports import MOST_ROWS, Block, Report, Table, number
 from softcfn.display.summaries import headline, priorities_line, violations_table
-from softcfn.solution import Solution
+from softcfn.inference.solution import Solution
 
 
 class RuleCost(NamedTuple):

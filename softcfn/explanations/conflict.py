@@ -7,14 +7,14 @@ the same of its neighbours with no solver (model rotation).
 
 import numpy as np
 
-from softcfn.circuit.evaluate import gate_values, view_values
-from softcfn.circuit.gates import Flags, Ints, ranges
-from softcfn.circuit.simplify import simplify
-from softcfn.circuit.tape import Tape
 from softcfn.display.places import cells_under
 from softcfn.engines.base import Status
 from softcfn.explanations.elements import HardElements
 from softcfn.explanations.questions import Solver, requiring, with_only
+from softcfn.gates.evaluate import gate_values, view_values
+from softcfn.gates.kinds import Flags, Ints, ranges
+from softcfn.gates.simplify import simplify
+from softcfn.gates.tape import Tape
 
 _FIRST_WINDOW, _GROWTH = 8, 4
 _FIRST_PATIENCE = 1.0  # seconds for one solve; what it leaves undecided is tried again with more

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
+from softcfn._support.errors import ModelError
+from softcfn._support.reports import Block, Report, Table, counted, number
+from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.display.places import named_cells, violations_by_term
-from softcfn.display.reports import Block, Report, Table, counted, number
 from softcfn.display.summaries import violations_table
 from softcfn.engines.base import Status
-from softcfn.errors import ModelError
 from softcfn.explanations.breakdown import explain
 from softcfn.explanations.conflict import minimal_conflict
 from softcfn.explanations.elements import HardElement, HardElements
@@ -21,10 +21,10 @@ from softcfn.explanations.questions import Solver, problem_of, requiring
 from softcfn.expressions import Expr, Kind
 from softcfn.expressions.data import subscript
 from softcfn.expressions.functions import rule_on
-from softcfn.problem import Problem, Rule
-from softcfn.solution import Solution, Violation
-from softcfn.solving import evaluated
-from softcfn.terms import TAPE_LOCK
+from softcfn.gates.kinds import Ints
+from softcfn.inference.solution import Solution, Violation
+from softcfn.inference.solving import evaluated
+from softcfn.model.problem import Problem, Rule
 
 _TIE_SECONDS, _TIE_FACTOR = 1.0, 3  # the search among ties gets this long, plus this many times the solve's time
 

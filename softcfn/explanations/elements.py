@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, EQ, FALSE, MUL, RATIO, SUB, SUM, TRUE, Ints
-from softcfn.circuit.simplify import cone
-from softcfn.circuit.tape import Tape
+from softcfn._support.reports import Table, listing
+from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.display.places import cells_of
-from softcfn.display.reports import Table, listing
 from softcfn.expressions import Expr, Kind, Labels
 from softcfn.expressions.data import subscript
-from softcfn.problem import Problem
+from softcfn.gates.kinds import AND, EQ, FALSE, MUL, RATIO, SUB, SUM, TRUE, Ints
+from softcfn.gates.simplify import cone
+from softcfn.gates.tape import Tape
+from softcfn.model.problem import Problem
 from softcfn.rules.rows import evaluator
-from softcfn.terms import TAPE_LOCK
 
 _MOST_VALUES_TRIED = 256
 

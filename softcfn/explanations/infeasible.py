@@ -8,17 +8,17 @@ from numbers import Real
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats
-from softcfn.display.reports import Block, Report, counted, listing, number
+from softcfn._support.errors import ModelError
+from softcfn._support.reports import Block, Report, counted, listing, number
+from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Status
-from softcfn.errors import ModelError
 from softcfn.explanations.conflict import minimal_conflict
 from softcfn.explanations.elements import HardElement, HardElements, elements_table
 from softcfn.explanations.questions import Solver, problem_of, requiring, with_only
 from softcfn.expressions import Expr, Kind
-from softcfn.network import compile_network
-from softcfn.problem import Problem, Rule
-from softcfn.solution import Solution
+from softcfn.gates.kinds import Floats
+from softcfn.inference.solution import Solution
+from softcfn.model.problem import Problem, Rule
 
 # A conflict is usually far easier to find than the cheapest relaxation, which must not hold it back for hours.
 _PATIENCE, _PATIENCE_FACTOR = 30.0, 10

@@ -12,21 +12,21 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags
+from softcfn._support.errors import ModelError, NoSolutionError
+from softcfn._support.reports import Block, Report, number
+from softcfn.compiler.network import compile_network
 from softcfn.display.places import rule_and_place, violations_by_term
-from softcfn.display.reports import Block, Report, number
 from softcfn.display.summaries import span
 from softcfn.engines.base import Status
-from softcfn.errors import ModelError, NoSolutionError
 from softcfn.explanations.contrast import Change, changes_between, changes_table
 from softcfn.explanations.elements import HardElements
 from softcfn.explanations.infeasible import unknown_rule
 from softcfn.explanations.questions import Solver, problem_of, requiring
 from softcfn.expressions.data import subscript
-from softcfn.network import compile_network
-from softcfn.problem import Problem
-from softcfn.solution import Solution, Violation
-from softcfn.solving import evaluated
+from softcfn.gates.kinds import Flags
+from softcfn.inference.solution import Solution, Violation
+from softcfn.inference.solving import evaluated
+from softcfn.model.problem import Problem
 
 _NOISE = 1e-13  # of a cost, relative to its size
 

@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.circuit import gates
-from softcfn.circuit.gates import EXACT, Floats, Ints
-from softcfn.circuit.tape import NOT_LEFT, NOT_RESULT, NOT_RIGHT, Tape, Wires
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions.data import (
     BOOLEAN,
     DTYPES,
@@ -25,6 +22,9 @@ from softcfn.expressions.data import (
     too_large,
 )
 from softcfn.expressions.shaped import Shaped
+from softcfn.gates import kinds
+from softcfn.gates.kinds import EXACT, Floats, Ints
+from softcfn.gates.tape import NOT_LEFT, NOT_RESULT, NOT_RIGHT, Tape, Wires
 
 Axis = int | tuple[int, ...] | None
 _ONE = np.int64(1)
@@ -51,8 +51,8 @@ class Expr(Shaped):
         if (variables := tape.variable_indices(flat)) is not None:
             lower, upper = tape.lower[variables].astype(float), tape.upper[variables].astype(float)
         else:
-            from softcfn.circuit.evaluate import view_bounds
-            from softcfn.circuit.simplify import simplify
+            from softcfn.gates.evaluate import view_bounds
+            from softcfn.gates.simplify import simplify
 
             circuit, views = simplify(tape, flat)
             lower, upper = view_bounds(circuit.gates, views)
@@ -60,14 +60,14 @@ class Expr(Shaped):
 
     def value_under(self, assignment: Ints) -> NDArray[Any]:
         """The values when the tape's variables are ``assignment``; rows of assignments add a first axis."""
-        from softcfn.circuit.evaluate import gate_values, view_values
-        from softcfn.circuit.simplify import simplify
+        from softcfn.gates.evaluate import gate_values, view_values
+        from softcfn.gates.simplify import simplify
 
         plain = self.tape.variable_indices(self.wires)
         if plain is not None and plain.max(initial=-1) < assignment.shape[-1]:
             return assignment[..., plain].astype(DTYPES[self.kind])
         circuit, views = simplify(self.tape, self.wires.flatten())
-        used = circuit.gates["number"][circuit.gates["op"] == gates.VAR]
+        used = circuit.gates["number"][circuit.gates["op"] == kinds.VAR]
         if len(used) and used[-1] >= assignment.shape[-1]:
             raise ModelError("this expression uses a variable that was declared after the solution was found")
         values = view_values(gate_values(circuit, assignment), views)
@@ -92,16 +92,16 @@ class Expr(Shaped):
         return Expr(a.tape, wires, REAL if a.kind is REAL or b.kind is REAL else INTEGER)
 
     def __add__(self, other: Any) -> Expr:
-        return self._arithmetic(gates.SUM, other)
+        return self._arithmetic(kinds.SUM, other)
 
     def __sub__(self, other: Any) -> Expr:
-        return self._arithmetic(gates.SUB, other)
+        return self._arithmetic(kinds.SUB, other)
 
     def __rsub__(self, other: Any) -> Expr:
-        return self._arithmetic(gates.SUB, other, swap=True)
+        return self._arithmetic(kinds.SUB, other, swap=True)
 
     def __mul__(self, other: Any) -> Expr:
-        return self._arithmetic(gates.MUL, other)
+        return self._arithmetic(kinds.MUL, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -112,7 +112,7 @@ class Expr(Shaped):
         return self + 0
 
     def __abs__(self) -> Expr:
-        return self._arithmetic(gates.MAX, -self)
+        return self._arithmetic(kinds.MAX, -self)
 
     def __pow__(self, exponent: int) -> Expr:
         if not isinstance(exponent, int | np.integer) or not 0 <= exponent <= 64:
@@ -126,7 +126,7 @@ class Expr(Shaped):
             raise ModelError("/ needs a constant divisor; // divides whole numbers by a variable")
         if (lower == 0).any():
             raise ZeroDivisionError("division of an expression by zero")
-        return Expr(a.tape, a.tape.binary(gates.RATIO, a.wires, b.wires), REAL)
+        return Expr(a.tape, a.tape.binary(kinds.RATIO, a.wires, b.wires), REAL)
 
     def _divide(self, op: int, other: Any, swap: bool = False) -> Expr:
         a, b = self._pair(other)
@@ -138,16 +138,16 @@ class Expr(Shaped):
         return a._arithmetic(op, b, swap)
 
     def __floordiv__(self, other: Any) -> Expr:
-        return self._divide(gates.DIV, other)
+        return self._divide(kinds.DIV, other)
 
     def __rfloordiv__(self, other: Any) -> Expr:
-        return self._divide(gates.DIV, other, swap=True)
+        return self._divide(kinds.DIV, other, swap=True)
 
     def __mod__(self, other: Any) -> Expr:
-        return self._divide(gates.MOD, other)
+        return self._divide(kinds.MOD, other)
 
     def __rmod__(self, other: Any) -> Expr:
-        return self._divide(gates.MOD, other, swap=True)
+        return self._divide(kinds.MOD, other, swap=True)
 
     def __matmul__(self, other: Any) -> Expr:
         a, b = self._pair(other)
@@ -166,7 +166,7 @@ class Expr(Shaped):
     def _compare(self, other: Any, swap: bool, negations: int) -> Expr:
         a, b = self._pair(other)
         left, right = (b.wires, a.wires) if swap else (a.wires, b.wires)
-        return Expr(a.tape, a.tape.binary(gates.LE, left, right, negations), BOOLEAN)
+        return Expr(a.tape, a.tape.binary(kinds.LE, left, right, negations), BOOLEAN)
 
     def __le__(self, other: Any) -> Expr:
         return self._compare(other, False, 0)
@@ -184,7 +184,7 @@ class Expr(Shaped):
         a, b = self._pair(other)
         if a.kind is BOOLEAN and not isinstance(other, Expr) and (b.wires <= 1).all() and b.shape in (a.shape, ()):
             return Expr(a.tape, a.wires ^ (b.wires if negations else b.wires ^ _ONE), BOOLEAN)
-        return Expr(a.tape, a.tape.binary(gates.EQ, a.wires, b.wires, negations), BOOLEAN)
+        return Expr(a.tape, a.tape.binary(kinds.EQ, a.wires, b.wires, negations), BOOLEAN)
 
     def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
         return self._equal(other, 0)
@@ -202,7 +202,7 @@ class Expr(Shaped):
         a, b = (self, other) if type(other) is type(self) is Expr and other.tape is self.tape else self._pair(other)
         left = a.wires if a.kind is BOOLEAN else truth_wires(a)
         right = b.wires if b.kind is BOOLEAN else truth_wires(b)
-        return Expr(a.tape, a.tape.binary(gates.AND, left, right, negations), BOOLEAN)
+        return Expr(a.tape, a.tape.binary(kinds.AND, left, right, negations), BOOLEAN)
 
     def __and__(self, other: Any) -> Expr:
         return self._both(other, 0)
@@ -216,7 +216,7 @@ class Expr(Shaped):
 
     def __xor__(self, other: Any) -> Expr:
         a, b = self._pair(other)
-        return Expr(a.tape, a.tape.binary(gates.EQ, truth_wires(a), truth_wires(b), NOT_RESULT), BOOLEAN)
+        return Expr(a.tape, a.tape.binary(kinds.EQ, truth_wires(a), truth_wires(b), NOT_RESULT), BOOLEAN)
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
@@ -234,7 +234,7 @@ class Expr(Shaped):
 
     def _reduce(self, op: int, axis: Axis, keepdims: bool, kind: Kind) -> Expr:
         rows = self.wires.ravel() if axis is None else self.rows(axis).wires
-        if not rows.shape[-1] and op in (gates.MAX, gates.MIN):
+        if not rows.shape[-1] and op in (kinds.MAX, kinds.MIN):
             raise ModelError("an empty array has no minimum or maximum")
         wires = self.tape.gates(op, rows)
         if keepdims:
@@ -243,30 +243,30 @@ class Expr(Shaped):
 
     def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         own = self.numeric()
-        return own._reduce(gates.SUM, axis, keepdims, own.kind or INTEGER)
+        return own._reduce(kinds.SUM, axis, keepdims, own.kind or INTEGER)
 
     def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         return self.sum(axis, keepdims=keepdims) / self.rows(axis).shape[-1]
 
     def all(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        return (self if self.kind is BOOLEAN else self != 0)._reduce(gates.AND, axis, keepdims, BOOLEAN)
+        return (self if self.kind is BOOLEAN else self != 0)._reduce(kinds.AND, axis, keepdims, BOOLEAN)
 
     def any(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         if axis is None and self.kind is BOOLEAN and not keepdims:
-            return Expr(self.tape, self.tape.gates(gates.AND, self.wires.ravel() ^ _ONE) ^ _ONE, BOOLEAN)
-        return ~(~self if self.kind is BOOLEAN else self == 0)._reduce(gates.AND, axis, keepdims, BOOLEAN)
+            return Expr(self.tape, self.tape.gates(kinds.AND, self.wires.ravel() ^ _ONE) ^ _ONE, BOOLEAN)
+        return ~(~self if self.kind is BOOLEAN else self == 0)._reduce(kinds.AND, axis, keepdims, BOOLEAN)
 
     def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         own = self.numeric()
         if own.kind is BOOLEAN and own.size:
             return own.any(axis, keepdims=keepdims)
-        return own._reduce(gates.MAX, axis, keepdims, own.kind)
+        return own._reduce(kinds.MAX, axis, keepdims, own.kind)
 
     def min(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         own = self.numeric()
         if own.kind is BOOLEAN and own.size:
             return own.all(axis, keepdims=keepdims)
-        return own._reduce(gates.MIN, axis, keepdims, own.kind)
+        return own._reduce(kinds.MIN, axis, keepdims, own.kind)
 
     def prod(self, axis: Axis = None) -> Expr:
         rows = self.numeric().rows(axis)
@@ -279,7 +279,7 @@ class Expr(Shaped):
         steps = np.zeros((*rows.shape, 2), np.int64)
         steps[..., 1:, 0] = 2 * (self.tape.gate_count + np.arange(rows.size).reshape(rows.shape)[..., :-1])
         steps[..., 1] = rows
-        totals = self.tape.gates(gates.SUM, steps)
+        totals = self.tape.gates(kinds.SUM, steps)
         return Expr(self.tape, totals if axis is None else np.moveaxis(totals, -1, axis), own.kind or INTEGER)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.circuit.gates import EXACT
-from softcfn.errors import InexactError, ModelError
+from softcfn._support.errors import InexactError, ModelError
+from softcfn.gates.kinds import EXACT
 
 
 class Kind(IntEnum):

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import DISTINCT, MAX, MIN, SELECT
-from softcfn.circuit.tape import Tape, broadcast_shape, check_size
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions.array import (
     Axis,
     Expr,
@@ -21,6 +19,8 @@ from softcfn.expressions.array import (
 from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, numbers
 from softcfn.expressions.labels import Labels, joint_label_set, labels_on
 from softcfn.expressions.tables import looked_up
+from softcfn.gates.kinds import DISTINCT, MAX, MIN, SELECT
+from softcfn.gates.tape import Tape, broadcast_shape, check_size
 
 _FEWEST_VALUES_COUNTED = 64
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.circuit.gates import MATCH, Ints
-from softcfn.circuit.tape import Tape, Wires
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions.array import Expr, expressions_in, foreign_values, stacked_wires
 from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, numbers
 from softcfn.expressions.tables import looked_up
+from softcfn.gates.kinds import MATCH, Ints
+from softcfn.gates.tape import Tape, Wires
 
 _LABELS_SHOWN = 20
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from softcfn.circuit.tape import Tape, Wires
 from softcfn.expressions.data import HoldsExpressionsError, Kind
+from softcfn.gates.tape import Tape, Wires
 
 
 class Shaped:

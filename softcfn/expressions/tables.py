@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.circuit.gates import TABLE
-from softcfn.circuit.tape import Tape, Wires, broadcast_shape
 from softcfn.expressions.array import Expr
 from softcfn.expressions.data import BOOLEAN, REAL, Kind
+from softcfn.gates.kinds import TABLE
+from softcfn.gates.tape import Tape, Wires, broadcast_shape
 
 
 def looked_up(tape: Tape, table: NDArray[Any], kind: Kind, indices: Sequence[Wires], per_cell: bool = False) -> Expr:

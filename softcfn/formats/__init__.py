@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from softcfn.formats.source import FormatError, extensions, load, packed
 
 if TYPE_CHECKING:
-    from softcfn.model import Model
+    from softcfn.inference.model import Model
 
 __all__ = ["READ", "WRITTEN", "FormatError", "read", "write"]
 

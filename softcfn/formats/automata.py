@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import MIN, SUM, Flags, Floats, Ints
 from softcfn.expressions import Expr, Kind, stack
 from softcfn.expressions.tables import looked_up
 from softcfn.formats.cost_functions import Term
 from softcfn.formats.parameters import Parameters
+from softcfn.gates.kinds import MIN, SUM, Flags, Floats, Ints
 
 _LARGEST_STEP_TABLE = 2**24
 _MOST_PROFILES = 3000

@@ -11,7 +11,7 @@ from softcfn.formats.cfn_tables import Use, stored
 from softcfn.formats.cost_functions import Formula, Part, add_functions
 from softcfn.formats.keywords import keyword_reader
 from softcfn.formats.source import Source
-from softcfn.model import Model
+from softcfn.inference.model import Model
 
 MOST_DECIMALS = 15
 _BOUND = re.compile(r"([<>])\s*([-+]?(?=\.?\d)\d{0,30}(?:\.(\d*))?)", re.ASCII)

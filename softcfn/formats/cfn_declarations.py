@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.cfn_syntax import Scanner
 from softcfn.formats.numerals import real
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import FormatError, shown
 from softcfn.formats.tables import LARGEST_DOMAIN, LARGEST_INTERVAL
-from softcfn.model import Model
+from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.model import Model
 
 _WHOLE = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import EXACT, Floats, Ints
-from softcfn.circuit.tape import MAX_ENTRIES
 from softcfn.formats.cfn_declarations import Declarations, position_of, unknown
 from softcfn.formats.cfn_syntax import Span
 from softcfn.formats.cost_functions import Part
@@ -15,6 +13,8 @@ from softcfn.formats.numerals import reals
 from softcfn.formats.source import shown
 from softcfn.formats.tables import Dense, Listings, cell_counts, cell_numbers, scope_fault
 from softcfn.formats.tokens import Tokens
+from softcfn.gates.kinds import EXACT, Floats, Ints
+from softcfn.gates.tape import MAX_ENTRIES
 
 _FEWEST_IN_BULK, _PIECE = 400, 120_000  # characters
 _NUMERIC = b"0123456789+-.eEinf \t\n"

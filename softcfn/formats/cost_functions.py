@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import EXACT, FALSE, RATIO, TRUE, Ints
 from softcfn.expressions import Expr, Kind, stack
 from softcfn.formats.source import FormatError, Source
 from softcfn.formats.tables import Dense, Listed, Stated
-from softcfn.model import Model
-from softcfn.problem import Rule
+from softcfn.gates.kinds import EXACT, FALSE, RATIO, TRUE, Ints
+from softcfn.inference.model import Model
+from softcfn.model.problem import Rule
 
 
 class Term(NamedTuple):

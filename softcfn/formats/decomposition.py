@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, DISTINCT, FALSE, IS, LE, MAX, Floats, Ints
-from softcfn.circuit.sums import opened_sums
+from softcfn.compiler.network import Network
+from softcfn.compiler.scopes import Scopes
 from softcfn.formats.source import FormatError
-from softcfn.network import Network
-from softcfn.scopes import Scopes
+from softcfn.gates.kinds import AND, DISTINCT, FALSE, IS, LE, MAX, Floats, Ints
+from softcfn.gates.sums import opened_sums
 
 LARGEST_TABLE, MOST_ENTRIES = 2**22, 2**27
 _SMALL_TABLE, _MOST_LISTED = 256, 2**18

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, EXACT, Floats, Ints
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.numerals import HUGE, WORD, reals
 from softcfn.formats.source import Source, shown
 from softcfn.formats.tokens import BLOCK, Tokens, boundary
-from softcfn.model import Model
+from softcfn.gates.kinds import AND, EXACT, Floats, Ints
+from softcfn.inference.model import Model
 
 _PREAMBLE = re.compile(rb"(?:\s++|c[^\n]*+)*+(p[^\n]*)?")
 _HEADER = re.compile(rb"p\s+(w?cnf)\s+(\d{1,24})\s+(\d{1,24})(?:\s+(\d{1,24}(?:\.\d*)?))?(?:\s+c.*|\s*)")

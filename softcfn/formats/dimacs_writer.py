@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, Flags, Ints, ranges
+from softcfn.compiler.network import Cost, Network
 from softcfn.formats.decomposition import Decomposition, Table, listing, misfit
 from softcfn.formats.whole_costs import whole_costs, writable_network
-from softcfn.network import Cost, Network
-from softcfn.problem import Problem
+from softcfn.gates.kinds import AND, Flags, Ints, ranges
+from softcfn.model.problem import Problem
 
 _PIECE = 2**18
 

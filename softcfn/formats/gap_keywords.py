@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.expressions import Expr, maximum
 from softcfn.formats.cost_functions import Term, value_counts
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import shown
+from softcfn.gates.kinds import Ints
 
 MISSED_BY: dict[str, Callable[[Expr], Expr]] = {  # from the left side less the right; not positive where it holds
     ">=": lambda lead: -lead,

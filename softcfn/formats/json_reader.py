@@ -7,14 +7,14 @@ from typing import Any, get_args
 
 import numpy as np
 
-from softcfn import measures
-from softcfn.circuit.gates import CONST, EXACT, TABLE, VAR, Floats, Ints
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.source import FormatError, Source, shown
 from softcfn.formats.tape_checks import KINDS, Checked, Gates, Ranges
-from softcfn.model import Model
-from softcfn.problem import Rule, RuleKind
+from softcfn.gates.kinds import CONST, EXACT, TABLE, VAR, Floats, Ints
+from softcfn.inference.model import Model
+from softcfn.model import measures
+from softcfn.model.problem import Rule, RuleKind
 
 FORMAT, VERSION = "softcfn model", 1
 DEEPEST_LABEL = 16

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import CALL, CONST, MAX, MIN, RATIO, TABLE, VAR, Floats, Ints, ranges
-from softcfn.circuit.simplify import cone
-from softcfn.circuit.tape import Tape
 from softcfn.expressions import Expr, Kind, Labels
 from softcfn.formats.json_reader import DEEPEST_LABEL, FORMAT, VERSION
 from softcfn.formats.source import FormatError
 from softcfn.formats.tape_checks import KINDS, Checked, Gates
-from softcfn.problem import Problem, Rule, Variable
+from softcfn.gates.kinds import CALL, CONST, MAX, MIN, RATIO, TABLE, VAR, Floats, Ints, ranges
+from softcfn.gates.simplify import cone
+from softcfn.gates.tape import Tape
+from softcfn.model.problem import Problem, Rule, Variable
 
 
 def json_text(problem: Problem, name: str) -> Iterator[str]:

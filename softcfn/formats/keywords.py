@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.expressions import Expr, distinct_count, maximum, stack
 from softcfn.formats.automata import regular_terms, weighted_regular_terms
 from softcfn.formats.cost_functions import Term, value_counts
@@ -17,6 +16,7 @@ from softcfn.formats.gap_keywords import GAP_KEYWORDS, MISSED_BY
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import shown
 from softcfn.formats.tables import LARGEST_DOMAIN
+from softcfn.gates.kinds import Ints
 from softcfn.rules import all_different
 
 _LONGEST_PAIRWISE = 2_000

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.circuit.gates import Floats, Ints
+from softcfn.gates.kinds import Floats, Ints
 
 WORD = -(2**63)  # the value of a token that is not a whole number
 HUGE = 2**63 - 1  # larger numbers are read as this

@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from softcfn.circuit.gates import EXACT, Ints
 from softcfn.expressions import Expr
 from softcfn.formats.source import FormatError, shown
+from softcfn.gates.kinds import EXACT, Ints
 
 
 class Parameters(ABC):

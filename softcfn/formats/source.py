@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 
 LARGEST_FILE = 2**30
 FREE_EXPANSION, LARGEST_RATIO = 2**26, 50  # a packed file may give this much, plus so many bytes per byte

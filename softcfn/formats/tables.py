@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import FALSE, TABLE, TRUE, Flags, Floats, Ints
-from softcfn.circuit.tape import MAX_ENTRIES
 from softcfn.expressions import Expr
+from softcfn.gates.kinds import FALSE, TABLE, TRUE, Flags, Floats, Ints
+from softcfn.gates.tape import MAX_ENTRIES
 
 LARGEST_DOMAIN, LARGEST_INTERVAL = 1_000_000, 2**31
 MOST_AXES_ALWAYS_FULL = 3  # toulbar2 holds such tables in full, so no real file has a huge one

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import (
+from softcfn._support.jit import lean_kernel
+from softcfn.gates.kinds import (
     AND,
     CONST,
     DISTINCT,
@@ -32,7 +33,6 @@ from softcfn.circuit.gates import (
     Floats,
     Ints,
 )
-from softcfn.jit import lean_kernel
 
 _ANY = 2**62
 KINDS = {  # the word for each kind of gate in a file, and its least and greatest number of operands

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.formats.numerals import HUGE, real_numbers, whole_numbers
 from softcfn.formats.source import FormatError, Source, shown
+from softcfn.gates.kinds import Ints
 
 BLOCK = 2**17  # bytes; the arrays of one block stay in the processor's cache
 _SPACE, _TOKEN = re.compile(rb"\s"), re.compile(rb"\S*")

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from softcfn.circuit.gates import TRUE, Floats, Ints, ranges
 from softcfn.formats.cost_functions import costs_and_rules
 from softcfn.formats.source import Source, extensions, load
 from softcfn.formats.tables import LARGEST_DOMAIN, Dense, cell_counts, scope_fault
 from softcfn.formats.tokens import Tokens
-from softcfn.model import Model
+from softcfn.gates.kinds import TRUE, Floats, Ints, ranges
+from softcfn.inference.model import Model
 
 
 def read_uai(source: Source, evidence: Path | None) -> Model:

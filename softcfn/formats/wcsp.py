@@ -6,7 +6,6 @@ from itertools import repeat
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints
 from softcfn.expressions import Expr
 from softcfn.formats.cost_functions import Formula, Part, Term, add_functions
 from softcfn.formats.keywords import keyword_reader
@@ -21,7 +20,8 @@ from softcfn.formats.tables import (
     scope_fault,
 )
 from softcfn.formats.tokens import Tokens
-from softcfn.model import Model
+from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.model import Model
 
 _COMMENT = re.compile(rb"#(?<!\S#)[^\n]*")
 _BY_KEYWORD = -1  # in place of the default cost

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import EXACT, Floats
+from softcfn.compiler.network import Network, compile_network
 from softcfn.formats.decomposition import Counting, Decomposition, Knapsack, Table, misfit
-from softcfn.network import Network, compile_network
-from softcfn.problem import Problem
+from softcfn.gates.kinds import EXACT, Floats
+from softcfn.model.problem import Problem
 
 _MOST_DECIMALS, _FEWEST_ROUNDED_DECIMALS = 15, 6
 _LARGEST_DECIMAL_TOTAL = 5e14  # in units of the precision; such decimals pass through a double unchanged

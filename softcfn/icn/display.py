@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from softcfn.display.reports import Block, Report, Table
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.reports import Block, Report, Table
 
 if TYPE_CHECKING:
     from softcfn.icn.function import CostFunction

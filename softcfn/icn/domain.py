@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, LabelSet
-from softcfn.model import Model
+from softcfn.inference.model import Model
 
 MAX_LISTED = 1_000_000  # members of a range that is read as labels
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
 from softcfn.icn.library import ALL, Operations
 from softcfn.icn.operation import Layer, Step, Value
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
-from softcfn.progress import tracked
 
 _MAX_CONSTANTS = 6
 _MAX_CUBIC = 16  # variables, for the transformations whose work grows as the cube of that

@@ -7,7 +7,7 @@ import textwrap
 from types import FunctionType, ModuleType
 from typing import Any
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.icn.domain import Domain, plain
 from softcfn.icn.network import Network, Term
 from softcfn.icn.operation import Number, Operation, Step, Value

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
 from softcfn.icn.evidence import Evidence, outputs_of, usable_steps
 from softcfn.icn.genetic import evolve
 from softcfn.icn.library import ALL, Operations
@@ -21,7 +22,6 @@ from softcfn.icn.operation import Step
 from softcfn.icn.pool import MAX_TERMS, Pool, Source
 from softcfn.icn.setting import BASES
 from softcfn.icn.spaces import Space
-from softcfn.progress import tracked
 
 _PAIR_AGGREGATIONS = ("count", "sum", "max", "min", "distinct")
 _MAX_PAIRS = 300  # for each combination and aggregation

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.display.reports import as_html, as_text
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.json_files import read_json, write_json
+from softcfn._support.reports import as_html, as_text
 from softcfn.expressions import Expr, Labels, as_expression, constant
 from softcfn.icn import display, storage
 from softcfn.icn.domain import Domain, plain
@@ -18,7 +19,6 @@ from softcfn.icn.network import Network, Term
 from softcfn.icn.report import Check, Counterexample, mean_error
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
-from softcfn.json_files import read_json, write_json
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.progress import tracked
+from softcfn._support.progress import tracked
 
 # The transformations chosen, and the operation chosen in each exclusive layer.
 Choice = tuple[tuple[int, ...], tuple[int, ...]]

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import showing
 from softcfn.icn.faithful_search import faithful_search
 from softcfn.icn.function import CostFunction
 from softcfn.icn.library import ALL, PAPER, Operations
@@ -19,7 +20,6 @@ from softcfn.icn.report import Check, wrong_rows
 from softcfn.icn.sampling import descended, sampled_space
 from softcfn.icn.spaces import Concept, Instance, Rows, RowsPredicate, Space, enumerated
 from softcfn.icn.validation import has_accidental_term, validation_spaces
-from softcfn.progress import showing
 
 METHODS = ("auto", "genetic", "exact")
 MAX_AUTO_COMPLETE = 100_000  # rows; a larger space is sampled

@@ -6,7 +6,7 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.icn import aggregations, paper_operations, row_measures, structures, transformations
 from softcfn.icn.operation import Layer, Operation, Step
 

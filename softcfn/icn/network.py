@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.icn.library import PAPER, Operations
 from softcfn.icn.operation import Array, Step
 from softcfn.icn.setting import Setting

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.icn.setting import Setting, is_quantity
 
 Array: TypeAlias = Any  # a NumPy array or an expression array

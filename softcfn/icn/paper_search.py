@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
 from softcfn.icn.evidence import fingerprints, first_of_each, outputs_of, usable_steps
 from softcfn.icn.genetic import Choice, evolve
 from softcfn.icn.library import PAPER, Operations
 from softcfn.icn.network import COMBINATIONS, Network, Term
 from softcfn.icn.spaces import Space
-from softcfn.progress import tracked
 
 _KEPT = 8
 _MAX_FRONTIER_CELLS = 30_000_000

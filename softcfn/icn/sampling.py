@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
 from softcfn.icn.spaces import Concept, Instance, Rows, Space, require_both
-from softcfn.progress import tracked
 
 _DRAWS_PER_SAMPLE = 300
 _REFINING_TURNS = 1_200

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 
 MAX_LISTED_VALUES = 2_000
 

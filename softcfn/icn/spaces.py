@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.calling import verdicts
-from softcfn.errors import ModelError
-from softcfn.hamming_grid import hamming_grid
+from softcfn._support.calling import verdicts
+from softcfn._support.errors import ModelError
+from softcfn._support.hamming_grid import hamming_grid
+from softcfn._support.progress import showing, tracked
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.setting import Setting
-from softcfn.progress import showing, tracked
 
 Rows = NDArray[np.int64]
 MAX_COMPLETE_ROWS = 2_000_000

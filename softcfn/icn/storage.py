@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.icn.domain import Domain
 from softcfn.icn.library import Operations
 from softcfn.icn.network import JOINS, MAX_PARTS, Network, Term

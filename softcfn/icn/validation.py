@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from softcfn._support.progress import tracked
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.network import Network
 from softcfn.icn.report import wrong_rows
 from softcfn.icn.sampling import boundary_space, patterned
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Concept, Instance, Space, enumerated
-from softcfn.progress import tracked
 
 _MAX_ROWS = 8_000
 _FEW_LABELS = 7

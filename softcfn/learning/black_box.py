@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import CALL, Ints
-from softcfn.circuit.rewrite import substituted
-from softcfn.circuit.simplify import cone
-from softcfn.circuit.tape import Tape
+from softcfn._support.progress import checking
+from softcfn.compiler.network import Network, compile_network
+from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.expressions import Expr, Kind
+from softcfn.gates.kinds import CALL, Ints
+from softcfn.gates.rewrite import substituted
+from softcfn.gates.simplify import cone
+from softcfn.gates.tape import Tape
 from softcfn.icn.sampling import nearest
 from softcfn.icn.spaces import TooLargeToLearnError
+from softcfn.inference.solving import engine_named
 from softcfn.learning.stand_ins import StandIn
-from softcfn.network import Network, compile_network
-from softcfn.problem import Problem, Rule
-from softcfn.progress import checking
-from softcfn.solving import engine_named
-from softcfn.terms import TAPE_LOCK
+from softcfn.model.problem import Problem, Rule
 
 _ROUNDS = 6  # of solving and correcting, with stand-ins and again with the relaxation
 _PROOF_SECONDS = 2.0
@@ -63,10 +63,10 @@ class _Solver:
 
     def learn(self) -> bool:
         """Tells whether every predicate got its rule."""
-        limit = self.settings.time_limit
+        share = self.settings.budget.share(_LEARNING_SHARE)
 
         def check() -> None:
-            if self.finished or (limit is not None and self.settings.elapsed() > _LEARNING_SHARE * limit):
+            if self.finished or share.is_over():
                 raise _OutOfTimeError
 
         try:
@@ -85,9 +85,8 @@ class _Solver:
 
     @property
     def finished(self) -> bool:
-        stopped = self.settings.stop is not None and self.settings.stop.is_set()
         proven = self.status in (Status.OPTIMAL, Status.INFEASIBLE)
-        return proven or stopped or self.interrupted or self.settings.remaining() == 0
+        return proven or self.interrupted or self.settings.budget.is_over()
 
     def _restated(self, guesses: list[Expr]) -> Problem:
         old = np.array([call.literal for call in self.calls])
@@ -118,8 +117,8 @@ class _Solver:
         lower[:count], upper[:count] = self.network.lower, self.network.upper
         if start is not None:
             start = np.append(start[:count], np.full(tape.variable_count - count, np.nan))
-        limit = None if seconds is None else self.settings.elapsed() + seconds
-        settings = replace(self.settings, time_limit=limit, start=start, on_solution=None)
+        budget = self.settings.budget.share(seconds=math.inf if seconds is None else seconds)
+        settings = replace(self.settings, budget=budget, start=start, on_solution=None)
         outcome = engine(compile_network(problem, graded=graded, domains=(lower, upper)), settings)
         self.interrupted |= outcome.interrupted
         if outcome.assignment is not None:
@@ -131,7 +130,7 @@ class _Solver:
         costs = tuple(cost.value(values) for cost in self.network.costs)
         if self.network.is_feasible(values) and costs < self.best_costs:
             self.best, self.best_costs, self.status = assignment, costs, Status.FEASIBLE
-            self.trace.append((self.settings.elapsed(), sum(costs)))
+            self.trace.append((self.settings.budget.elapsed(), sum(costs)))
             if self.settings.on_solution:
                 self.settings.on_solution(assignment)
 
@@ -145,16 +144,18 @@ class _Solver:
         return wrong
 
     def _share(self, share: float) -> float | None:
-        remaining = self.settings.remaining()
-        return None if remaining is None else share * remaining
+        budget = self.settings.budget
+        return share * budget.remaining() if budget.is_timed else None
 
     def iterate(self, guesses: list[Expr], share: float, most: float | None, relaxes: bool) -> bool:
         """Solve and correct in turn. Tells whether the last answer agreed with every predicate."""
-        started = self.settings.elapsed()
+        started = self.settings.budget.elapsed()
         for _ in range(_ROUNDS):
             seconds = self._share(share)
             if most is not None:
-                seconds = min(most - (self.settings.elapsed() - started), math.inf if seconds is None else seconds)
+                seconds = min(
+                    most - (self.settings.budget.elapsed() - started), math.inf if seconds is None else seconds
+                )
             if self.finished or (seconds is not None and seconds <= 0):
                 break
             start = self.settings.start if self.best is None else self.best

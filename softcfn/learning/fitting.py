@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softcfn._support.progress import tracked
 from softcfn.icn import ALL, CostFunction, Space, learn_cost
 from softcfn.icn.learn import DEFAULT_SAMPLES
 from softcfn.icn.sampling import boundary_space, descended, sampled_space
 from softcfn.icn.spaces import MAX_VARIABLES, Concept, NothingToLearnError, Rows, TooLargeToLearnError, enumerated
 from softcfn.icn.validation import validation_spaces
-from softcfn.progress import tracked
 
 _MAX_COMPLETE = 8_000
 _MAX_SCORED = 40  # variables, for rows at full size to take part in a search on small instances

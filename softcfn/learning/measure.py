@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import VAR
-from softcfn.circuit.rewrite import scope
-from softcfn.circuit.simplify import simplify
+from softcfn._support.progress import tracked
 from softcfn.expressions import Expr, Kind
+from softcfn.gates.kinds import VAR
+from softcfn.gates.rewrite import scope
+from softcfn.gates.simplify import simplify
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.spaces import MAX_VALUE, Concept, Instance, RowsPredicate
 from softcfn.learning.fitting import Fit, fitted
 from softcfn.learning.scratch import as_predicate
-from softcfn.progress import tracked
 from softcfn.rules import GlobalRule
 from softcfn.rules.comparison import domain_of
 from softcfn.rules.rows import evaluator

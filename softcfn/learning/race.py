@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from softcfn.display.reports import Block, Report, Table
+from softcfn._support.budget import Budget
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
+from softcfn._support.reports import Block, Report, Table
+from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Outcome, Settings
-from softcfn.errors import ModelError
 from softcfn.icn import CostFunction
-from softcfn.model import Model
-from softcfn.network import compile_network
-from softcfn.progress import tracked
-from softcfn.solving import engine_named
+from softcfn.inference.model import Model
+from softcfn.inference.solving import engine_named
 
 _NOISE = 1e-12  # of a cost, relative to the largest that a run reports
 
@@ -72,7 +73,7 @@ def race(
         outcomes.append([])
         for run in range(runs):
             outcomes[-1].append(
-                local(network, Settings(time_limit=time_limit, iterations=iterations, seed=seed + run, threads=1))
+                local(network, Settings(budget=Budget(time_limit), iterations=iterations, seed=seed + run, threads=1))
             )
             if outcomes[-1][-1].interrupted:
                 raise KeyboardInterrupt

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from softcfn._support.progress import showing, tracked
 from softcfn.engines.base import Status
 from softcfn.icn import CostFunction, Space, learn_cost
 from softcfn.icn.sampling import latin_hypercube, sampled_space
 from softcfn.icn.spaces import Concept, Instance, Rows
 from softcfn.learning.scratch import as_predicate, codes_of, stated
-from softcfn.progress import showing, tracked
 
 
 def rule_space(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, as_expression
 from softcfn.icn.domain import Domain
 from softcfn.icn.spaces import Rows, RowsPredicate

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.expressions import Expr, Labels
+from softcfn.gates.kinds import Ints
 from softcfn.icn import CostFunction
 from softcfn.icn.domain import Domain
 from softcfn.icn.network import Network

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags, Floats
+from softcfn.gates.kinds import Flags, Floats
 
 # The columns of features and weights: the score with the rules that keep their penalties, one column for each rule
 # name that is weighted, and the number of wrong cells. An assignment costs ``weights @ features``.

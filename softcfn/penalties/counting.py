@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.evaluate import view_bounds
-from softcfn.circuit.gates import Flags, Floats
-from softcfn.network import Network
-from softcfn.problem import Rule
-from softcfn.solution import Solution
+from softcfn.compiler.network import Network
+from softcfn.gates.evaluate import view_bounds
+from softcfn.gates.kinds import Flags, Floats
+from softcfn.inference.solution import Solution
+from softcfn.model.problem import Rule
 
 _SMOOTHING = 0.5  # added to both counts
 

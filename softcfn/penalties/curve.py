@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from softcfn.display.reports import printable
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.reports import printable
 
 if TYPE_CHECKING:
     from softcfn.penalties.weights import Penalties

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from softcfn.decoder import Decoder
 from softcfn.expressions import LabelSet
+from softcfn.inference.decoder import Decoder
 from softcfn.penalties.sequences import Sequences, learn_on_sequences
 from softcfn.penalties.training import Training
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator as Random
 from scipy.optimize import linprog
 
-from softcfn.circuit.gates import Flags, Floats
+from softcfn.gates.kinds import Flags, Floats
 from softcfn.penalties.corpus import RULES, SCORE, Step
 from softcfn.penalties.pool import TYPICAL, Pool, filled
 

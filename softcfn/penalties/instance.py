@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.evaluate import view_values
-from softcfn.circuit.gates import MATCH, Floats, Ints
-from softcfn.engines.base import Settings, Status
-from softcfn.errors import EngineError, ModelError
+from softcfn._support.errors import EngineError, ModelError
+from softcfn.compiler.network import Network, compile_network, refactored
+from softcfn.compiler.terms import TAPE_LOCK
+from softcfn.engines.base import Status
 from softcfn.expressions import Expr, Kind
-from softcfn.network import Network, compile_network, refactored
+from softcfn.gates.evaluate import view_values
+from softcfn.gates.kinds import MATCH, Floats, Ints
+from softcfn.inference.solution import Solution, Violation
+from softcfn.inference.solving import evaluated, settings_for, solve_network
+from softcfn.model.problem import Problem, Rule
 from softcfn.penalties.corpus import ERRORS, RULES, SCORE, column_weights
 from softcfn.penalties.scaling import scaled
-from softcfn.problem import Problem, Rule
-from softcfn.solution import Solution, Violation
-from softcfn.solving import evaluated, solve_network
-from softcfn.terms import TAPE_LOCK
 
 
 class OutOfTimeError(EngineError):
@@ -133,7 +133,7 @@ class Instance:
 
     def run(self, network: Network) -> Solution:
         """Solve a variant of this instance's network."""
-        solution = solve_network(network, self.task.solver, Settings(**self.task.options))
+        solution = solve_network(network, self.task.solver, settings_for(network.problem, self.task.options))
         if solution.interrupted:
             raise KeyboardInterrupt
         if self.task.options.get("time_limit") is not None:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats
-from softcfn.display.reports import listing
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import showing
+from softcfn._support.reports import listing
+from softcfn.gates.kinds import Floats
+from softcfn.model.problem import Problem
 from softcfn.penalties.corpus import column_weights, rounded
 from softcfn.penalties.counting import log_odds
 from softcfn.penalties.instance import Instance, OutOfTimeError, Task
@@ -16,8 +18,6 @@ from softcfn.penalties.models import Example, ModelCorpus, compiled, conflicts_o
 from softcfn.penalties.scaling import is_soft, scaled
 from softcfn.penalties.training import Training, free_names, warn, warn_of
 from softcfn.penalties.weights import Penalties, Round
-from softcfn.problem import Problem
-from softcfn.progress import showing
 
 
 def learn_penalties(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator as Random
 
-from softcfn.circuit.gates import Flags, Floats, Ints
+from softcfn.gates.kinds import Flags, Floats, Ints
 from softcfn.penalties.corpus import ERRORS, RULES, SCORE, Corpus, Step, column_weights
 from softcfn.penalties.exact_fit import exact_fit
 from softcfn.penalties.pool import TYPICAL, Pool, filled

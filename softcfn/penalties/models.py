@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.evaluate import view_bounds
-from softcfn.circuit.gates import Floats
+from softcfn._support.budget import Budget
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
 from softcfn.engines.base import Settings
-from softcfn.errors import ModelError
+from softcfn.gates.evaluate import view_bounds
+from softcfn.gates.kinds import Floats
+from softcfn.inference.solution import Solution
+from softcfn.inference.solving import engine_named
+from softcfn.model.problem import Problem
 from softcfn.penalties.corpus import RULES, SCORE, column_weights, rounded
 from softcfn.penalties.instance import Instance, Task
 from softcfn.penalties.weights import Conflict
-from softcfn.problem import Problem
-from softcfn.progress import tracked
-from softcfn.solution import Solution
-from softcfn.solving import engine_named
 
 Example = tuple[str, Problem, Floats]  # a label for messages, a model, and its gold codes
 _NEGLIGIBLE = 1e-6
@@ -26,7 +27,7 @@ def solver_options(solver: str, time_limit: float | None, seed: int) -> dict[str
     if solver == "local":
         raise ModelError("local search cannot tell which assignment is best; use 'auto', with a time_limit if need be")
     engine_named(solver)
-    Settings(time_limit=time_limit, seed=seed)
+    Settings(budget=Budget(time_limit), seed=seed)
     return {"time_limit": time_limit, "seed": seed}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator as Random
 
-from softcfn.circuit.gates import Flags
+from softcfn.gates.kinds import Flags
 from softcfn.penalties.corpus import ERRORS, RULES, Corpus, Step, column_weights, rounded
 from softcfn.penalties.pool import Pool, filled
 

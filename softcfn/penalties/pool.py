@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags, Floats, Ints
+from softcfn.gates.kinds import Flags, Floats, Ints
 from softcfn.penalties.corpus import ERRORS, NOISE, RULES, SCORE, Corpus, Step, column_weights, rounded
 
 TYPICAL = 15.0  # before any evidence, breaking a rule is taken to cost this many units of score

@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.display.reports import Block, Report, Table, counted
-from softcfn.network import refactored
+from softcfn._support.progress import showing, tracked
+from softcfn._support.reports import Block, Report, Table, counted
+from softcfn.compiler.network import refactored
+from softcfn.inference.solution import Solution
+from softcfn.inference.solving import evaluated
+from softcfn.model.problem import Problem
 from softcfn.penalties.corpus import column_weights
 from softcfn.penalties.counting import score_terms, tally
 from softcfn.penalties.instance import Instance, Task
 from softcfn.penalties.models import compiled, conflicts_of, examples, solver_options
 from softcfn.penalties.scaling import is_soft, scaled
 from softcfn.penalties.weights import Conflict, Penalties, conflict_blocks
-from softcfn.problem import Problem
-from softcfn.progress import showing, tracked
-from softcfn.solution import Solution
-from softcfn.solving import evaluated
 
 
 class RuleRow(NamedTuple):

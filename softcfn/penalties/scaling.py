@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import TypeVar
 
-from softcfn.problem import Problem, Rule
+from softcfn.model.problem import Problem, Rule
 
 AnyModel = TypeVar("AnyModel", bound=Problem)
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.circuit.gates import Floats, Ints
-from softcfn.decoder import Decoder
-from softcfn.decoder.batch import Batch
-from softcfn.decoder.result import Decoded
-from softcfn.decoder.rules import NAME
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import LabelSet
-from softcfn.model import Model
+from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.decoder import Decoder
+from softcfn.inference.decoder.batch import Batch
+from softcfn.inference.decoder.result import Decoded
+from softcfn.inference.decoder.rules import NAME
+from softcfn.inference.model import Model
 from softcfn.penalties.corpus import ERRORS, RULES, SCORE, column_weights
 from softcfn.penalties.instance import Task
 from softcfn.penalties.learn import learn_penalties

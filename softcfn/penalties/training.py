@@ -10,12 +10,12 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats
-from softcfn.display.reports import counted, listing
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
+from softcfn._support.progress import tracked
+from softcfn._support.reports import counted, listing
+from softcfn.gates.kinds import Floats
 from softcfn.penalties.corpus import Corpus, Step, rounded
 from softcfn.penalties.weights import Conflict, Round
-from softcfn.progress import tracked
 
 METHODS = ("max_margin", "perceptron", "count")
 MAX_NAMES = 2000

@@ -6,11 +6,11 @@ from numbers import Real
 from os import PathLike
 from typing import Any, NamedTuple
 
-from softcfn.display.reports import Block, Report, Table, counted
-from softcfn.errors import ModelError
-from softcfn.json_files import read_json, write_json
+from softcfn._support.errors import ModelError
+from softcfn._support.json_files import read_json, write_json
+from softcfn._support.reports import Block, Report, Table, counted
+from softcfn.model.problem import Problem
 from softcfn.penalties.scaling import scaled
-from softcfn.problem import Problem
 
 FORMAT, VERSION = "softcfn penalties", 1
 
@@ -74,7 +74,7 @@ class Penalties(Report, Mapping[str, float]):
             return scaled(target, self._weights)
         if isinstance(target, Iterable) and not isinstance(target, str | Mapping):
             return [self.apply(each) for each in target]
-        from softcfn.decoder import Decoder
+        from softcfn.inference.decoder import Decoder
 
         if not isinstance(target, Decoder):
             raise TypeError(f"penalties apply to a model, a list of models or a decoder, not a {type(target).__name__}")

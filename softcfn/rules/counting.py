@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, as_expression, stack
 from softcfn.expressions.array import Axis
 from softcfn.rules.base import GlobalRule

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.calling import verdicts
-from softcfn.circuit.gates import CALL, Flags, Ints
-from softcfn.errors import ModelError
+from softcfn._support.calling import verdicts
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, LabelSet, element
 from softcfn.expressions.array import Axis
+from softcfn.gates.kinds import CALL, Flags, Ints
 from softcfn.rules.base import GlobalRule
 
 LARGEST_TABULATED = 4096

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from softcfn.circuit.evaluate import gate_values, view_values
-from softcfn.circuit.gates import VAR, Flags, Ints
-from softcfn.circuit.simplify import simplify
 from softcfn.expressions import Expr
+from softcfn.gates.evaluate import gate_values, view_values
+from softcfn.gates.kinds import VAR, Flags, Ints
+from softcfn.gates.simplify import simplify
 
 _VALUES_AT_ONCE = 2_000_000
 

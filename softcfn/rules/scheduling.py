@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr
 from softcfn.expressions.array import Axis
 from softcfn.rules.base import GlobalRule, beside

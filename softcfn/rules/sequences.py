@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, concatenate, maximum, minimum
 from softcfn.expressions.data import whole_numbers
 from softcfn.expressions.tables import looked_up

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
-from softcfn.errors import ModelError
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Labels, as_expression, element
 from softcfn.expressions.data import numbers, whole_numbers
+from softcfn.gates.kinds import Ints
 from softcfn.rules.base import GlobalRule
 
 _DENSE_CELLS, _DENSE_CELLS_PER_TUPLE = 256, 16

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.network import compile_network
-from softcfn.solving import confirmed
+from softcfn.inference.solving import confirmed
 
 MISTAKES = [
     ("x[0] == 1 or x[0] == 2", TypeError, r"\(a\) \| \(b\)"),

@@ -317,7 +317,7 @@ def test_a_model_stays_right_after_ctrl_c_in_an_operation(monkeypatch):
     m.maximize((x * [1, 2, 3]).sum())
     m.solve()  # from now on, operations are written by a kernel
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("softcfn.circuit.tape._pair_writer", interrupted)
+        patch.setattr("softcfn.gates.tape._pair_writer", interrupted)
         x + 1
     m.hard(x + x[::-1] <= 4)
     assert m.solve()["x"].tolist() == [0, 2, 4]

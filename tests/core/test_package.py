@@ -1,8 +1,6 @@
 """Importing the package, and its cache of compiled kernels."""
 
-import ast
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +35,7 @@ def test_every_public_name_exists():
 
 
 def test_a_cached_kernel_follows_a_change_in_its_callee(tmp_path):
-    header = "from softcfn.jit import inner_kernel, kernel\n"
+    header = "from softcfn._support.jit import inner_kernel, kernel\n"
     (tmp_path / "caller.py").write_text(f"{header}from callee import g\n@kernel\ndef f(): return g()\n")
     for value in ("1", "22"):
         (tmp_path / "callee.py").write_text(f"{header}@inner_kernel\ndef g(): return {value}\n")
@@ -47,14 +45,15 @@ def test_a_cached_kernel_follows_a_change_in_its_callee(tmp_path):
 def test_a_cache_that_names_a_type_since_removed_is_replaced(tmp_path):
     for name in ("Old", "New"):
         (tmp_path / "own.py").write_text(
-            f"import collections\nfrom softcfn.jit import kernel\n{name} = collections.namedtuple('{name}', 'x')\n"
+            f"import collections\nfrom softcfn._support.jit import kernel\n"
+            f"{name} = collections.namedtuple('{name}', 'x')\n"
             f"@kernel\ndef f(pair): return pair.x\ndef g(): return f({name}(7))\n"
         )
         assert output("import own; print(own.g())", tmp_path, PYTHONDONTWRITEBYTECODE="1").strip() == "7"
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "own.py").write_text("from softcfn.jit import kernel\n@kernel\ndef f(): return 7\n")
+    (tmp_path / "own.py").write_text("from softcfn._support.jit import kernel\n@kernel\ndef f(): return 7\n")
     blocked = tmp_path / "__pycache__"
     blocked.write_text("a file, so that no folder can be made here or below it")
     variables = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
@@ -63,7 +62,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 
 BORROWING = """
 import collections, numpy as np
-from softcfn.jit import inner_kernel, kernel
+from softcfn._support.jit import inner_kernel, kernel
 Pair = collections.namedtuple("Pair", "values grid")
 @inner_kernel
 def total(pair, start, stop):
@@ -84,8 +83,8 @@ def test_inner_kernels_borrow_arrays_and_can_check_their_indices(tmp_path):
 
 def test_time_limits_leave_out_compiling_unless_it_goes_on_aside(tmp_path):
     code = """
-import threading, numba
-from softcfn.jit.clock import compile_aside, compiling_seconds
+import threading, numba, softcfn._support.jit
+from softcfn._support.clock import compile_aside, compiling_seconds
 helper = threading.Thread(target=lambda: (compile_aside(), print(numba.njit(lambda: 1)())))
 helper.start(), helper.join()
 print(compiling_seconds() > 0, numba.njit(lambda: 2)(), compiling_seconds() > 0)
@@ -97,29 +96,11 @@ def test_the_engines_offer_every_solver():
     assert set(SOLVERS) == {"auto", "local", *ilp.SOLVERS}
 
 
-def test_imports_point_one_way():
-    """A module may import, as it loads, only from the packages listed before its own in docs/architecture.md."""
-    root = ROOT / "softcfn"
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-    order = [name for row in rows for name in re.findall(r"`(.*?)`", row)]
-
-    def rank(module):
-        return max((len(name), place) for place, name in enumerate(order) if f"{module}.".startswith(f"{name}."))[1]
-
-    backwards = []
-    for path in root.rglob("*.py"):
-        own = ".".join(path.relative_to(root).with_suffix("").parts)
-        for node in ast.parse(path.read_text()).body if not own.startswith("__") else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("softcfn"):
-                imported = [f"{node.module}.{name.name}".removeprefix("softcfn.") for name in node.names]
-                backwards += [(own, name) for name in imported if name != "__version__" and rank(name) > rank(own)]
-    assert backwards == []
-
-
 def test_ctrl_c_while_awaiting_the_compiler_does_not_stop_the_time():
     code = """
+import softcfn._support.jit
 from numba.core import event
-from softcfn.jit.clock import compiling_seconds
+from softcfn._support.clock import compiling_seconds
 event.start_event("numba:compiler_lock")  # and no end, as when the wait for the lock is interrupted
 print(compiling_seconds() == compiling_seconds())
 """

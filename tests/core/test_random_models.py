@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ilp
-from softcfn.linear import linearize
-from softcfn.network import compile_network
+from softcfn.compiler.network import compile_network
+from softcfn.engines.linear import linearize
 from tests.random_models import random_case
 
 generators = st.randoms(use_true_random=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from softcfn.compiler.network import compile_network
 from softcfn.engines import exact
-from softcfn.network import compile_network
 from tests.exact.spellings import SPELLINGS, objectives, sequence_model
 from tests.random_models import random_case
 

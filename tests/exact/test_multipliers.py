@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from softcfn.compiler.network import compile_network
 from softcfn.engines.exact.attempt import attempt
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED
 from softcfn.engines.exact.multipliers import priced_attempt
-from softcfn.network import compile_network
 
 LABELS = list("ABC")
 

@@ -9,8 +9,8 @@ import pytest
 from rich.text import Text
 
 import softcfn as sc
-from softcfn import solving
 from softcfn.cli import learn, main, options
+from softcfn.inference import solving
 
 FILES = {
     "soft.wcnf": "h 1 2 0\n3 -1 0\n5 -2 0\n",

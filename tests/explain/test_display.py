@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import softcfn as sc
-from softcfn.display.reports import Table, as_text
+from softcfn._support.reports import Table, as_text
 
 ODD = "<script>$\\bad{$[/b]\x1b[2J\n"
 WORDS = ["The", "dog", "barks", "and", "the", "cat", "runs"]

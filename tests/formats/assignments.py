@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 import softcfn as sc
-from softcfn.network import compile_network
-from softcfn.solving import evaluated
+from softcfn.compiler.network import compile_network
+from softcfn.inference.solving import evaluated
 
 
 def read_text(folder, name, text, **options):

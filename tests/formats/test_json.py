@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn.circuit.gates import SELECT, TABLE
+from softcfn.compiler.network import compile_network
 from softcfn.formats import tape_checks
-from softcfn.network import compile_network
+from softcfn.gates.kinds import SELECT, TABLE
 from tests.formats.assignments import costs, read_text, some_rows
 from tests.random_models import random_case
 

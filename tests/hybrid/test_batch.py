@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn import progress, solving
-from softcfn.batch import pacing
+from softcfn._support import progress
+from softcfn.inference import solving
+from softcfn.inference.batch import pacing
 
 
 def tagged(seed):

@@ -4,7 +4,7 @@ import io
 import pytest
 
 import softcfn as sc
-from softcfn import solving
+from softcfn.inference import solving
 
 
 def ordering():

@@ -3,7 +3,6 @@ import random
 import subprocess
 import sys
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -11,7 +10,8 @@ import pytest
 import ilp
 import softcfn as sc
 from examples import nurse_rostering
-from softcfn import solving
+from softcfn._support.budget import Budget
+from softcfn.compiler.network import compile_network
 from softcfn.engines import hybrid
 from softcfn.engines.base import Settings
 from softcfn.engines.hybrid.improving import Improver
@@ -21,8 +21,8 @@ from softcfn.engines.hybrid.progress import Progress
 from softcfn.engines.hybrid.relaxation import Relaxation
 from softcfn.engines.hybrid.resolving import Effort, Resolver
 from softcfn.engines.local import Walk
-from softcfn.network import compile_network
-from softcfn.solving import confirmed
+from softcfn.inference import solving
+from softcfn.inference.solving import confirmed
 from tests.random_models import random_case
 
 INSTANCE = """SECTION_HORIZON
@@ -97,7 +97,7 @@ def test_neighbourhoods_and_bounds_match_brute_force(seed):
 @pytest.mark.parametrize("seed", range(200, 240))
 def test_random_models_are_proven(seed):
     case = random_case(random.Random(seed))
-    network, settings = compile_network(case.model), Settings(time_limit=100)
+    network, settings = compile_network(case.model), Settings(budget=Budget(100))
     if not network.circuit.predicates:
         case.check(confirmed(network, hybrid.solve(network, settings), settings))
 
@@ -146,7 +146,7 @@ def test_local_search_takes_variables_declared_after_one_hot_groups():
 
 def test_workers_alone_reach_the_optimum(roster):
     optimum = roster.problem.solve("cpsat").objective
-    progress = Progress(roster, Settings(time_limit=300))
+    progress = Progress(roster, Settings(budget=Budget(300)))
     progress.raise_bound(optimum)
     Improver(progress, 5).work(0, progress.over)
     assert progress.outcome(False).status == "optimal" and progress.best.costs == (optimum,)
@@ -172,7 +172,7 @@ def test_ending_early(how):
         if threading.current_thread().name == "softcfn" and once.acquire(blocking=False):
             {"stop": stop.set, "interrupt": _thread.interrupt_main, "error": lambda: 1 / 0}[how]()
 
-    settings = Settings(time_limit=600, stop=stop, on_solution=seen)
+    settings = Settings(budget=Budget(600, stop), on_solution=seen)
     if how == "error":
         with pytest.raises(ZeroDivisionError):
             hybrid.solve(compile_network(max_cut()), settings)
@@ -189,10 +189,12 @@ def test_an_easy_model_loads_no_local_search():
 import sys, softcfn as sc
 from softcfn.engines import hybrid
 from softcfn.engines.base import Settings
-from softcfn.network import compile_network
+from softcfn.compiler.network import compile_network
 m = sc.Model()
 m.hard(sc.all_different(m.ints(5, 1, 5)))
-print(hybrid.solve(compile_network(m), Settings(time_limit=100)).status, "softcfn.engines.local" in sys.modules)
+from softcfn.inference.solving import settings_for
+found = hybrid.solve(compile_network(m), settings_for(m, {"time_limit": 100}))
+print(found.status, "softcfn.engines.local" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "optimal False\n"
 
@@ -211,7 +213,7 @@ def test_a_walk_takes_up_an_assignment_that_it_is_offered():
     m = sc.Model()
     x, needle = m.ints(12, 0, 9), np.arange(12) % 10
     m.soft(sc.holds(lambda values: (values == needle).all(), x), 5)
-    walk = Walk(compile_network(m, graded=True), Settings(time_limit=60))
+    walk = Walk(compile_network(m, graded=True), Settings(budget=Budget(60)))
     assert walk.step() and (walk.assignment != needle).any()
     walk.offer(needle)
     while walk.step():
@@ -225,7 +227,9 @@ def test_ctrl_c_before_an_engine_has_anything_ends_a_long_solve_like_any_other(m
 
     monkeypatch.setattr(solving, "engine_named", lambda _: interrupted)
     network = compile_network(max_cut(5))
-    solution = solving.solve_network(network, "auto", Settings(started=time.monotonic() - 60))
+    old = Budget()
+    old.started -= 60
+    solution = solving.solve_network(network, "auto", Settings(budget=old))
     assert (solution.status, solution.interrupted) == ("unknown", True)
     with pytest.raises(KeyboardInterrupt):
         solving.solve_network(network, "auto", Settings())

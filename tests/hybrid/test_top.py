@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn import top
+from softcfn.inference import top
 from tests.random_models import random_case
 
 

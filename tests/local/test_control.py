@@ -8,15 +8,16 @@ import pytest
 
 import softcfn as sc
 from benchmarks import local_search_models as models
+from softcfn.compiler.network import compile_network
 from softcfn.engines import local
 from softcfn.engines.base import Settings
-from softcfn.network import compile_network
+from softcfn.inference.solving import settings_for
 
 ENDLESS = 10**15
 
 
 def run(model, **settings):
-    return local.solve(compile_network(model, graded=True), Settings(**settings))
+    return local.solve(compile_network(model, graded=True), settings_for(model, settings))
 
 
 def with_predicate(predicate):

@@ -7,13 +7,13 @@ import pytest
 
 import softcfn as sc
 from benchmarks import local_search_models as models
+from softcfn.compiler.network import compile_network
 from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.layout import HARD, SOFT
 from softcfn.engines.local.tables.tabulation import tabulate
 from softcfn.engines.local.tables.walker import BLOCK, HEAT, PRESS, TableWalker
 from softcfn.engines.local.walker import Walker
-from softcfn.network import compile_network
 from tests.icn.networks import random_function, random_genome
 from tests.random_models import random_case
 

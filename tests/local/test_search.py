@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 import softcfn as sc
 from benchmarks import local_search_models as models
 from examples import sudoku_cost_functions
+from softcfn.compiler.network import compile_network
 from softcfn.engines.local.landscape import Landscape
-from softcfn.network import compile_network
 from tests.random_models import random_case
 
 HARD_SUDOKU = "800000000003600000070090200050007000000045700000100030001000068008500010090000400"

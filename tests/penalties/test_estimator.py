@@ -7,7 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import softcfn as sc
-from softcfn import solving
+from softcfn.inference import solving
 
 LABELS = ["a", "b", "c"]
 TRANSITIONS = np.random.default_rng(1).normal(size=(3, 3))

@@ -6,8 +6,8 @@ import pytest
 import softcfn as sc
 from benchmarks.penalties_recovery import graph, integers, recovery, sequence
 from softcfn.engines.base import Outcome, Status
+from softcfn.inference.solving import evaluated, solve_network
 from softcfn.penalties import exact_fit, instance
-from softcfn.solving import evaluated, solve_network
 from tests.penalties.threads import in_threads
 
 INFERENCE = ["max_margin", "perceptron"]

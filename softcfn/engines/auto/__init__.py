@@ -2,6 +2,7 @@
 
 import math
 
+from softcfn.compiler.network import Network
 from softcfn.engines.auto import probe
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact import second_attempt
@@ -9,11 +10,10 @@ from softcfn.engines.exact.analysis import BRIEF_WORK
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
 from softcfn.engines.exact.priorities import lexicographic
-from softcfn.network import Network
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
-    limit = work_limit(settings.remaining())
+    limit = work_limit(settings.budget.remaining())
     if len(network.costs) > 1:
         return _finished(network, lexicographic(network, limit), settings)
     found = attempt(network, min(limit, BRIEF_WORK))
@@ -24,7 +24,7 @@ def solve(network: Network, settings: Settings) -> Outcome:
     from softcfn.engines import pairwise
 
     def otherwise(whole: Network, own: Settings) -> Outcome:
-        return _finished(whole, second_attempt(whole, found, work_limit(own.remaining())), own)
+        return _finished(whole, second_attempt(whole, found, work_limit(own.budget.remaining())), own)
 
     return pairwise.solve(network, settings, otherwise)
 

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from softcfn.circuit.gates import DISTINCT, EQ, TABLE, Circuit
+from softcfn.compiler.network import Network, regraded
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.network import Network, regraded
+from softcfn.gates.kinds import DISTINCT, EQ, TABLE, Circuit
 
 _SMALLEST, _WIDEST_COUNTED, _WIDEST_COMPARED = 3000, 1000, 32  # a solver is quick on a smaller program
 _ENTRIES_PER_ITERATION, _MOST_ITERATIONS = 3, 500_000  # a small share of what the solver would take
@@ -30,10 +30,9 @@ def satisfy(network: Network, settings: Settings) -> Outcome | None:
         return None
     from softcfn.engines import local
 
-    left = settings.remaining()
     own = dataclasses.replace(
         settings,
-        time_limit=None if left is None else settings.elapsed() + _SHARE_OF_TIME * left,
+        budget=settings.budget.share(_SHARE_OF_TIME),
         iterations=min(size // _ENTRIES_PER_ITERATION, _MOST_ITERATIONS),
         threads=1,
         on_solution=None,

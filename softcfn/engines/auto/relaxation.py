@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags, Floats
+from softcfn.compiler.network import Network, only
 from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.network import Network, only
+from softcfn.gates.kinds import Flags, Floats
 
 _FEWEST_OMITTED = 50
 _LARGEST_ROUND, _ALL_ROUNDS = 0.4, 2.0  # as shares of the network's terms
@@ -30,7 +30,7 @@ def _above_least(network: Network, values: Floats) -> Flags:
 
 
 def _in_full(network: Network, settings: Settings) -> Outcome:
-    if settings.remaining() is None:
+    if not settings.budget.is_timed:
         return integer_program.solve(network, settings)
     from softcfn.engines import hybrid
 
@@ -43,8 +43,7 @@ def relaxing(network: Network, omitted: Flags, settings: Settings) -> Outcome:
     terms = np.concatenate([network.hard >> 1, cost.gates])
     if np.count_nonzero(omitted[terms]) < _FEWEST_OMITTED:
         return _in_full(network, settings)
-    limit = None if settings.time_limit is None else _SHARE_OF_TIME * settings.time_limit
-    own_settings = dataclasses.replace(settings, time_limit=limit, on_solution=None)
+    own_settings = dataclasses.replace(settings, budget=settings.budget.share(_SHARE_OF_TIME), on_solution=None)
     best, least, bound, spent = None, math.inf, -math.inf, 0.0
     while (share := 1 - omitted[terms].mean()) <= min(_LARGEST_ROUND, _ALL_ROUNDS - spent):
         outcome = integer_program.solve(_without(network, omitted), own_settings)
@@ -65,13 +64,13 @@ def relaxing(network: Network, omitted: Flags, settings: Settings) -> Outcome:
                 best, least = outcome.assignment, cost.value(values)
                 if settings.on_solution is not None:
                     settings.on_solution(best)
-        if outcome.interrupted or (settings.stop is not None and settings.stop.is_set()):
+        if outcome.interrupted or settings.budget.is_stopped():
             return Outcome(
                 Status.UNKNOWN if best is None else Status.FEASIBLE, best, (bound,), route, outcome.interrupted
             )
         if outcome.status is not Status.OPTIMAL:
             break
-    if best is not None and settings.start is None and limit is not None:
+    if best is not None and settings.start is None and settings.budget.is_timed:
         settings = dataclasses.replace(settings, start=best.astype(float))
     outcome = _in_full(network, settings)
     if outcome.status in (Status.OPTIMAL, Status.INFEASIBLE):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, Flags, Ints
+from softcfn.compiler.network import Network, only
 from softcfn.engines.auto.relaxation import relaxing
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, plan_of
-from softcfn.network import Network, only
+from softcfn.gates.kinds import AND, Flags, Ints
 
 _FEWEST_GATES, _MOST_CALLS = 200, 16  # small parts share a solver call
 _FEWEST_UNNEEDED = 1000  # clauses that the search never saw broken, for a relaxation to be worth its rounds
@@ -47,9 +47,9 @@ def solve(network: Network, found: Attempt, settings: Settings) -> Outcome:
     is_clause = plan.gates["op"][soft] == AND
     if len(network.costs) == 1 and 4 * np.count_nonzero(~is_clause) >= count:  # other costs guide the first round
         omitted[soft[is_clause & (plan.variables["size"][first[soft]] == 0)]] = True
-    if settings.remaining() is not None:
+    if settings.budget.is_timed:
         return relaxing(network, omitted, settings)
-    watched = settings.on_solution or settings.stop  # then each answer must be complete as it comes
+    watched = settings.on_solution or settings.budget.is_stoppable  # then each answer must be complete as it comes
     batches = list(_batches(parts, open_gates, 1 if watched else _MOST_CALLS))
     if len(batches) < 2 and not routes:
         return relaxing(network, omitted, settings)

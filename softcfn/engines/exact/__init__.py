@@ -6,11 +6,11 @@
 
 import math
 
+from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Status
 from softcfn.engines.exact.analysis import BRIEF_WORK
 from softcfn.engines.exact.attempt import Attempt, attempt
 from softcfn.engines.exact.layout import UNFINISHED
-from softcfn.network import Network
 
 _MOST_CELLS = 2**24
 

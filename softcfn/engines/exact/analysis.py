@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import CALL, IS, TABLE, VAR, Floats, Ints, Records
+from softcfn._support.jit import inner_kernel, kernel
 from softcfn.engines.exact.graph import collect, join, join_operands, mixed, root_of
 from softcfn.engines.exact.layout import (
     CONSTANT_SLOT,
@@ -23,7 +23,7 @@ from softcfn.engines.exact.layout import (
     WIDE_SLOT,
     Plan,
 )
-from softcfn.jit import inner_kernel, kernel
+from softcfn.gates.kinds import CALL, IS, TABLE, VAR, Floats, Ints, Records
 
 # A domain or a step's table may exceed these sizes only if the model's own tables do.
 _WIDEST_DOMAIN, _LARGEST_STEP = 256, 1024

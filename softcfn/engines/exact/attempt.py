@@ -1,16 +1,15 @@
 """One attempt of the exact engine on a network."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Flags, Floats, Ints
+from softcfn._support.jit import kernel
+from softcfn.compiler.network import Network
 from softcfn.engines.exact.analysis import analysed
 from softcfn.engines.exact.layout import SEARCHES, UNFINISHED, WIDE_SLOT, Plan
 from softcfn.engines.exact.rounds import add_totals, new_workspace, solve_plan
-from softcfn.jit import kernel
-from softcfn.network import Network
+from softcfn.gates.kinds import Flags, Floats, Ints
 
 _OPEN, _TRACKED = range(2)
 _WORK_PER_SECOND, _SHORTEST_LIMIT = 5e6, 0.1
@@ -81,9 +80,9 @@ def plan_of(network: Network, scored: int = 0, chained: int = 0, given: int = 0)
     return analysed(*_arguments(network, scored, chained, given))
 
 
-def work_limit(seconds: float | None) -> float:
+def work_limit(seconds: float) -> float:
     """The work that takes a few hundredths of a time limit at most."""
-    return math.inf if seconds is None else _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
+    return _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
 
 
 def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import evaluate, excess, mixed
 from softcfn.engines.exact.layout import ARENA_TOP, MEMO_SIZE, Plan, Workspace
-from softcfn.jit import inner_kernel
+from softcfn.gates.kinds import Floats
 
 
 @inner_kernel

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import IS, LE, MAX, SUM, TABLE, Floats, Ints
-from softcfn.circuit.sums import opened_sums
+from softcfn.compiler.network import Cost, Network
+from softcfn.compiler.scopes import tabulated
 from softcfn.engines.exact.layout import MANY, Plan
-from softcfn.network import Cost, Network
-from softcfn.scopes import tabulated
+from softcfn.gates.kinds import IS, LE, MAX, SUM, TABLE, Floats, Ints
+from softcfn.gates.sums import opened_sums
 
 _FUNCTIONS = np.isin(np.arange(32), (SUM, IS, LE, MAX, TABLE))  # by kind of gate
 _MOST_TERMS, _LONGEST_FUNCTION, _MOST_VALUES = 64, 8, 2**20

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import VAR, Floats, Ints, Records
-from softcfn.jit import inner_kernel
+from softcfn._support.jit import inner_kernel
+from softcfn.gates.evaluate import gate_value
+from softcfn.gates.kinds import VAR, Floats, Ints, Records
 
 
 @inner_kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints, Records
+from softcfn.gates.kinds import Floats, Ints, Records
 
 SOLVED, INFEASIBLE, UNFINISHED = range(3)
 MANY = -1

@@ -1,10 +1,10 @@
 """Running one step of the machine that ``schedule`` writes."""
 
-from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import AND, DISTINCT, LE, MAX, SUM, TABLE, Floats, Records
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import excess
 from softcfn.engines.exact.schedule import BOUND, CHARGE, CLOSE, EVALUATE, FEED, OPEN
-from softcfn.jit import inner_kernel
+from softcfn.gates.evaluate import gate_value
+from softcfn.gates.kinds import AND, DISTINCT, LE, MAX, SUM, TABLE, Floats, Records
 
 
 @inner_kernel

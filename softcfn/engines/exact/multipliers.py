@@ -13,11 +13,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from softcfn.circuit.gates import EDGE, GATE, IS, LE, TABLE, Circuit, Floats, Ints
+from softcfn.compiler.network import Cost, Network, only
 from softcfn.engines.exact.attempt import Attempt, attempt, plan_of
 from softcfn.engines.exact.counts import Count, counts_of
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
-from softcfn.network import Cost, Network, only
+from softcfn.gates.kinds import EDGE, GATE, IS, LE, TABLE, Circuit, Floats, Ints
 
 _MOST_FLAT, _MOST_OTHER_TERMS = 3, 200
 _ROUNDS, _ROUND_WORK = 40, 1e5

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats
+from softcfn.compiler.network import Cost, Network
 from softcfn.engines.exact.attempt import Attempt, attempt
 from softcfn.engines.exact.layout import SOLVED, UNFINISHED
-from softcfn.network import Cost, Network
+from softcfn.gates.kinds import Floats
 
 _ROUNDING, _RESOLUTION = 1e-15, 1e-9
 _MARGINS = (2.0, 2000.0)

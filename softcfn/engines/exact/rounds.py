@@ -6,7 +6,7 @@ Tracked terms join chains into *blocks*, and a round searches only the blocks th
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints
+from softcfn._support.jit import allocating_inner_kernel, inner_kernel
 from softcfn.engines.exact.chains import solve_chains
 from softcfn.engines.exact.graph import collect, evaluate, excess, join, join_operands, root_of
 from softcfn.engines.exact.layout import (
@@ -27,7 +27,7 @@ from softcfn.engines.exact.layout import (
 )
 from softcfn.engines.exact.schedule import INSTRUCTION, order_variables, time_gates, write_program
 from softcfn.engines.exact.search import ENTRY, NODE, OUT_OF_ROOM, OUT_OF_WORK, search
-from softcfn.jit import allocating_inner_kernel, inner_kernel
+from softcfn.gates.kinds import Floats, Ints
 
 _FIRST_NODES, _GROWTH, _MOST_NUMBERS = 1024, 8, 2**26
 _WORK_PER_INSTRUCTION = 10

@@ -7,10 +7,10 @@ result that spans many steps is *watched*: its bounds charge a term as soon as i
 
 import numpy as np
 
-from softcfn.circuit.gates import AND, DISTINCT, IS, LE, MAX, SELECT, SUM, TABLE, VAR, Floats, Ints, Records
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import collect
 from softcfn.engines.exact.layout import STAMP, Plan, Workspace
-from softcfn.jit import inner_kernel
+from softcfn.gates.kinds import AND, DISTINCT, IS, LE, MAX, SELECT, SUM, TABLE, VAR, Floats, Ints, Records
 
 # EVALUATE computes a gate at once; OPEN, FEED and CLOSE make a running result; BOUND bounds a watched
 # gate; CHARGE and FORESEE price a term by its value and by its bounds; KEEP lists a gate of the state.

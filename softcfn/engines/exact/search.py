@@ -6,11 +6,11 @@ does so without touching its heap. A node's other labels enter the heap one at a
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints, Records
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import mixed
 from softcfn.engines.exact.layout import Plan, Workspace
 from softcfn.engines.exact.machine import run_step
-from softcfn.jit import inner_kernel
+from softcfn.gates.kinds import Floats, Ints, Records
 
 NODE = np.dtype(
     [(name, np.float64) for name in ("cost", "estimate", "digest")]

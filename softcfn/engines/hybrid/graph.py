@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from softcfn.circuit.gates import EQ, SUM, Flags, Ints, ranges
-from softcfn.network import Network
+from softcfn.compiler.network import Network
+from softcfn.gates.kinds import EQ, SUM, Flags, Ints, ranges
 
 
 class Graph:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.engines.base import Outcome, Status
 from softcfn.engines.hybrid.local_turns import LOCAL_SEARCH, LocalTurns
 from softcfn.engines.hybrid.methods import Method, Rota
@@ -17,6 +16,7 @@ from softcfn.engines.hybrid.parts import satisfy_parts
 from softcfn.engines.hybrid.progress import Point, Progress
 from softcfn.engines.hybrid.relaxation import Relaxation
 from softcfn.engines.hybrid.resolving import Effort, Resolver
+from softcfn.gates.kinds import Ints
 
 _FIRST_SIZE = 60  # variables in a neighbourhood
 _STEP = 0.12  # seconds for a neighbourhood, which is sized to be just solved in that time

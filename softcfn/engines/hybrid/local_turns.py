@@ -7,9 +7,9 @@ import time
 
 import numpy as np
 
+from softcfn.compiler.network import Network, regraded
 from softcfn.engines.hybrid.progress import Progress
 from softcfn.engines.local import Walk
-from softcfn.network import Network, regraded
 
 LOCAL_SEARCH = "local search"
 
@@ -34,7 +34,7 @@ class LocalTurns:
             start=progress.settings.start if progress.best is None else progress.best.assignment.astype(float),
             iterations=None,
             verbose=False,
-            stop=progress.over,
+            budget=progress.settings.budget.share(until=progress.over.is_set),
             on_solution=lambda assignment: progress.offer(assignment, LOCAL_SEARCH),
         )
         return Walk(graded, settings)

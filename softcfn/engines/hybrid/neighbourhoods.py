@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
+from softcfn.compiler.network import Network
 from softcfn.engines.hybrid.graph import Graph
-from softcfn.network import Network
+from softcfn.gates.kinds import Ints
 
 # From a variable to start at and the share of all variables that is wanted, to the variables.
 Neighbourhood = Callable[[int, float, np.random.Generator], Ints]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
 from softcfn.engines.hybrid.progress import Progress
 from softcfn.engines.hybrid.resolving import Effort, Resolver
+from softcfn.gates.kinds import Ints
 
 _GROUP = 100  # variables; smaller parts are solved together
 _FIRST_TRY = 0.25  # seconds

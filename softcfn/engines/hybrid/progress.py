@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints
+from softcfn._support.stopping import Signal
+from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.network import Network
-from softcfn.stopping import Signal
+from softcfn.gates.kinds import Floats, Ints
 
 _NOISE = 1e-13  # of a sum of costs, relative to the size of its terms
 _HALF_LIFE = 0.03  # of a gain, as a share of the time limit
@@ -40,7 +40,7 @@ class Progress:
         self.nearest: Ints | None = None  # the least-violating assignment of local search
         self.bounds = [-math.inf] * len(network.costs)
         self.proof: Outcome | None = None
-        self.over = Signal(lambda: self.remaining() <= 0 or (settings.stop and settings.stop.is_set()))
+        self.over = Signal(settings.budget.is_over)
         self.error: BaseException | None = None  # raised in a worker
         self._closed = False
         self.improved_at = 0.0
@@ -50,10 +50,10 @@ class Progress:
         self.gains: dict[str, float] = {}  # by finder: how much it has lately improved the best assignment
 
     def elapsed(self) -> float:
-        return self.settings.elapsed()
+        return self.settings.budget.elapsed()
 
     def remaining(self) -> float:
-        return math.inf if self.settings.time_limit is None else self.settings.time_limit - self.elapsed()
+        return self.settings.budget.remaining()
 
     def evaluated(self, assignment: Ints) -> Point | None:
         network = self.network
@@ -79,7 +79,7 @@ class Progress:
             if self._closed or (self.best is not None and point.gain_over(self.best) <= 0):
                 return False
             if self.best is not None:
-                kept = 0.5 ** ((self.elapsed() - self.improved_at) / (_HALF_LIFE * (self.settings.time_limit or 1)))
+                kept = 0.5 ** ((self.elapsed() - self.improved_at) / (_HALF_LIFE * (self.elapsed() + self.remaining())))
                 self.gains = {own: kept * gain for own, gain in self.gains.items()}
                 self.gains[finder] = self.gains.get(finder, 0.0) + point.gain_over(self.best)
             self.best = self.current = point

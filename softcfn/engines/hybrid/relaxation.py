@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 import ilp
-from softcfn.circuit.gates import Floats
+from softcfn.gates.kinds import Floats
 
 _TOLERANCE = 1e-3
 

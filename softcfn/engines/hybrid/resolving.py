@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 import ilp
-from softcfn.circuit.gates import Floats, Ints
+from softcfn.compiler.network import Network
 from softcfn.engines.hybrid.graph import Graph
 from softcfn.engines.hybrid.subprogram import Cutter, Subprogram
-from softcfn.linear import linearize
-from softcfn.network import Network
+from softcfn.engines.linear import linearize
+from softcfn.gates.kinds import Floats, Ints
 
 _SURCHARGE = 0.1
 

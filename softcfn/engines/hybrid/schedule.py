@@ -14,13 +14,13 @@ import time
 from typing import TYPE_CHECKING
 
 from ilp.cores import usable_cores
-from softcfn.circuit.gates import Ints
+from softcfn._support.clock import compile_aside
+from softcfn._support.stopping import Signal
+from softcfn.compiler.network import Network
 from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings
 from softcfn.engines.hybrid.progress import Progress
-from softcfn.jit.clock import compile_aside
-from softcfn.network import Network
-from softcfn.stopping import Signal
+from softcfn.gates.kinds import Ints
 
 if TYPE_CHECKING:
     from softcfn.engines.hybrid.improving import Improver
@@ -34,8 +34,8 @@ _POLL, _GRACE = 0.02, 0.2  # seconds
 
 def solve(network: Network, settings: Settings) -> Outcome:
     """Solve within the time limit. Without one, this is the integer program's solver alone."""
-    seconds = settings.remaining()
-    if seconds is None:
+    seconds = settings.budget.remaining()
+    if not settings.budget.is_timed:
         return integer_program.solve(network, settings)
     return _Schedule(network, settings, seconds).run()
 
@@ -88,7 +88,9 @@ class _Schedule:
         # On two cores the solver keeps its own choice of threads, as it has no portfolio on one.
         threads = None if settings.threads is None and self._cores == 2 else self._cores - self._spare
         start = settings.start if progress.best is None else progress.best.assignment.astype(float)
-        own = dataclasses.replace(settings, threads=threads, start=start, stop=Signal(is_over), on_solution=found)
+        own = dataclasses.replace(
+            settings, threads=threads, start=start, budget=settings.budget.share(until=is_over), on_solution=found
+        )
         outcome = integer_program.solve(progress.network, own)
         progress.take(outcome)
         return outcome.interrupted

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 import ilp
-from softcfn.circuit.gates import Flags, Floats, Ints, ranges
-from softcfn.linear import Linearization
+from softcfn.engines.linear import Linearization
+from softcfn.gates.kinds import Flags, Floats, Ints, ranges
 
 _ROUNDS = 3  # of tightening bounds; the solver finds the rest
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.incremental import cell_of, input_value
 from softcfn.engines.local.layout import (
     ABSOLUTE,
@@ -18,7 +19,6 @@ from softcfn.engines.local.layout import (
     State,
 )
 from softcfn.engines.local.randomness import below, uniform
-from softcfn.jit import inner_kernel
 
 _DRAWS = 6  # of an input at random, before the inputs are scanned
 

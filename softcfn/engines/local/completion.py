@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints
+from softcfn._support.jit import inner_kernel, lean_kernel
 from softcfn.engines.local.layout import RUN, record
 from softcfn.engines.local.native import bit_count
 from softcfn.engines.local.randomness import below, uniform
-from softcfn.jit import inner_kernel, lean_kernel
+from softcfn.gates.kinds import Floats, Ints
 
 WIDEST = 62  # values, one to a bit
 # Bit b of ``mask`` allows the value ``base + b``. The cell's rules are ``memberships[first:last]``.

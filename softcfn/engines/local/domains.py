@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.evaluate import gate_value
-from softcfn.circuit.gates import CALL, DISTINCT, IS, LE, VAR, Circuit, Flags, Floats, Ints, Records, ranges
+from softcfn._support.jit import lean_kernel
 from softcfn.engines.local.completion import WIDEST, Completion, Puzzle
 from softcfn.engines.local.layout import DOMAIN
-from softcfn.jit import lean_kernel
+from softcfn.gates.evaluate import gate_value
+from softcfn.gates.kinds import CALL, DISTINCT, IS, LE, VAR, Circuit, Flags, Floats, Ints, Records, ranges
 
 _WIDEST_LISTED = 1024
 _SPARE_VALUES = 2  # a permutation has at most this many values per member

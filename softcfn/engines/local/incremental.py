@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.layout import (
     ABSOLUTE,
     AT_MOST,
@@ -20,7 +21,6 @@ from softcfn.engines.local.layout import (
 )
 from softcfn.engines.local.native import call_back, lowest_bit
 from softcfn.engines.local.randomness import mixed
-from softcfn.jit import inner_kernel
 
 _PREDICATE_WORK = 100  # a call of Python, in visits to a node
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from softcfn.circuit.gates import EXACT, IS, LE, Floats, Ints, Records
+from softcfn.compiler.network import Cost, Network
 from softcfn.engines.local.domains import find_domains
 from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL
 from softcfn.engines.local.lowering import Graph, lower
 from softcfn.engines.local.one_hot import Restated, restate
-from softcfn.network import Cost, Network
+from softcfn.gates.kinds import EXACT, IS, LE, Floats, Ints, Records
 
 _ROUNDING = 1e-14
 _DOMINANCE = 16  # of a priority's least weight over the greatest step of the next

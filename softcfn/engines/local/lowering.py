@@ -8,24 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import (
-    AND,
-    CALL,
-    DISTINCT,
-    DIV,
-    EQ,
-    IS,
-    LE,
-    MAX,
-    MUL,
-    SELECT,
-    SUM,
-    TABLE,
-    VAR,
-    Circuit,
-    Ints,
-    Records,
-)
+from softcfn._support.jit import inner_kernel, lean_kernel
 from softcfn.engines.local.layout import (
     ABSOLUTE,
     AT_MOST,
@@ -47,7 +30,24 @@ from softcfn.engines.local.layout import (
     TOTAL,
     VARIABLE,
 )
-from softcfn.jit import inner_kernel, lean_kernel
+from softcfn.gates.kinds import (
+    AND,
+    CALL,
+    DISTINCT,
+    DIV,
+    EQ,
+    IS,
+    LE,
+    MAX,
+    MUL,
+    SELECT,
+    SUM,
+    TABLE,
+    VAR,
+    Circuit,
+    Ints,
+    Records,
+)
 
 _KIND_OF = {SUM: TOTAL, VAR: VARIABLE, AND: AT_MOST, IS: EQUALS, LE: AT_MOST, EQ: EQUALS, MAX: GREATEST, MUL: PRODUCT}
 _KIND_OF |= {DIV: QUOTIENT, SELECT: CHOICE, TABLE: ENTRY, DISTINCT: COUNT, CALL: PREDICATE}

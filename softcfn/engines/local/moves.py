@@ -2,11 +2,11 @@
 
 import math
 
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import assign, settle
 from softcfn.engines.local.layout import CHAIN, EXCHANGE, FILL, REVERSE, ROTATE, SWAP, State
 from softcfn.engines.local.randomness import below, uniform
-from softcfn.jit import inner_kernel
 
 _LONGEST_CHAIN = 12
 _SHORT_RUN, _LONG_RUN = 6, 100

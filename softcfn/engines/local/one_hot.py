@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import IS, LE, SUM, VAR, Circuit, Floats, Ints, Records, ranges
-from softcfn.network import Cost, Network
+from softcfn.compiler.network import Cost, Network
+from softcfn.gates.kinds import IS, LE, SUM, VAR, Circuit, Floats, Ints, Records, ranges
 
 _FEWEST_OPTIONAL = 4  # members of an at-most-one group; smaller ones are the plain clauses of a packing problem
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from softcfn.jit import inner_kernel
+from softcfn._support.jit import inner_kernel
 
 _GOLDEN, _FIRST, _SECOND = -7046029254386353131, -4658895280553007687, -7723592293110705685
 

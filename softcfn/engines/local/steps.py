@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from softcfn._support.jit import inner_kernel, lean_kernel
 from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import commit, evaluate, undo
 from softcfn.engines.local.layout import COUNT, MOVE_KINDS, State
 from softcfn.engines.local.moves import apply_staged, holder_of, stage_path, try_move
 from softcfn.engines.local.randomness import below, uniform
-from softcfn.jit import inner_kernel, lean_kernel
 
 EVALUATE, ARRANGE, REPAIR, ANNEAL, PROBE = range(5)
 MOVES_PER_STEP = 32

@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ilp.cores import usable_cores
-from softcfn.circuit.gates import FALSE, Ints
+from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.search import Search
 from softcfn.engines.local.tables.tabulation import tabulate
 from softcfn.engines.local.walker import Walker
-from softcfn.network import Network
+from softcfn.gates.kinds import FALSE, Ints
 
 _SHORT_ROUND, _ROUND = 500_000, 3_000_000  # in visits to a node, which take a few nanoseconds each
 _SOLO_WORK = 3_000_000  # before any thread is started or table written
@@ -38,11 +38,10 @@ class _Team:
         self.work = self.improved_at = 0
 
     def should_stop(self) -> bool:
-        stop = self.settings.stop
-        return self.is_stopped or self.time_left() <= 0 or (stop is not None and stop.is_set())
+        return self.is_stopped or self.settings.budget.is_over()
 
     def time_left(self) -> float:
-        return math.inf if (left := self.settings.remaining()) is None else left
+        return self.settings.budget.remaining()
 
     def add_search(self) -> bool:
         """Returns False if no assignment keeps the permutations."""
@@ -86,9 +85,9 @@ class _Team:
         settings, is_feasible = self.settings, rank[0] == 0 and FALSE not in self.network.hard[:1]
         if settings.verbose:
             standing = f"cost {sum(rank[1:]):g}" if is_feasible else f"violation {rank[0]:g}"
-            print(f"{settings.elapsed():8.3f} s  {standing}", file=sys.stderr)
+            print(f"{settings.budget.elapsed():8.3f} s  {standing}", file=sys.stderr)
         if is_feasible:
-            self.trace.append((settings.elapsed(), sum(rank[1:])))
+            self.trace.append((settings.budget.elapsed(), sum(rank[1:])))
             if settings.on_solution is not None:
                 settings.on_solution(self.assignment.copy())
 

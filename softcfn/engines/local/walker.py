@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints, Records
 from softcfn.engines.local import layout
 from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.layout import CHAIN, CHANGE, EXCHANGE, MOVE_KINDS, PREDICATE, State
 from softcfn.engines.local.native import Callback
 from softcfn.engines.local.steps import ARRANGE, EVALUATE, advance
+from softcfn.gates.kinds import Floats, Ints, Records
 
 _CACHE_LINE = 64
 _MEMO_SIZE = 2**20

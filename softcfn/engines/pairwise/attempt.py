@@ -5,12 +5,12 @@ import math
 
 import numpy as np
 
-from softcfn.circuit.gates import Ints
+from softcfn.compiler.network import Network
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.engines.pairwise.consistency import WORK
 from softcfn.engines.pairwise.search import EXHAUSTED, IMPROVED, PAUSED, advance
 from softcfn.engines.pairwise.tables import Pairwise, laid_out, pairwise_form
-from softcfn.network import Network
+from softcfn.gates.kinds import Ints
 
 ROUTE = "branch and bound with soft arc consistency"
 _WORK_PER_SECOND, _PAUSES_PER_SECOND = 1.5e8, 100
@@ -42,25 +42,22 @@ def solve(network: Network, settings: Settings, otherwise: Engine) -> Outcome:
 def _search(network: Network, form: Pairwise, settings: Settings) -> Outcome:
     form.merge_followers()
     graph, order, error = laid_out(form)
-    sizes, cost, remaining = np.diff(graph.firsts), network.costs[0], settings.remaining()
+    sizes, cost, share = np.diff(graph.firsts), network.costs[0], settings.budget.share(_SHARE)
     depth = int(np.ceil(np.log2(sizes)).sum())
     if depth * len(graph.state) > _MOST_SAVED:
         return Outcome(Status.UNKNOWN, None, (-math.inf,), ROUTE)
-    seconds = _LONG_SECONDS if remaining is None else _SHARE * remaining
-    deadline = math.inf if remaining is None else settings.elapsed() + seconds
+    seconds = share.remaining() if share.is_timed else _LONG_SECONDS
     budget = _WORK_PER_SECOND * (seconds if np.count_nonzero(sizes > 1) <= _FEW_VARIABLES else _BRIEF_SECONDS)
     saved, choices = np.empty((depth, len(graph.state)), np.int64), np.zeros((depth, 2), np.int64)
     counters, best = np.zeros(2, np.int64), np.full(len(order), -1)
     assignment: Ints | None = None
     result, trace, interrupted = PAUSED, [], False
     try:
-        while result != EXHAUSTED and graph.status[WORK] < budget and settings.elapsed() < deadline:
-            if settings.stop is not None and settings.stop.is_set():
-                break
+        while result != EXHAUSTED and graph.status[WORK] < budget and not share.is_over():
             pause = int(graph.status[WORK] + _WORK_PER_SECOND / _PAUSES_PER_SECOND)
             if (result := advance(graph, saved, choices, counters, best, pause)) == IMPROVED:
                 found = form.completed(best[np.argsort(order)]) + network.lower
-                trace.append((settings.elapsed(), cost.value(network.gate_values(found))))
+                trace.append((settings.budget.elapsed(), cost.value(network.gate_values(found))))
                 assignment = found
                 if settings.on_solution is not None:
                     settings.on_solution(found)

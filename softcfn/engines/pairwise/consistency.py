@@ -6,8 +6,8 @@ been moved out of that row. All that a search node changes is in one array, ``st
 
 from typing import NamedTuple
 
-from softcfn.circuit.gates import Ints
-from softcfn.jit import inner_kernel
+from softcfn._support.jit import inner_kernel
+from softcfn.gates.kinds import Ints
 
 FORBIDDEN = 2**60
 LOST, ROSE, UNSURE = 1, 2, 4  # a variable lost values; its costs rose; it may lack a value that is free all round

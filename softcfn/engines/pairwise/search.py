@@ -1,8 +1,8 @@
 """Depth-first branch and bound, which can be paused after any node."""
 
-from softcfn.circuit.gates import Ints
+from softcfn._support.jit import inner_kernel, lean_kernel
 from softcfn.engines.pairwise.consistency import LAST_ARC, LOST, ROSE, TO_BEAT, WORK, Graph, free_value, propagate
-from softcfn.jit import inner_kernel, lean_kernel
+from softcfn.gates.kinds import Ints
 
 PAUSED, IMPROVED, EXHAUSTED = range(3)
 DEPTH, CULPRIT = range(2)  # the counters

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import CALL, VAR, Floats, Ints, Records
+from softcfn._support.jit import lean_kernel
+from softcfn.compiler.network import Network
+from softcfn.compiler.scopes import Scopes
 from softcfn.engines.pairwise.consistency import FORBIDDEN, LOST, ROSE, Graph
-from softcfn.jit import lean_kernel
-from softcfn.network import Network
-from softcfn.scopes import Scopes
+from softcfn.gates.kinds import CALL, VAR, Floats, Ints, Records
 
 _MOST_TERMS, _MOST_CELLS, _WIDEST_DOMAIN = 20_000, 2**22, 1000
 _MANY_VARIABLES, _FEWEST_PAIRS = 500, 1.5  # per variable; a solver ends a sparser network before it is tabulated

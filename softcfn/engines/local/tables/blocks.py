@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.tables.layout import BLOCKS_PER_MOVE, HARD, LARGEST_BLOCK, MESSAGE_ROOM, SOFT, Tables
 from softcfn.engines.local.tables.prices import change, save_if_best
-from softcfn.jit import inner_kernel
 
 _OPEN, _FIXED = -1, -2
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.tables.layout import HARD, SOFT, Tables
-from softcfn.jit import inner_kernel
 
 _COMPARED = 24  # improving variables, of which the best is changed
 _MOST_BUMPED = 8

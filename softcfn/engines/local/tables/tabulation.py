@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats, Ints, Records, ranges
+from softcfn._support.jit import lean_kernel
 from softcfn.engines.local.incremental import assign, settle, undo
 from softcfn.engines.local.layout import State
 from softcfn.engines.local.tables.layout import HARD, SLOT, SOFT, TABLE, VARIABLE
 from softcfn.engines.local.walker import Walker
-from softcfn.jit import lean_kernel
+from softcfn.gates.kinds import Floats, Ints, Records, ranges
 
 _WIDEST_SCOPE, _LARGEST_TABLE, _MOST_ENTRIES, _MOST_WORK = 10, 2**17, 2**23, 2**28
 _MOST_LEFT_OUT = 1  # hard terms; one is often a cap on the total cost

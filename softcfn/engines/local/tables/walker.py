@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from softcfn.circuit.gates import Floats
+from softcfn._support.jit import lean_kernel
 from softcfn.engines.local.tables import layout
 from softcfn.engines.local.tables.blocks import move_block
 from softcfn.engines.local.tables.layout import BLOCKS_PER_MOVE, HARD, LARGEST_BLOCK, MESSAGE_ROOM, SOFT, Tables
 from softcfn.engines.local.tables.prices import heat, press, refresh, save_if_best
 from softcfn.engines.local.tables.tabulation import Tabulated
 from softcfn.engines.local.walker import Walker, aligned
-from softcfn.jit import lean_kernel
+from softcfn.gates.kinds import Floats
 
 REFRESH, PRESS, HEAT, BLOCK = range(4)
 _MOST_AXES = 32  # of an elimination's table

@@ -1,0 +1,1 @@
+"""From what a model states to the network that engines solve."""

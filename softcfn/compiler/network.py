@@ -1,0 +1,235 @@
+"""A model compiled for the engines: one circuit, the literals that must hold, and costs on its gates."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from softcfn._support.errors import InexactError, ModelError
+from softcfn._support.jit import lean_kernel
+from softcfn.compiler.terms import term_wires
+from softcfn.expressions import Labels
+from softcfn.gates.evaluate import all_hold, gate_values
+from softcfn.gates.kinds import AND, FALSE, INFINITE, IS, LE, SUM, VAR, Circuit, Flags, Floats, Ints, Records
+from softcfn.gates.simplify import simplify
+from softcfn.model.problem import Problem
+
+_FINE, _INEXACT, _MISPLACED_INFINITY = range(3)
+
+
+class Cost(NamedTuple):
+    """``constant + weights @ values[gates]``, to be minimised. None of the gates is a SUM."""
+
+    gates: Ints
+    weights: Floats
+    constant: float
+
+    def value(self, gate_values: Floats) -> float:
+        return self.constant + float(self.weights.dot(gate_values[self.gates]))
+
+    def least_terms(self, circuit: Circuit) -> Floats:
+        """The least that each term can cost."""
+        gates = circuit.gates
+        return self.weights * np.where(self.weights > 0, gates["lower"][self.gates], gates["upper"][self.gates])
+
+    def spreads(self, circuit: Circuit) -> Floats:
+        """How much each term's cost can vary."""
+        gates = circuit.gates[self.gates]
+        return np.abs(self.weights) * (gates["upper"] - gates["lower"])
+
+    def by_gate(self, count: int) -> Floats:
+        """The weight of each of so many gates."""
+        weights = np.zeros(count)
+        weights[self.gates] = self.weights
+        return weights
+
+
+class Terms(NamedTuple):
+    """The score and then every element of every rule, in order, for reporting."""
+
+    views: Records  # the score, or the element's d; for a hard element, whether it is broken
+    factors: Floats  # what each adds to the cost per unit: the penalty, or -1 or 1 for the score
+    priorities: Ints
+    rule_starts: Ints  # rule i has the terms rule_starts[i]:rule_starts[i + 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Minimise ``costs`` lexicographically, over variables within their gates' bounds, so that ``hard`` holds.
+
+    Variable ``i`` is gate ``i + 1``. The circuit also has gates that only reports need, so an engine should work back
+    from ``hard`` and ``costs``. ``dataclasses.replace`` with fewer of these gives a part or a relaxation.
+    """
+
+    problem: Problem
+    circuit: Circuit
+    variable_count: int
+    hard: Ints  # literals, conjunctions taken apart; FALSE among them if the rules plainly contradict
+    costs: tuple[Cost, ...]  # one per priority, highest first
+    priorities: tuple[int, ...]  # always has 0
+    terms: Terms
+    violation: Cost | None  # if graded: the hard rules' measures, zero exactly where all of ``hard`` holds
+
+    @property
+    def lower(self) -> Ints:
+        return self.circuit.gates["lower"][1 : 1 + self.variable_count].astype(np.int64)
+
+    @property
+    def upper(self) -> Ints:
+        return self.circuit.gates["upper"][1 : 1 + self.variable_count].astype(np.int64)
+
+    def categorical(self) -> Flags:
+        """Which variables are labels, whose codes have no order."""
+        mask = np.zeros(self.variable_count, bool)
+        for variable in self.problem.variables.values():
+            mask[variable.cells] = isinstance(variable.array, Labels)
+        return mask
+
+    def gate_values(self, assignment: Ints) -> Floats:
+        return gate_values(self.circuit, assignment)
+
+    def is_feasible(self, gate_values: Floats) -> bool:
+        return not len(self.hard) or all_hold(gate_values, self.hard)
+
+    def user_of(self, gate: int) -> str:
+        """Words for a rule, or the objective, that depends on a gate."""
+        gates, operands = self.circuit.gates, self.circuit.edges["literal"] >> 1
+        owners, reached = np.arange(len(gates)).repeat(gates["stop"] - gates["start"]), np.arange(len(gates)) == gate
+        while not len(users := reached[self.terms.views["gate"]].nonzero()[0]):
+            reached[owners[reached[operands]]] = True
+        number = np.searchsorted(self.terms.rule_starts, users[0], "right") - 1
+        return "the objective" if users[0] == 0 else f"the rule {self.problem.rules[number].name!r}"
+
+
+def only(network: Network, kept: Flags) -> Network:
+    """The network with the terms on the kept gates, and no constant."""
+    costs = tuple(Cost(cost.gates[kept[cost.gates]], cost.weights[kept[cost.gates]], 0.0) for cost in network.costs)
+    return replace(network, hard=network.hard[kept[network.hard >> 1]], costs=costs)
+
+
+@lean_kernel
+def _spread(
+    gates: Records, edges: Records, views: Records, factors: Floats, levels: Ints, weights: Floats, required: Flags
+) -> int:
+    """Hand each term's factor down through the sums, and each hard term down through the conjunctions.
+
+    Fills ``weights[level, gate]``, where gate 0 collects the constant, and ``required[literal]``.
+    """
+    for term in range(len(views)):
+        view, factor = views[term], factors[term]
+        if factor == np.inf:
+            required[2 * view.gate + (1 if view.scale > 0 or (view.scale == 0 and view.offset == 0) else 0)] = True
+        elif factor != 0:
+            weights[levels[term], view.gate] += factor * view.scale / max(view.divisor, 1.0)
+            weights[levels[term], 0] += factor * view.offset / max(view.divisor, 1.0)
+    for index in range(len(gates) - 1, 0, -1):
+        gate = gates[index]
+        for level in range(len(weights)):
+            weight = weights[level, index]
+            if weight != 0 and gate.op == SUM:
+                weights[level, index] = 0.0
+                weights[level, 0] += weight * gate.number
+                for edge in range(gate.start, gate.stop):
+                    weights[level, edges[edge].literal >> 1] += weight * edges[edge].weight
+            elif weight != 0 and gate.op == INFINITE:
+                if weight < 0:
+                    return _MISPLACED_INFINITY
+                weights[level, index], required[edges[gate.start].literal ^ 1] = 0.0, True
+        if gate.op == AND and required[2 * index]:
+            required[2 * index], required[FALSE] = False, required[FALSE] or required[2 * index + 1]
+            for edge in range(gate.start, gate.stop):
+                required[edges[edge].literal] = True
+        if required[2 * index] and required[2 * index + 1]:
+            required[FALSE] = True
+        if (gate.op == LE or gate.op == IS) and not gates[edges[gate.start].literal >> 1].integer:
+            return _INEXACT
+        if gate.op != SUM and gate.op != INFINITE and gate.op != VAR and not gate.upper - gate.lower < np.inf:
+            return _MISPLACED_INFINITY
+    for level in range(len(weights)):
+        if not abs(weights[level, 0]) < np.inf:
+            if weights[level, 0] != np.inf:
+                return _MISPLACED_INFINITY
+            weights[level, 0], required[FALSE] = 0.0, True
+    required[1] = False
+    return _FINE
+
+
+def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[Ints, Ints] | None = None) -> Network:
+    """Compile a model. ``graded`` adds ``violation``; ``domains`` narrows the variables' bounds, folding fixed ones."""
+    problem, tape = problem.copy(), problem.tape
+    wires, factors, priorities, starts, guides = term_wires(problem, graded)
+    count = tape.variable_count
+    circuit, views = simplify(tape, np.concatenate([wires, guides, tape.variable_literals[:count]]), domains)
+    terms = Terms(views[: len(wires)], factors, priorities, starts)
+    return _assembled(problem, circuit, count, terms, views[: len(wires) + len(guides)], graded)
+
+
+def regraded(network: Network) -> Network | None:
+    """The whole model within a network's domains, graded for local search; None if a measure is refused."""
+    tape, count = network.problem.tape, network.variable_count
+    lower, upper = tape.lower.copy(), tape.upper.copy()
+    lower[:count], upper[:count] = network.lower, network.upper
+    try:
+        graded = compile_network(network.problem, graded=True, domains=(lower, upper))
+    except ModelError:
+        return None
+    return graded if graded.variable_count == count else None
+
+
+def refactored(network: Network, problem: Problem, factors: Floats) -> Network:
+    """The ungraded network of ``problem``, which differs from ``network.problem`` only in these finite penalties."""
+    terms = network.terms._replace(factors=factors)
+    return _assembled(problem, network.circuit, network.variable_count, terms, terms.views, False)
+
+
+def _assembled(problem: Problem, circuit: Circuit, count: int, terms: Terms, views: Records, graded: bool) -> Network:
+    """``views`` are those of the terms and then, if graded, of the hard terms' measures."""
+    order = sorted({0, *(rule.priority for rule in problem.rules)}, reverse=True)
+    factors = terms.factors
+    levels = np.searchsorted(-np.array(order), -terms.priorities) if len(order) > 1 else 0 * terms.priorities
+    if graded:
+        levels = np.concatenate([levels, np.full(len(views) - len(factors), len(order))])
+        factors = np.concatenate([factors, np.ones(len(views) - len(factors))])
+    weights, required = np.zeros((len(order) + graded, len(circuit.gates))), np.zeros(2 * len(circuit.gates), bool)
+    fault = _spread(circuit.gates, circuit.edges, views, factors, levels, weights, required)
+    if fault:
+        raise _refusal(problem.copy(), fault, graded)
+    if graded:
+        _grade_forbidden_scores(circuit, required, weights[-1])
+    costs = [_cost(row) for row in weights]
+    violation = costs.pop() if graded else None
+    return Network(problem, circuit, count, required.nonzero()[0], tuple(costs), tuple(order), terms, violation)
+
+
+def _cost(weights: Floats) -> Cost:
+    gates = weights[1:].nonzero()[0] + 1
+    return Cost(gates, weights[gates], float(weights[0]))
+
+
+def _grade_forbidden_scores(circuit: Circuit, required: Flags, weights: Floats) -> None:
+    """Count 1 for each infinite score that is met."""
+    gates = circuit.gates
+    met = np.unique(circuit.edges["literal"][gates["start"][gates["op"] == INFINITE]])
+    met = met[required[met ^ 1] | (gates["op"][met >> 1] == AND)]
+    np.add.at(weights, met >> 1, np.where(met & 1, -1.0, 1.0))
+    weights[0] += np.count_nonzero(met & 1)
+
+
+def _refusal(problem: Problem, fault: int, graded: bool) -> ModelError:
+    """The error for a fault, naming the rule at fault. Halves of the model raise their own error when compiled."""
+    rules, score = problem.rules, problem.score
+    if len(rules) + (score is not None) > 1:
+        middle = len(rules) // 2
+        for problem.score, problem.rules in ((score, rules[:middle]), (None, rules[middle:])):
+            compile_network(problem, graded=graded)
+    where = "the objective" if not rules else f"the rule {rules[0].name!r}" if len(rules) == 1 else "the model"
+    if fault == _INEXACT:
+        return InexactError(
+            f"{where} has a comparison that cannot be decided exactly: its coefficients have too many digits, or its "
+            "values reach 2**53 once they are scaled to whole numbers. Round the coefficients, as in np.round(c, 6), "
+            "or narrow the variables' range"
+        )
+    return ModelError(
+        f"{where} uses an infinite number in a way that has no meaning. An infinite score can only forbid: it must "
+        "make the objective worse, and be a table entry or multiply a truth value"
+    )

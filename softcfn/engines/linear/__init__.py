@@ -1,0 +1,156 @@
+"""From a network to one sparse integer linear program. Each kind of gate is encoded in one batch."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+import ilp
+from softcfn._support.errors import InexactError, ModelError
+from softcfn.compiler.network import Network
+from softcfn.engines.linear import arithmetic, logic, tables
+from softcfn.engines.linear.builder import Builder, Sparse
+from softcfn.engines.linear.encoding import Encoding, UnencodableError
+from softcfn.engines.linear.forms import each, totals
+from softcfn.engines.linear.names import column_names
+from softcfn.engines.linear.plan import Plan
+from softcfn.gates.evaluate import literal_values
+from softcfn.gates.kinds import (
+    AND,
+    CALL,
+    DISTINCT,
+    DIV,
+    EQ,
+    IS,
+    LE,
+    MAX,
+    MUL,
+    SELECT,
+    SUM,
+    TABLE,
+    Flags,
+    Floats,
+    Ints,
+)
+
+# Tables come first, as they may settle conjunctions and equalities on the way.
+_ENCODINGS = {
+    TABLE: tables.encode_tables,
+    AND: logic.encode_conjunctions,
+    LE: logic.encode_thresholds,
+    IS: logic.encode_value_tests,
+    EQ: logic.encode_equalities,
+    SUM: arithmetic.encode_sums,
+    MAX: arithmetic.encode_maxima,
+    SELECT: arithmetic.encode_choices,
+    MUL: arithmetic.encode_products,
+    DIV: arithmetic.encode_quotients,
+    DISTINCT: arithmetic.encode_distinct_counts,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Linearization:
+    """A program, and the ways between its columns and the network's variables."""
+
+    program: ilp.Program
+    network: Network
+    used: Flags  # the variables that the program involves
+    _variables: Sparse  # each variable as a form over the columns
+    _column_literals: Ints
+    _builder: Builder
+    _indicators: tuple[Ints, Ints, Ints]  # the literals that say "this gate has that value", the gates, the values
+
+    def column_subjects(self) -> tuple[Ints, Floats]:
+        """The gate that each column speaks of, 0 for an auxiliary; and the value that it indicates, or else NaN."""
+        nodes, (literals, indicated, levels) = np.arange(self._builder.node_count), self._indicators
+        gates, values = np.where(nodes < len(self.network.circuit.gates), nodes, 0), np.full(len(nodes), np.nan)
+        gates[literals >> 1], values[literals >> 1] = indicated, levels
+        return gates[self._column_literals >> 1], values[self._column_literals >> 1]
+
+    def assignment(self, columns: Floats, default: Floats | None = None) -> Ints:
+        """The variables' values. Those that the program leaves free take ``default``, or else their lower bound."""
+        starts, indices, weights, constants = self._variables
+        owners = np.arange(len(constants)).repeat(np.diff(starts))
+        values = np.rint(constants + np.bincount(owners, weights * columns[indices], len(constants)))
+        return np.where(self.used, values, self._completed(default)).astype(np.int64)
+
+    def start(self, assignment: Floats | Ints) -> Floats:
+        """The columns' values under an assignment. If it has NaN, so do all but the columns of its known variables."""
+        network = self.network
+        values = self._builder.node_values(network.gate_values(self._completed(assignment)))
+        columns = literal_values(values, self._column_literals)
+        known = ~np.isnan(assignment[: network.variable_count])
+        if len(known) == network.variable_count and known[self.used].all():
+            return columns
+        starts, indices, _, _ = self._variables
+        given = indices[np.pad(known, (0, network.variable_count - len(known))).repeat(np.diff(starts))]
+        return np.where(np.isin(np.arange(len(columns)), given), columns, np.nan)
+
+    def _completed(self, assignment: Floats | Ints | None) -> Ints:
+        complete = self.network.lower
+        if assignment is not None:
+            known = np.flatnonzero(~np.isnan(assignment[: len(complete)]))
+            complete[known] = np.clip(assignment[known], complete[known], self.network.upper[known])
+        return complete
+
+
+def linearize(network: Network, *, reference: bool = False, for_export: bool = False) -> Linearization:
+    """The program of ``network.hard`` and ``network.costs``, one objective per cost.
+
+    With ``reference``, indicators are equivalences, as in the paper; otherwise only the needed direction is written.
+    With ``for_export``, every variable has columns, and a maximising model gives a maximising program.
+    """
+    variables = np.arange(1, 1 + network.variable_count)
+    plan = Plan(network, reference, variables if for_export else ())
+    encoding = Encoding(plan)
+    _encode_gates(encoding)
+    encoding.builder.require(each(network.hard) >= 1)
+    sizes = [len(cost.gates) for cost in network.costs]
+    costs = totals(
+        len(sizes),
+        np.arange(len(sizes)).repeat(sizes),
+        2 * np.concatenate([cost.gates for cost in network.costs]),
+        np.concatenate([cost.weights for cost in network.costs]),
+    ) + np.array([cost.constant for cost in network.costs])
+    maximize = for_export and network.problem.maximizing
+    columns, rows, room, (objectives, readout) = encoding.builder.finish(
+        [costs * -1.0 if maximize else costs, each(2 * variables)]
+    )
+    indicators = encoding.indicators, encoding.indicated, encoding.indicated_values
+    program = ilp.Program(
+        lower=columns.lower,
+        upper=columns.upper,
+        integer=columns.integer,
+        indptr=rows.starts,
+        indices=rows.indices,
+        data=rows.weights,
+        row_lower=0.0 - rows.constants,
+        row_upper=room - rows.constants,
+        objectives=tuple(_objective(objectives, level, len(columns.lower)) for level in range(len(sizes))),
+        maximize=maximize,
+        names=functools.partial(column_names, network, columns.literals, indicators),
+    )
+    used = plan.needed[variables]
+    return Linearization(program, network, used, readout, columns.literals, encoding.builder, indicators)
+
+
+def _encode_gates(encoding: Encoding) -> None:
+    network = encoding.plan.network
+    for gate in encoding.plan.of_kind(CALL)[:1]:
+        raise ModelError(
+            f"{network.user_of(gate)} calls a Python predicate with too many cases to tabulate, so it has no linear "
+            "program; solve the model, or state the rule in expressions"
+        )
+    try:
+        for op, encode in _ENCODINGS.items():
+            if len(encoding.pending(op)):
+                encode(encoding)
+    except UnencodableError as error:
+        raise InexactError(f"{network.user_of(error.gate)} cannot be solved exactly: {error}") from None
+
+
+def _objective(forms: Sparse, row: int, column_count: int) -> ilp.Objective:
+    own, cost = slice(forms.starts[row], forms.starts[row + 1]), np.zeros(column_count)
+    cost[forms.indices[own]] = forms.weights[own]
+    return ilp.Objective(cost, forms.constants[row])

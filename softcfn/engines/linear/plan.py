@@ -1,0 +1,98 @@
+"""Deciding, before any row is written, what each gate needs.
+
+A gate's value in the program only has to be held back in the direction in which the solver would gain by cheating.
+If a literal is *wanted*, the solver gains from its being high, so the program must keep it at or below its true value.
+For a soft rule with a penalty that is the paper's ``z -> rule``; the converse is needed only under a reward.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from softcfn._support.jit import lean_kernel
+from softcfn.compiler.network import Network
+from softcfn.gates.kinds import AND, LE, MAX, SELECT, SUM, Flags, Floats, Ints, Records, ranges
+
+_LONGEST_INLINED_SUM = 8
+_MANY_USES = 4
+
+
+@lean_kernel
+def _spread_wants(gates: Records, edges: Records, wanted: Flags, uses: Ints, stored: Flags) -> None:
+    """Hand wants down to operands. Then choose the sums to store in a column: long ones that others build on."""
+    for index in range(len(gates) - 1, 0, -1):
+        high, low, op = wanted[2 * index], wanted[2 * index + 1], gates[index].op
+        if not (high or low):
+            continue
+        start, stop = gates[index].start, gates[index].stop
+        for edge in range(start, stop):
+            literal = edges[edge].literal
+            uses[literal >> 1] += 1
+            stored[literal >> 1] |= op == SUM and stop - start > 1
+            if op == LE or (op == SUM and edges[edge].weight < 0):
+                literal ^= 1
+            monotone = op == SUM or op == AND or op == MAX or op == LE or (op == SELECT and edge > start)
+            wanted[literal] |= high or not monotone
+            wanted[literal ^ 1] |= low or not monotone
+    for index in range(len(gates)):  # `uses` turns into the length of each gate once inlined
+        length = 0
+        if gates[index].op == SUM:
+            for edge in range(gates[index].start, gates[index].stop):
+                length += uses[edges[edge].literal >> 1]
+        shared = uses[index] >= (2 if stored[index] else _MANY_USES)
+        stored[index] = shared and length > _LONGEST_INLINED_SUM and gates[index].integer
+        uses[index] = 1 if stored[index] else max(length, 1)
+
+
+class Plan:
+    """A circuit's needed gates as arrays, with the directions in which each is wanted."""
+
+    def __init__(self, network: Network, reference: bool, also: Sequence[int] | Ints = ()) -> None:
+        gates, edges = network.circuit.gates, network.circuit.edges
+        self.network, self.tables = network, network.circuit.tables
+        self.op, self.start, self.stop, self.number = gates["op"], gates["start"], gates["stop"], gates["number"]
+        self.lower, self.upper, self.integer = gates["lower"], gates["upper"], gates["integer"]
+        self.literals, self.weights = edges["literal"], edges["weight"]
+        self.required: Flags = np.zeros(2 * len(gates), bool)
+        self.required[network.hard] = True
+        wanted = self.required.copy()
+        for cost in network.costs:
+            wanted[2 * cost.gates + (cost.weights > 0)] = True
+        wanted[2 * np.asarray(also, np.int64)] = True
+        self.stored: Flags = np.zeros(len(gates), bool)
+        _spread_wants(gates, edges, wanted, np.zeros(len(gates), np.int64), self.stored)
+        wanted[:2] = False
+        high, low = wanted[0::2], wanted[1::2]
+        self.needed: Flags = high | low
+        self.flipped: Flags = low & ~high  # its column is its negation, so that z means that a rule holds
+        self.high: Flags = self.needed if reference else high
+        self.low: Flags = self.needed if reference else low
+        self.fixed: Flags = self.required[0::2] | self.required[1::2]
+        self.boolean: Flags = self.integer & (self.lower >= 0) & (self.upper <= 1)
+        self._needed = self.needed.nonzero()[0]
+        self._needed_op = self.op[self._needed]
+
+    def of_kind(self, op: int) -> Ints:
+        return self._needed[self._needed_op == op]
+
+    def arity(self, gates: Ints) -> Ints:
+        return (self.stop[gates] - self.start[gates]).astype(np.int64)
+
+    def operand(self, gates: Ints, position: int) -> Ints:
+        """The literal of one operand of each gate."""
+        return self.literals[self.start[gates] + position]
+
+    def operands(self, gates: Ints) -> tuple[Ints, Ints, Floats]:
+        """All the operands of some gates: whose each is, its literal and its weight."""
+        owners, edges = ranges(self.start[gates], self.arity(gates))
+        return owners, self.literals[edges], self.weights[edges]
+
+    def bounds(self, literals: Ints) -> tuple[Floats, Floats]:
+        lower, upper, negated = self.lower[literals >> 1], self.upper[literals >> 1], literals & 1
+        if not negated.any():
+            return lower, upper
+        return np.where(negated, 1 - upper, lower), np.where(negated, 1 - lower, upper)
+
+    def sizes(self, gates: Ints) -> Ints:
+        """The number of values of integer gates."""
+        return (self.upper[gates] - self.lower[gates] + 1).astype(np.int64)

@@ -1,0 +1,1 @@
+"""The calls that users make to solve models, and what they return."""

@@ -1,0 +1,6 @@
+"""Engines, measures and seeds side by side on one model."""
+
+from softcfn.inference.comparison.running import compare
+from softcfn.inference.comparison.table import Comparison, Run
+
+__all__ = ["Comparison", "Run", "compare"]

@@ -1,0 +1,8 @@
+"""Decoding whole corpora under rules that are stated, and compiled, once."""
+
+from softcfn.inference.decoder.batch import Batch
+from softcfn.inference.decoder.decoder import Decoder
+from softcfn.inference.decoder.result import Decoded
+from softcfn.inference.decoder.tags import bilou, bio
+
+__all__ = ["Batch", "Decoded", "Decoder", "bilou", "bio"]

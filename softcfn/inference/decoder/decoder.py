@@ -1,0 +1,196 @@
+"""The decoder's interface."""
+
+import itertools
+import math
+import pickle
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn._support.budget import Budget
+from softcfn._support.errors import ModelError
+from softcfn.expressions import LabelSet
+from softcfn.inference.decoder.batch import Batch, as_array
+from softcfn.inference.decoder.pool import TRUTH, Column, Pool
+from softcfn.inference.decoder.result import Decoded
+from softcfn.inference.decoder.rules import Rules, instance_model, stating
+from softcfn.inference.decoder.running import run
+from softcfn.inference.decoder.scoring import Scoring, checked_scores, checked_weights
+from softcfn.inference.model import Model
+
+_MOST_POOLS, _MOST_BYTES = 8, 2**28
+_NO_GOLD = np.zeros(0, np.int64)
+
+
+class Decoder:
+    """Finds the best labels of many sequences, exactly, under rules that are compiled once per length.
+
+    ``rules(m, y, **data)`` states rules on the model ``m`` about the labels ``y``; a function of ``y`` alone returns a
+    hard rule. ``labels`` lists the labels in the order of the scores' columns, or is their number. ``transitions``,
+    ``start``, ``end`` and ``weights`` are the defaults of ``decode``. ``n_jobs`` threads are used, by default all.
+    ``time_limit`` bounds the seconds for each instance; see ``Decoded.proven``.
+    """
+
+    def __init__(
+        self,
+        labels: Iterable[Hashable] | int,
+        rules: Rules | None = None,
+        *,
+        transitions: Any = None,
+        start: Any = None,
+        end: Any = None,
+        weights: Mapping[str, float] | None = None,
+        n_jobs: int | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        if rules is not None and not callable(rules):
+            raise TypeError(f"rules must be a function such as rules(m, y), not {rules!r}")
+        if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
+            raise ModelError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+        self._label_set = LabelSet.of(range(labels) if isinstance(labels, int | np.integer) else labels)
+        self.rules, self.n_jobs, self.weights = rules, n_jobs, checked_weights(weights)
+        Budget(time_limit)  # checks it
+        self.time_limit = time_limit
+        self._transitions, self._chained = np.zeros((len(self.labels) + 2, len(self.labels))), transitions is not None
+        self._transitions = self._with_transitions(transitions, start, end)
+        self._pools: dict[Any, Pool] = {}
+        self._bounds: dict[str, tuple[int, int]] = {}  # of the whole-numbered data seen so far
+        self._lock = threading.Lock()
+        self.obstacle: str | None = None  # why the last call's rules could not be traced, if so
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        return self._label_set.labels
+
+    def batch(self, scores: Any, mask: Any = None, *, data: Mapping[str, Any] | None = None) -> Batch:
+        """Scores and data packed once, to pass as ``scores`` to many calls."""
+        if not isinstance(scores, Batch):
+            return Batch(len(self.labels), scores, mask, data)
+        if mask is not None or data is not None or scores.scores.shape[1] != len(self.labels):
+            raise ModelError("a packed batch has its own mask and data, and needs a decoder with as many labels")
+        return scores
+
+    def decode(
+        self, scores: Any, mask: Any = None, *, data: Mapping[str, Any] | None = None, **options: Any
+    ) -> Decoded:
+        """The best labels for a list of (tokens, labels) arrays, or for one padded array with its mask.
+
+        ``data`` maps each of the rules' names for data to a value per token or per instance. Options: ``transitions``,
+        ``start`` and ``end`` scores; ``weights``, a factor by rule name on its declared penalty; ``emission_scale`` and
+        ``transition_scale``; and ``gold`` labels, from which each token that differs earns ``loss``, a number or a
+        matrix by gold label and label.
+        """
+        batch = self.batch(scores, mask, data=data)
+        return self._run(batch, self._scoring(batch, **options), None)
+
+    def evaluate(
+        self, scores: Any, labels: Any, mask: Any = None, *, data: Mapping[str, Any] | None = None, **options: Any
+    ) -> Decoded:
+        """The objectives and totals of given labels. The arguments are those of ``decode``."""
+        batch = self.batch(scores, mask, data=data)
+        scoring, codes = self._scoring(batch, **options), batch.codes(labels, self._label_set, "labels")
+        result = self._run(batch, scoring, codes)
+        if math.inf in scoring.weights.values():  # rules made hard have no totals, so these come from soft ones
+            finite = {name: weight for name, weight in scoring.weights.items() if weight < math.inf}
+            result.totals = self._run(batch, scoring._replace(weights=finite), codes).totals
+        return result
+
+    def stream(self, instances: Iterable[Any], batch_size: int = 1024, **options: Any) -> Iterator[NDArray[Any] | None]:
+        """The labels of each instance, which is its scores or a pair (scores, data). One batch is held at a time."""
+        if not (isinstance(batch_size, Integral) and batch_size > 0):
+            raise ModelError(f"batch_size must be a whole number, at least 1, not {batch_size!r}")
+        remaining = iter(instances)
+        while chunk := list(itertools.islice(remaining, batch_size)):
+            data = None
+            if isinstance(chunk[0], tuple) and len(chunk[0]) == 2 and isinstance(chunk[0][1], Mapping):
+                if any(own.keys() != chunk[0][1].keys() for _, own in chunk):
+                    raise ModelError(f"every instance needs the same data; the first has {list(chunk[0][1])}")
+                chunk, data = [own for own, _ in chunk], {name: [own[name] for _, own in chunk] for name in chunk[0][1]}
+            yield from self.decode(chunk, data=data, **options)
+
+    def model(self, scores: Any, data: Mapping[str, Any] | None = None, *, gold: Any = None, **options: Any) -> Model:
+        """One instance as an ordinary model, whose labels are the variable "y"."""
+        batch = self.batch([scores], data={name: [values] for name, values in (data or {}).items()})
+        scoring = self._scoring(batch, gold=None if gold is None else [gold], **options)
+        rules = instance_model(stating(self.rules, batch.data), self.labels, len(batch.scores), batch.data_of(0))
+        return scoring.completed(rules, batch.scores, scoring.gold)
+
+    def _with_transitions(self, transitions: Any, start: Any, end: Any) -> NDArray[np.float64]:
+        k, table = len(self.labels), self._transitions.copy()
+        if transitions is not None:
+            table[:k] = checked_scores(transitions, (k, k), "the transition scores")
+        for row, scores, what in ((k, start, "the start scores"), (k + 1, end, "the end scores")):
+            if scores is not None:
+                table[row] = checked_scores(scores, (k,), what)
+        return table
+
+    def _scoring(
+        self,
+        batch: Batch,
+        *,
+        transitions: Any = None,
+        start: Any = None,
+        end: Any = None,
+        weights: Mapping[str, float] | None = None,
+        emission_scale: float = 1.0,
+        transition_scale: float = 1.0,
+        gold: Any = None,
+        loss: Any = 1.0,
+        **unknown: Any,
+    ) -> Scoring:
+        for name in unknown:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(self._scoring.__kwdefaults__ or ())}")
+        for name, scale in (("emission_scale", emission_scale), ("transition_scale", transition_scale)):
+            if not (isinstance(scale, float | Real) and math.isfinite(scale)):
+                raise ModelError(f"{name} must be a finite number, not {scale!r}")
+        k, codes, losses = len(self.labels), _NO_GOLD, self._transitions[:0]
+        if gold is not None:
+            codes, given = batch.codes(gold, self._label_set, "gold"), as_array(loss)
+            if not np.isfinite(given).all():
+                raise ModelError("the loss must be finite")
+            losses = checked_scores(given if given.ndim else given * (1 - np.eye(k)), (k, k), "the losses")
+        table, chained = self._with_transitions(transitions, start, end), self._chained or transitions is not None
+        factors = {**self.weights, **checked_weights(weights)}
+        return Scoring(table, chained, factors, float(emission_scale), float(transition_scale), codes, losses)
+
+    def _columns(self, batch: Batch) -> tuple[Column, ...] | None:
+        """How a trace sees the batch's data; None if it cannot. Bounds only widen, so that traces stay valid."""
+        columns = []
+        for name, values in batch.data.items():
+            if values.dtype.kind not in "biu":
+                return None
+            if values.dtype != bool:
+                least, most = self._bounds.get(name, TRUTH)
+                self._bounds[name] = min(least, int(values.min(initial=0))), max(most, int(values.max(initial=0)))
+            shape = None if name in batch.scalars else values.shape[1:]
+            columns.append(Column(name, shape, TRUTH if values.dtype == bool else self._bounds[name]))
+        return tuple(columns)
+
+    def _run(self, batch: Batch, scoring: Scoring, codes: NDArray[np.int64] | None) -> Decoded:
+        hardened = frozenset(name for name, weight in scoring.weights.items() if weight == math.inf)
+        with self._lock:
+            key = self._columns(batch), tuple(batch.data), hardened, scoring.chained
+            pool = self._pools.pop(key, None)
+            if pool is None or pool.nbytes > _MOST_BYTES:
+                pool = Pool(stating(self.rules, batch.data), self.labels, key[0], hardened, scoring.chained)
+            while len(self._pools) >= _MOST_POOLS or sum(own.nbytes for own in self._pools.values()) > _MOST_BYTES:
+                del self._pools[next(iter(self._pools))]
+            self._pools[key] = pool
+            plans = pool.plans_for(batch.lengths, scoring.weights)
+            self.obstacle = pool.obstacle
+        return run(plans, batch, scoring, self._label_set, codes, self.n_jobs, self.time_limit)
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle  # it also pickles lambdas and local functions
+
+        return {**vars(self), "rules": cloudpickle.dumps(self.rules), "_pools": {}, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, rules=pickle.loads(state["rules"]), _lock=threading.Lock())
+
+    def __repr__(self) -> str:
+        return f"<Decoder of {len(self.labels)} labels, with the rules {getattr(self.rules, '__name__', self.rules)}>"

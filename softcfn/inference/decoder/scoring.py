@@ -1,0 +1,80 @@
+"""How one call scores a labelling, and the same as an ordinary model."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from softcfn._support.errors import ModelError
+from softcfn.expressions.data import at
+from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.decoder.batch import as_scores
+from softcfn.inference.decoder.rules import NAME
+from softcfn.inference.model import Model
+from softcfn.inference.solution import Solution
+
+
+def checked_scores(values: Any, shape: tuple[int, ...], what: str) -> Floats:
+    scores = as_scores(values, what)
+    if scores.shape != shape:
+        raise ModelError(f"{what} have shape {scores.shape}, but must have {shape}")
+    if not (scores < np.inf).all():
+        raise not_a_score(scores, what)
+    return scores
+
+
+def not_a_score(scores: Floats, what: str) -> ModelError:
+    place = np.argwhere(~(scores < np.inf))[0]
+    fault = "NaN" if np.isnan(scores[tuple(place)]) else "+inf"
+    return ModelError(f"{what} have {fault}{at(place)}; a score is a finite number, or -inf to forbid")
+
+
+def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
+    for name, weight in (weights or {}).items():
+        if not (isinstance(weight, Real) and weight > -math.inf):
+            raise ModelError(f"the weight of the rule {name!r} must be a number or +inf, not {weight!r}")
+    return {name: float(weight) for name, weight in (weights or {}).items()}
+
+
+def _scaled(scores: Floats, scale: float) -> Floats:
+    return np.multiply(scores, scale, out=scores.copy(), where=scores > -np.inf)
+
+
+class Scoring(NamedTuple):
+    transitions: Floats  # with two more rows: the scores of starting and of ending with each label
+    chained: bool  # whether there are transition scores
+    weights: dict[str, float]
+    emission_scale: float
+    transition_scale: float
+    gold: Ints  # a code per token, or none
+    losses: Floats  # by gold label and label
+
+    def completed(self, rules: Model, scores: Floats, gold: Ints) -> Model:
+        """The model of one instance's rules, with their weights and the objective."""
+        m, k = rules.copy(), scores.shape[1]
+        y: Any = m.variable(NAME).array
+        transitions = _scaled(self.transitions, self.transition_scale)
+        scores = _scaled(scores, self.emission_scale) + (self.losses[gold] if len(gold) else 0)
+        scores[:1] += transitions[k]
+        scores[-1:] += transitions[k + 1]
+        total = y.score(scores) + (y.transition_score(transitions[:k]) if self.chained else 0)
+        if m.score is not None:
+            total = total + m.score if m.maximizing else total - m.score
+        m.score, m.maximizing = total, True
+        m.rules = [rule.weighted(self.weights.get(rule.name, 1.0)) for rule in m.rules]
+        return m
+
+
+def declared_totals(rules: Model, solution: Solution) -> tuple[float, dict[str, float]]:
+    """The cost of the rules' own objective, and each name's sum of declared penalty * d."""
+    totals: dict[str, float] = {}
+    starts, distances = solution.network.terms.rule_starts, solution.term_values
+    for number, rule in enumerate(rules.rules):
+        penalties = np.broadcast_to(rule.penalty, rule.shape).ravel()
+        soft = np.isfinite(penalties) & (penalties != 0)
+        paid = penalties[soft] @ distances[starts[number] : starts[number + 1]][soft]
+        totals[rule.name] = totals.get(rule.name, 0.0) + float(paid)
+    own = 0.0 if rules.score is None else float(solution[rules.score])
+    return -own if rules.maximizing else own, totals

@@ -1,0 +1,69 @@
+"""The model that users hold: it states a problem, and solves, evaluates and saves it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from softcfn.model.builder import Builder
+
+if TYPE_CHECKING:
+    import ilp
+    from softcfn.inference.solution import Solution
+
+
+class Model(Builder):
+    """Variables, a score, and hard and soft rules over them."""
+
+    # The methods import what they call, so that stating a model loads no solver and no Numba.
+
+    def solve(self, solver: str = "auto", **options: Any) -> Solution:
+        """Find the best assignment, with ``solver`` one of "auto", "cbc", "cpsat", "highs" and "local".
+
+        Options: ``time_limit`` in seconds, ``seed=0``, ``threads``, ``start`` (a solution or an assignment, possibly
+        partial), ``iterations`` (of local search), ``verbose=False``, ``stop`` (a ``threading.Event``), and
+        ``on_solution`` (called with each improving solution, possibly from another thread).
+        """
+        from softcfn.inference.solving import solve
+
+        return solve(self, solver, **options)
+
+    def solve_top(self, k: int, solver: str = "auto", **options: Any) -> list[Solution]:
+        """Up to ``k`` best solutions, best first, distinct over the declared variables."""
+        from softcfn.inference.top import solve_top
+
+        return solve_top(self, k, solver, **options)
+
+    def evaluate(self, assignment: Mapping[Any, Any]) -> Solution:
+        """The objective and violations of an assignment, given as values by variable name."""
+        from softcfn.inference.solving import evaluate
+
+        return evaluate(self, assignment)
+
+    def program(self, *, reference: bool = False) -> ilp.Program:
+        """The integer linear program. ``reference=True`` gives each rule its indicator z <-> rule in full."""
+        from softcfn.compiler.network import compile_network
+        from softcfn.engines.linear import linearize
+
+        return linearize(compile_network(self), reference=reference, for_export=True).program
+
+    def to_pulp(self) -> Any:
+        """The integer linear program as a PuLP problem."""
+        return self.program().to_pulp()
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Save the model in the format that the file's extension names."""
+        from softcfn.formats import write
+
+        write(self, path)
+
+    def __repr__(self) -> str:
+        from softcfn.display import model_text
+
+        return model_text(self)
+
+    def _repr_html_(self) -> str:
+        from softcfn.display import model_html
+
+        return model_html(self)

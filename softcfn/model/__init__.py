@@ -1,0 +1,1 @@
+"""What a user states: variables, rules, their measures, and a score."""

@@ -1,0 +1,225 @@
+"""The interface for stating a problem:
+
+maximise  score(y) - sum_j penalty_j * d_j(y)      subject to the hard rules
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from softcfn._support.errors import ModelError
+from softcfn.expressions import Expr, Kind, Labels, LabelSet
+from softcfn.expressions.array import numeric_on
+from softcfn.expressions.data import at, numbers, whole_numbers
+from softcfn.expressions.functions import rule_on
+from softcfn.gates.kinds import EXACT, Floats, Ints
+from softcfn.gates.tape import Wires, check_size
+from softcfn.model import measures
+from softcfn.model.problem import Problem, Rule, RuleKind, Variable
+
+Shape = int | tuple[int, ...]
+
+
+class Builder(Problem):
+    """The methods of ``Model`` that state a problem. Layers below the engines build their models with it."""
+
+    def labels(self, shape: Shape, labels: Iterable[Hashable], name: str | None = None) -> Labels:
+        """An array with one of ``labels`` in each cell."""
+        label_set = LabelSet.of(labels)
+        return self._declare(name, "y", shape, 0, len(label_set) - 1, lambda wires: Labels(self.tape, wires, label_set))
+
+    def bools(self, shape: Shape = (), name: str | None = None) -> Expr:
+        """An array of truth values."""
+        return self._declare(name, "b", shape, 0, 1, lambda wires: Expr(self.tape, wires, Kind.BOOLEAN))
+
+    def ints(self, shape: Shape, lower: Any, upper: Any, name: str | None = None) -> Expr:
+        """An array of integers. The bounds are inclusive, and broadcast to the shape."""
+        if not (type(lower) is int and type(upper) is int and -EXACT < lower <= upper < EXACT):
+            lower, upper = _checked_bounds(_checked_shape(shape), lower, upper)
+        return self._declare(name, "x", shape, lower, upper, lambda wires: Expr(self.tape, wires, Kind.INTEGER))
+
+    def _declare(
+        self, name: str | None, stem: str, shape: Shape, lower: Any, upper: Any, wrap: Callable[[Wires], Any]
+    ) -> Any:
+        if name is None:
+            number = len(self.variables)
+            while (unused := f"{stem}{number or ''}") in self.variables:
+                number += 1
+            name = unused
+        elif _checked_name(name) in self.variables:
+            raise ModelError(f"a variable named {name!r} already exists")
+        first = self.tape.variable_count
+        array = wrap(self.tape.variables(_checked_shape(shape), lower, upper))
+        self.variables[name] = Variable(name, array, first)
+        return array
+
+    def maximize(self, score: Any) -> None:
+        """Maximise ``score`` less the penalties."""
+        self._set_score(score, True)
+
+    def minimize(self, cost: Any) -> None:
+        """Minimise ``cost`` plus the penalties."""
+        self._set_score(cost, False)
+
+    def _set_score(self, score: Any, maximizing: bool) -> None:
+        if self.score is not None:
+            raise ModelError("the model already has an objective; add the terms up in one call, or use penalize")
+        expression = numeric_on(self.tape, score)
+        if expression.shape:
+            raise ModelError(f"the objective must be one number, but has shape {expression.shape}; use .sum()")
+        self.score, self.maximizing = expression, maximizing
+
+    def hard(self, rule: Any, *, name: str | None = None, measure: Any = None) -> None:
+        """Every element of ``rule`` must hold. The measure only guides local search."""
+        holds = rule_on(self.tape, rule)
+        self.rules.append(Rule("hard", self._rule_name(name), holds, measures.checked(holds, measure), None, math.inf))
+
+    def soft(
+        self, rule: Any, penalty: Any = 1.0, *, name: str | None = None, measure: Any = None, priority: int = 0
+    ) -> None:
+        """Each broken element of ``rule`` pays its penalty, times its measure if one is given.
+
+        A penalty of +inf makes the element hard, and a negative one is a reward. ``measure`` is "amount", "hamming",
+        "learn" or an expression. Higher priorities are optimised first; the score has priority 0.
+        """
+        self.rules += self._soft("soft", self._rule_name(name), rule_on(self.tape, rule), measure, penalty, priority)
+
+    def soft_prefix(
+        self,
+        y: Expr,
+        rule_of: Callable[[Any], Any],
+        penalty: Any = 1.0,
+        *,
+        name: str | None = None,
+        measure: str | None = None,
+        priority: int = 0,
+    ) -> None:
+        """Pay the penalty for each prefix ``y[:1]``, ..., ``y[:n]`` on which ``rule_of(prefix)`` is broken."""
+        if not isinstance(y, Expr) or not y.ndim or not callable(rule_of):
+            raise TypeError("soft_prefix takes an array of expressions, then a function from a prefix to a rule")
+        name, tape = self._rule_name(name), self.tape
+        rules = [rule_on(tape, rule_of(y[:end])) for end in range(1, len(y) + 1)]
+        wires = [rule.wires for rule in rules]
+        if len({own.shape for own in wires}) <= 1 and not (isinstance(measure, str) and measure != "amount"):
+            stacked = Expr(tape, np.array(wires, np.int64), Kind.BOOLEAN)
+            self.rules += self._soft("prefix", name, stacked, measure, penalty, priority)
+            return
+        penalties = _broadcast(numbers(penalty, "the penalty")[0], (len(y),), "the penalty", "the list of prefixes")
+        self.rules += [
+            part
+            for last, rule in enumerate(rules)
+            for part in self._soft("prefix", name, rule, measure, penalties[last], priority, (last,))
+        ]
+
+    def soft_cases(
+        self, cases: Iterable[tuple[Any, Any]], penalty: Any = 1.0, *, name: str | None = None, priority: int = 0
+    ) -> None:
+        """For pairs ``(rule, d)`` with d > 0, pay the penalty times the sum of the d of the broken rules."""
+        name, rules = self._rule_name(name), []
+        for number, case in enumerate(cases):
+            if not isinstance(case, tuple | list) or len(case) != 2:
+                raise TypeError(f"each case must be a pair (rule, d), but case {number} is {case!r}")
+            holds, size = rule_on(self.tape, case[0]), numbers(case[1], f"the d of case {number}")[0]
+            if not np.all((size > 0) & (size < np.inf)):
+                raise ModelError(f"the d of case {number} must be positive and finite, not {case[1]!r}")
+            distance = ~holds * _broadcast(size, holds.shape, f"the d of case {number}", "its rule")
+            weights = _checked_penalty(penalty, holds.shape)
+            rules.append(Rule("cases", name, holds, None, distance, weights, _checked_priority(priority), (number,)))
+        self.rules += rules
+
+    def penalize(self, expression: Any, penalty: Any = 1.0, *, name: str | None = None, priority: int = 0) -> None:
+        """Each element of ``expression`` pays its value times its penalty. At a penalty of +inf it must be zero."""
+        distance = numeric_on(self.tape, expression)
+        weights = _checked_penalty(penalty, distance.shape)
+        self.rules.append(
+            Rule("penalty", self._rule_name(name), None, None, distance, weights, _checked_priority(priority))
+        )
+
+    def _soft(
+        self,
+        kind: RuleKind,
+        name: str,
+        holds: Expr,
+        measure: Any,
+        penalty: Any,
+        priority: int,
+        origin: tuple[int, ...] = (),
+    ) -> list[Rule]:
+        weights, priority = _checked_penalty(penalty, holds.shape), _checked_priority(priority)
+        if measure is None:
+            return [Rule(kind, name, holds, None, None, weights, priority, origin)]
+        measure, distance, added = measures.checked(holds, measure), None, []
+        if isinstance(measure, Expr):
+            distance = measures.graded(holds, measure)
+        elif measure == "learn":
+            distance = measures.learned(holds)
+        elif measure == "hamming":
+            from softcfn.model.measures.hamming import hamming
+
+            distance, repairs = hamming(holds, name)
+            if np.any((repairs.wires != 1) & (weights < 0)):
+                raise ModelError(
+                    f"the rule {name!r} has no closed form for its Hamming measure, and a repaired copy is wrong under "
+                    "a reward; give it a positive penalty or another measure"
+                )
+            added = [Rule("repair", name, repairs, None, distance, math.inf)] if np.any(repairs.wires != 1) else []
+        return [Rule(kind, name, holds, measure, distance, weights, priority, origin), *added]
+
+    def _rule_name(self, name: str | None) -> str:
+        return f"rule {len(self.rules) + 1}" if name is None else _checked_name(name)
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"a name must be text, not {name!r}")
+    return name
+
+
+def _checked_bounds(shape: tuple[int, ...], lower: Any, upper: Any) -> tuple[Ints, Ints]:
+    least = _broadcast(whole_numbers(lower, "a lower bound"), shape, "the lower bound", "the array")
+    most = _broadcast(whole_numbers(upper, "an upper bound"), shape, "the upper bound", "the array")
+    for index in map(tuple, np.argwhere(least > most)[:1]):
+        raise ModelError(f"empty domain{at(index)}: the lower bound {least[index]} is above the upper {most[index]}")
+    return least, most
+
+
+def _checked_shape(shape: Any) -> tuple[int, ...]:
+    if type(shape) is tuple and not shape:
+        return ()
+    if type(shape) is int and shape >= 0:
+        check_size(shape)
+        return (shape,)
+    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if not all(isinstance(length, int | np.integer) and length >= 0 for length in lengths):
+        raise ModelError(f"a shape must be a whole number or a tuple of them, none negative, not {shape!r}")
+    lengths = tuple(map(int, lengths))
+    check_size(math.prod(lengths))
+    return lengths
+
+
+def _checked_priority(priority: int) -> int:
+    if type(priority) is not int and not isinstance(priority, int | np.integer):
+        raise TypeError(f"a priority must be a whole number, not {priority!r}")
+    return int(priority)
+
+
+def _checked_penalty(penalty: Any, shape: tuple[int, ...]) -> float | Floats:
+    if (type(penalty) is float or isinstance(penalty, float | int)) and penalty > -math.inf:
+        return float(penalty)
+    if isinstance(penalty, Expr):
+        raise TypeError("a penalty must be a constant; for one that varies write m.penalize(~rule * expression)")
+    weights = numbers(penalty, "the penalty")[0].astype(float)
+    if np.count_nonzero(weights == -np.inf):
+        raise ModelError("a penalty of -inf would be an infinite reward; to forbid a rule, make its negation hard")
+    return _broadcast(weights, shape, "the penalty", "the rule") if weights.ndim else float(weights)
+
+
+def _broadcast(values: Any, shape: tuple[int, ...], what: str, whose: str) -> Any:
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise ModelError(f"{what} has shape {values.shape}, but {whose} has shape {shape}") from None

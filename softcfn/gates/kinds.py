@@ -78,3 +78,16 @@ def ranges(starts: NDArray[np.integer], counts: NDArray[np.integer]) -> tuple[In
     """Concatenate ``arange(start, start + count)`` for each pair. Returns each entry's pair, and the entries."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) + (starts - (np.cumsum(counts) - counts))[owner]
+
+
+# For a literal or an array of them. Kernels spell these out, as each call that they make adds to their compile time.
+def gate_of(literals: Any) -> Any:
+    return literals >> 1
+
+
+def is_negated(literals: Any) -> Any:
+    return (literals & 1) == 1
+
+
+def negation(literals: Any) -> Any:
+    return literals ^ 1

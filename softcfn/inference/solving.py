@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from softcfn._support.budget import Budget
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.errors import EngineError, ModelError
 from softcfn.compiler.network import Network, compile_network
 from softcfn.engines.base import Engine, Outcome, Settings, Status
@@ -50,13 +50,23 @@ def solve(
 ) -> Solution:
     engine_named(solver)  # a wrong name fails before any work
     settings = settings_for(problem, options)
-    network = compile_network(problem, graded=solver == "local")
+    try:
+        with settings.budget.applied():
+            network = compile_network(problem, graded=solver == "local")
+    except OutOfBudget:
+        return unanswered(problem, "compiling, which was cut short", settings.budget.elapsed())
     if on_solution is not None:
         settings = dataclasses.replace(settings, on_solution=_Reporter(network, settings, on_solution))
     solution = solve_network(network, solver, settings, as_compiled=True)
     if settings.on_solution is not None and solution.assignment is not None:
         settings.on_solution(solution.assignment)
     return solution
+
+
+def unanswered(problem: Problem, route: str, seconds: float = 0.0) -> Solution:
+    """The status "unknown" for a model that has no network."""
+    network = dataclasses.replace(compile_network(Problem()), problem=problem.copy())
+    return Solution(network, Outcome(Status.UNKNOWN, None, (-math.inf,), route), seconds)
 
 
 class _Reporter:
@@ -84,9 +94,11 @@ def solve_network(network: Network, solver: str, settings: Settings, *, as_compi
 
         engine = functools.partial(black_box.solve, engine=engine)
     try:
-        outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)
-    except KeyboardInterrupt:  # before the engine had anything to give
-        outcome = Outcome(Status.UNKNOWN, None, (-math.inf,) * len(network.costs), solver, interrupted=True)
+        with settings.budget.applied():
+            outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)
+    except (OutOfBudget, KeyboardInterrupt) as end:  # before the engine had anything to give
+        bounds = (-math.inf,) * len(network.costs)
+        outcome = Outcome(Status.UNKNOWN, None, bounds, solver, interrupted=isinstance(end, KeyboardInterrupt))
     if outcome.interrupted and settings.budget.elapsed() < _SHORT_SOLVE:
         raise KeyboardInterrupt  # meant for the loop that this solve is a step of
     return confirmed(network, outcome, settings)

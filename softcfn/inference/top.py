@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn.compiler.network import Network, compile_network
 from softcfn.engines import exact
@@ -39,10 +40,17 @@ def solve_top(problem: Problem, k: int, solver: str = "auto", **options: Any) ->
     if solver == "local":
         raise ModelError("solve_top needs an exact solver, as local search cannot rank solutions; use 'auto'")
     solving.engine_named(solver)
-    settings, network = solving.settings_for(problem, options), compile_network(problem)
-    if solver == "auto" and _is_enumerable(network, k):
-        return [_ranked(network, assignment, "enumeration", settings) for assignment in _enumerated(network, k)]
-    if solver == "auto" and k and network.problem.declared().all() and (outcomes := exact.best(network, k)) is not None:
+    settings = solving.settings_for(problem, options)
+    try:
+        with settings.budget.applied():
+            network = compile_network(problem)
+            if solver == "auto" and _is_enumerable(network, k):
+                return [_ranked(network, assignment, "enumeration", settings) for assignment in _enumerated(network, k)]
+            outcomes = exact.best(network, k) if solver == "auto" and k and network.problem.declared().all() else None
+    except OutOfBudget:
+        warnings.warn(f"solve_top was cut short after 0 of {k} solutions; there may be more", RuntimeWarning, 3)
+        return []
+    if outcomes is not None:
         return [solving.confirmed(network, outcome, settings) for outcome in outcomes]
     return _by_splitting(network, k, solver, settings, options)
 

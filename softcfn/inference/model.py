@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from softcfn.expressions import Expr
 from softcfn.model.builder import Builder
+from softcfn.model.problem import Problem
 
 if TYPE_CHECKING:
     import ilp
@@ -58,6 +60,18 @@ class Model(Builder):
 
         write(self, path)
 
+    def _learned_measure(self, rule: Expr) -> Expr:
+        from softcfn.learning.measure import learned_measure
+
+        return learned_measure(rule)
+
+    def with_learned_guides(self) -> Problem:
+        if not any(rule.kind == "hard" and rule.measure is not None for rule in self.rules):
+            return self
+        from softcfn.learning.guides import with_learned_guides
+
+        return with_learned_guides(self)
+
     def __repr__(self) -> str:
         from softcfn.display import model_text
 
@@ -67,3 +81,16 @@ class Model(Builder):
         from softcfn.display import model_html
 
         return model_html(self)
+
+
+def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = True, hard: bool = False) -> Model:
+    """The model in a .wcsp, .cfn, .uai, .cnf, .wcnf or .json file, which may also end in .gz, .xz or .bz2.
+
+    ``evidence`` is the evidence file of a .uai network: by default NAME.uai.evid if it exists, and none for False.
+    ``hard`` makes every clause of a .cnf file hard; by default each costs 1, as in MaxSAT.
+    """
+    from softcfn import formats
+
+    model = object.__new__(Model)
+    vars(model).update(vars(formats.read(path, evidence=evidence, hard=hard)))
+    return model

@@ -1,13 +1,15 @@
-"""Checking the numbers that users put into expressions."""
+"""The one way in for users' arrays and numbers."""
 
+from decimal import Decimal
 from enum import IntEnum
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softcfn._support.errors import InexactError, ModelError
-from softcfn.gates.kinds import EXACT
+from softcfn.gates.kinds import EXACT, Floats
 
 
 class Kind(IntEnum):
@@ -31,16 +33,72 @@ def too_large(what: str) -> InexactError:
     return InexactError(f"{what} reaches 2**53, past the range in which whole numbers are held exactly")
 
 
-def numbers(values: Any, what: str = "a constant") -> tuple[NDArray[Any], Kind]:
-    """``values`` as a numeric array without NaN, and its kind."""
+def as_array(values: Any, what: str = "an array") -> NDArray[Any]:
+    """``values`` as a plain NumPy array, which may share their memory. Expressions raise HoldsExpressionsError."""
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(values, "detach"):  # a PyTorch tensor, which may need gradients or have a float type that NumPy lacks
+        values = values.detach()
+        if values.device.type != "cpu":
+            raise ModelError(f"a tensor is on the device {values.device}; pass tensor.cpu()")
+        return (values.float() if str(values.dtype) == "torch.bfloat16" else values).numpy()
+    if is_sparse(values):
+        return values.toarray()
+    if hasattr(values, "filled") and np.ma.is_masked(values):
+        raise ModelError(f"{what} has masked entries; say what they stand for with .filled(value)")
+    if isinstance(values, list | tuple) and values and _needs_reading(values[0]):
+        values = [as_array(part, what) for part in values]
     try:
-        array = np.asarray(values)
+        return np.asarray(values)
     except ValueError:
         raise ModelError(f"{what} must be a rectangular array, but its rows differ in length") from None
+    except HoldsExpressionsError:
+        raise
+    except (RuntimeError, TypeError):  # a tensor further down a list
+        if not isinstance(values, list | tuple):
+            raise
+        return as_array([as_array(part, what) for part in values], what)
+
+
+def _needs_reading(part: Any) -> bool:
+    """Whether NumPy would misread a list of such parts."""
+    return hasattr(part, "detach") or hasattr(part, "filled")
+
+
+def is_sparse(values: Any) -> bool:
+    """Whether this is a SciPy sparse matrix or array. Asking SciPy would load it."""
+    return hasattr(type(values), "tocsr")
+
+
+def _from_objects(array: NDArray[Any], what: str) -> NDArray[Any]:
+    """An array of Python numbers as a numeric one. A Decimal or a Fraction becomes an int or the nearest float."""
+    values = array.ravel().tolist()
+    for place, value in enumerate(values):
+        if isinstance(value, Decimal | Fraction):
+            values[place] = int(value) if abs(float(value)) < EXACT and value % 1 == 0 else float(value)
+        elif isinstance(value, int) and abs(value) >= EXACT:
+            values[place] = float(value)
+    if all(isinstance(value, int) for value in array.flat) and max(map(abs, array.flat)) >= EXACT:
+        raise too_large(what)
+    plain = as_array(values, what)
+    return plain.reshape(array.shape + plain.shape[1:])
+
+
+def as_scores(values: Any, what: str) -> Floats:
+    """``values`` as doubles that a kernel can take: contiguous and writable. They may share memory, and hold NaN."""
+    array = as_array(values, what)
     if array.dtype.kind == "O" and array.size:
-        if all(isinstance(value, int) for value in array.flat) and max(map(abs, array.flat)) >= EXACT:
-            raise too_large(what)
-        array = np.array(array.tolist())
+        array = _from_objects(array, what)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{what} must be numbers, not of type {array.dtype}")
+    return np.require(array, np.float64, ["C", "W"])
+
+
+def numbers(values: Any, what: str = "a constant") -> tuple[NDArray[Any], Kind]:
+    """``values`` as a numeric array without NaN, and its kind."""
+    array = values if type(values) is np.ndarray else as_array(values, what)
+    if array.dtype.kind == "O":
+        array = _from_objects(array, what) if array.size else array.astype(np.int64)
     code = array.dtype.kind
     if code == "b":
         return array, BOOLEAN

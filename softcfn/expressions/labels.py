@@ -1,11 +1,7 @@
-"""Arrays of labels. A label is stored as its position, or code, in the array's list of labels."""
+"""Arrays of labels."""
 
 from __future__ import annotations
 
-import contextlib
-import difflib
-import functools
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -15,69 +11,10 @@ from numpy.typing import NDArray
 from softcfn._support.errors import ModelError
 from softcfn.expressions.array import Expr, expressions_in, foreign_values, stacked_wires
 from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, numbers
+from softcfn.expressions.label_sets import LabelSet
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import MATCH, Ints
 from softcfn.gates.tape import Tape, Wires
-
-_LABELS_SHOWN = 20
-
-
-class LabelSet:
-    """Distinct labels in order, and the map back from label to code."""
-
-    def __init__(self, labels: tuple[Hashable, ...]) -> None:
-        self.labels = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
-        self.positions = {label: code for code, label in enumerate(self.labels)}
-        if not labels:
-            raise ModelError("the list of labels is empty, so the variables have an empty domain")
-        if len(self.positions) < len(labels):
-            raise ModelError(f"the label {Counter(labels).most_common(1)[0][0]!r} is listed twice")
-        self.array: NDArray[Any] = np.fromiter(self.labels, object, len(labels))
-        if {type(label) for label in self.labels} in ({str}, {int}, {float}, {bool}):
-            plain = np.array(self.labels)
-            self.array = plain if plain.tolist() == list(self.labels) else self.array
-
-    @staticmethod
-    def of(labels: Iterable[Hashable]) -> LabelSet:
-        """The set of these labels, shared between the models of a corpus."""
-        if isinstance(labels, str | int | set | frozenset):
-            raise TypeError(f"labels must be a list, in the order of the scores' columns, not {labels!r}")
-        return _label_set(*labels)
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __contains__(self, label: Any) -> bool:
-        try:
-            return label in self.positions
-        except TypeError:
-            return False
-
-    def code(self, label: Any) -> int:
-        if label in self.positions if type(label) is str else label in self:
-            return self.positions[label]
-        label = label.item() if isinstance(label, np.generic) else label
-        known = ", ".join(map(repr, self.labels[:_LABELS_SHOWN])) + (", ..." if len(self) > _LABELS_SHOWN else "")
-        close = difflib.get_close_matches(str(label), [own for own in self.labels if isinstance(own, str)], 1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise ModelError(f"unknown label {label!r}; the labels are {known}.{hint}")
-
-    def codes(self, labels: Any) -> Ints:
-        """The codes of one label or of nested sequences of them."""
-        if labels in self or isinstance(labels, str) or not isinstance(labels, Iterable):
-            return np.array(self.code(labels))
-        if isinstance(labels, np.ndarray):
-            return self.codes(labels.tolist()).reshape(labels.shape)
-        labels = list(labels)
-        with contextlib.suppress(KeyError, TypeError):  # a flat list of known labels, which is the usual case
-            return np.array([self.positions[label] for label in labels], np.int64)
-        codes = [self.positions[label] if label in self else self.codes(label) for label in labels]
-        return numbers(codes, "an array of labels")[0].astype(np.int64)
-
-
-@functools.lru_cache(maxsize=64, typed=True)
-def _label_set(*labels: Hashable) -> LabelSet:
-    return LabelSet(labels)
 
 
 class Labels(Expr):
@@ -194,4 +131,4 @@ def labels_on(tape: Tape, value: Any, label_set: LabelSet) -> Labels:
 
 def joint_label_set(arrays: Sequence[Labels]) -> LabelSet:
     sets = dict.fromkeys(array.label_set for array in arrays)
-    return LabelSet.of(dict.fromkeys(label for label_set in sets for label in label_set.labels))
+    return LabelSet.of(list(dict.fromkeys(label for label_set in sets for label in label_set.labels)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softcfn._support.calling import verdicts
 from softcfn._support.errors import ModelError
@@ -24,16 +25,23 @@ class BoundPredicate:
     function: Callable[..., Any]
     parameter: Any
     label_set: LabelSet | None
+    boolean: bool = False
+
+    def values(self, codes: Ints) -> NDArray[Any]:
+        """What the predicate is given for these codes, which is what a solution gives: labels, truths or numbers."""
+        if self.label_set is not None:
+            return self.label_set.array[codes]
+        return codes.astype(bool) if self.boolean else codes
 
     def on_rows(self, codes: Ints) -> Flags:
-        return verdicts(self.function, codes if self.label_set is None else self.label_set.array[codes], self.parameter)
+        return verdicts(self.function, self.values(codes), self.parameter)
 
     def __call__(self, codes: Ints) -> bool:
         return bool(self.on_rows(codes[None])[0])
 
 
 def holds(predicate: Callable[..., Any], x: Any, parameter: Any = None, axis: Axis = None) -> GlobalRule:
-    """``predicate(values)``, or ``predicate(values, parameter)``, is true; ``values`` is a 1-D NumPy array.
+    """``predicate(values)``, or ``predicate(values, parameter)``, is true; ``values`` is a row of ``solution[x]``.
 
     The predicate is tabulated at once if it has at most 4,096 cases. Otherwise it stays a black box.
     """
@@ -45,7 +53,7 @@ def holds(predicate: Callable[..., Any], x: Any, parameter: Any = None, axis: Ax
 def _holds(x: Expr, predicate: Callable[..., Any], parameter: Any) -> Expr:
     if x.kind is Kind.REAL:
         raise ModelError("a predicate is stated over labels or whole numbers, not a real expression")
-    bound = BoundPredicate(predicate, parameter, x.label_set if isinstance(x, Labels) else None)
+    bound = BoundPredicate(predicate, parameter, x.label_set if isinstance(x, Labels) else None, x.kind is Kind.BOOLEAN)
     codes = x.codes if isinstance(x, Labels) else x
     if x.size:
         lower, upper = (limit.reshape(-1, x.shape[-1]).astype(np.int64) for limit in codes.bounds())

@@ -156,7 +156,7 @@ class Builder(Problem):
         if isinstance(measure, Expr):
             distance = measures.graded(holds, measure)
         elif measure == "learn":
-            distance = measures.learned(holds)
+            distance = measures.graded(holds, self._learned_measure(holds))
         elif measure == "hamming":
             from softcfn.model.measures.hamming import hamming
 
@@ -168,6 +168,10 @@ class Builder(Problem):
                 )
             added = [Rule("repair", name, repairs, None, distance, math.inf)] if np.any(repairs.wires != 1) else []
         return [Rule(kind, name, holds, measure, distance, weights, priority, origin), *added]
+
+    def _learned_measure(self, rule: Expr) -> Expr:
+        """A learned estimate of the rule's Hamming cost. Learning lies above this layer: see ``Model``."""
+        raise NotImplementedError
 
     def _rule_name(self, name: str | None) -> str:
         return f"rule {len(self.rules) + 1}" if name is None else _checked_name(name)

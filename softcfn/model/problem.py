@@ -71,13 +71,17 @@ class Problem:
         self.rules: list[Rule] = []
         self.score: Expr | None = None
         self.maximizing = False
-        self.flattened: dict[bool, Any] = {}  # see terms.term_wires; copies share it
+        self.flattened: dict[Any, Any] = {}  # see terms.term_wires; copies share it
 
     def copy(self) -> Self:
         """A model with the same variables, to which rules can be added without changing this one."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), variables=dict(self.variables), rules=list(self.rules))
         return other
+
+    def with_learned_guides(self) -> "Problem":
+        """The problem with ``measure="learn"`` on its hard rules resolved. Learning lies above: see ``Model``."""
+        return self
 
     def declared(self) -> Flags:
         """Which of the tape's variables the user declared. The others are repaired copies."""

@@ -2,17 +2,20 @@
 
 from ilp.choice import choose_solver
 from ilp.errors import RangeError, SolverError
+from ilp.memory import MEMORY_LIMIT, Size
 from ilp.program import Objective, Program
 from ilp.scaling import RESOLUTION
 from ilp.solving import SOLVERS, Result, load, relax, solve
 
 __all__ = [
+    "MEMORY_LIMIT",
     "RESOLUTION",
     "SOLVERS",
     "Objective",
     "Program",
     "RangeError",
     "Result",
+    "Size",
     "SolverError",
     "choose_solver",
     "load",

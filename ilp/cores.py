@@ -1,7 +1,11 @@
 """How many cores this process may use."""
 
-import os
+from functools import cache
 
 
+@cache
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity and its container's CPU quota, as they are at the first call."""
+    import joblib  # slow to import, and a small solve never asks
+
+    return int(joblib.cpu_count())

@@ -1,6 +1,9 @@
 """The engine that hands a network's whole integer linear program to a solver."""
 
+import math
+
 import ilp
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import EngineError, InexactError
 from softcfn._support.stopping import Signal
 from softcfn.compiler.network import Network
@@ -11,7 +14,11 @@ from softcfn.gates.kinds import Floats
 
 def solve(network: Network, settings: Settings, solver: str | None = None) -> Outcome:
     """Solve with the named solver, or with the one that suits the program."""
-    linear = linearize(network)
+    try:
+        with settings.budget.applied():
+            linear = linearize(network, solver=solver or "cpsat")
+    except OutOfBudget:
+        return Outcome(Status.UNKNOWN, None, (-math.inf,) * len(network.costs), "integer program")
     program, budget, trace = linear.program, settings.budget, []
 
     def improved(values: Floats, _bound: float) -> None:

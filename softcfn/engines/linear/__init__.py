@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import ilp
+from softcfn._support import budget
 from softcfn._support.errors import InexactError, ModelError
 from softcfn.compiler.network import Network
 from softcfn.engines.linear import arithmetic, logic, tables
@@ -14,6 +15,7 @@ from softcfn.engines.linear.encoding import Encoding, UnencodableError
 from softcfn.engines.linear.forms import each, totals
 from softcfn.engines.linear.names import column_names
 from softcfn.engines.linear.plan import Plan
+from softcfn.engines.linear.size import ProgramSize, planned_size
 from softcfn.gates.evaluate import literal_values
 from softcfn.gates.kinds import (
     AND,
@@ -95,14 +97,24 @@ class Linearization:
         return complete
 
 
-def linearize(network: Network, *, reference: bool = False, for_export: bool = False) -> Linearization:
+def program_size(network: Network, solver: str = "cpsat") -> ProgramSize:
+    """An estimate for the program that ``solver`` would get, in time linear in the network."""
+    return planned_size(Plan(network, False), solver)
+
+
+def linearize(
+    network: Network, *, reference: bool = False, for_export: bool = False, solver: str | None = None
+) -> Linearization:
     """The program of ``network.hard`` and ``network.costs``, one objective per cost.
 
     With ``reference``, indicators are equivalences, as in the paper; otherwise only the needed direction is written.
     With ``for_export``, every variable has columns, and a maximising model gives a maximising program.
+    With ``solver``, a program that is too large for it under the current budget raises ``ProgramSizeError``.
     """
     variables = np.arange(1, 1 + network.variable_count)
     plan = Plan(network, reference, variables if for_export else ())
+    if solver is not None:
+        planned_size(plan, solver).require_fit(budget.current().is_timed)
     encoding = Encoding(plan)
     _encode_gates(encoding)
     encoding.builder.require(each(network.hard) >= 1)
@@ -137,10 +149,10 @@ def linearize(network: Network, *, reference: bool = False, for_export: bool = F
 
 def _encode_gates(encoding: Encoding) -> None:
     network = encoding.plan.network
-    for gate in encoding.plan.of_kind(CALL)[:1]:
+    if len(calls := encoding.plan.of_kind(CALL)):
         raise ModelError(
-            f"{network.user_of(gate)} calls a Python predicate with too many cases to tabulate, so it has no linear "
-            "program; solve the model, or state the rule in expressions"
+            f"{network.user_of(calls[0])} calls a Python predicate with too many cases to tabulate, so it has no "
+            "linear program; solve the model, or state the rule in expressions"
         )
     try:
         for op, encode in _ENCODINGS.items():
@@ -151,6 +163,6 @@ def _encode_gates(encoding: Encoding) -> None:
 
 
 def _objective(forms: Sparse, row: int, column_count: int) -> ilp.Objective:
-    own, cost = slice(forms.starts[row], forms.starts[row + 1]), np.zeros(column_count)
-    cost[forms.indices[own]] = forms.weights[own]
+    entries, cost = slice(forms.starts[row], forms.starts[row + 1]), np.zeros(column_count)
+    cost[forms.indices[entries]] = forms.weights[entries]
     return ilp.Objective(cost, forms.constants[row])

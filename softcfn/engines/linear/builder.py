@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.jit import lean_kernel
 from softcfn.engines.linear.forms import Forms, Rows
+from softcfn.engines.linear.tuning import ROWS_PER_SLICE
 from softcfn.gates.evaluate import literal_values
 from softcfn.gates.kinds import Flags, Floats, Ints
 from softcfn.gates.tape import check_size
@@ -53,10 +55,12 @@ def _scatter(
 
 
 @lean_kernel
-def _substitute(forms: Sparse, definitions: Sparse, column_of: Ints, out: Sparse, stack: Sparse, place: Ints) -> bool:
-    """Write forms over nodes as forms over columns. Returns whether ``out`` had room."""
-    top = 0
-    for row in range(len(forms.constants)):
+def _substitute(
+    forms: Sparse, begin: int, end: int, definitions: Sparse, column_of: Ints, out: Sparse, stack: Sparse, place: Ints
+) -> int:
+    """Write forms over nodes as forms over columns. Returns ``end``, or the first form that ``out`` has no room for."""
+    top = out.starts[begin]
+    for row in range(begin, end):
         first, constant = top, forms.constants[row]
         for entry in range(forms.starts[row], forms.starts[row + 1]):
             stack.indices[0], stack.weights[0], depth = forms.indices[entry], forms.weights[entry], 1
@@ -76,17 +80,17 @@ def _substitute(forms: Sparse, definitions: Sparse, column_of: Ints, out: Sparse
                 elif first <= place[column >> 1] < top and out.indices[place[column >> 1]] == column >> 1:
                     out.weights[place[column >> 1]] += weight
                 elif top == len(out.indices):
-                    return False
+                    return row
                 else:
                     place[column >> 1], out.indices[top], out.weights[top] = top, column >> 1, weight
                     top += 1
-        end, top = top, first
-        for entry in range(first, end):
+        last, top = top, first
+        for entry in range(first, last):
             if out.weights[entry] != 0:
                 out.indices[top], out.weights[top] = out.indices[entry], out.weights[entry]
                 top += 1
         out.starts[row + 1], out.constants[row] = top, constant
-    return True
+    return end
 
 
 @lean_kernel
@@ -121,6 +125,14 @@ def _empty(count: int, entries: int) -> Sparse:
     return Sparse(np.zeros(count + 2, np.int64), np.empty(entries, np.int64), np.empty(entries), np.zeros(count))
 
 
+def _enlarged(forms: Sparse) -> Sparse:
+    size = len(forms.indices)
+    check_size(2 * size)
+    larger = forms._replace(indices=np.empty(4 * size, np.int64), weights=np.empty(4 * size))
+    larger.indices[:size], larger.weights[:size] = forms.indices, forms.weights
+    return larger
+
+
 def _compressed(count: int, placed: Sequence[tuple[Ints, Forms]]) -> Sparse:
     """Forms in compressed rows. Each batch comes with the rows that it fills."""
     parts = [(rows, entries) for rows, forms in placed for entries in forms.entries if len(entries.owners)]
@@ -128,9 +140,11 @@ def _compressed(count: int, placed: Sequence[tuple[Ints, Forms]]) -> Sparse:
     for rows, forms in placed:
         out.constants[rows] = forms.constant
     for rows, entries in parts:
+        checkpoint()
         _tally(rows, entries.owners, out.starts)
     out.starts.cumsum(out=out.starts)
     for rows, (owners, literals, weights) in parts:
+        checkpoint()
         weights = np.array(weights, float, copy=None, order="C", ndmin=1)
         _scatter(rows, owners, np.ascontiguousarray(literals), weights, out.starts, (out.indices, out.weights))
     return out
@@ -163,10 +177,12 @@ class Builder:
         return self.columns(self.new_nodes(count), recipe=recipe)
 
     def define(self, literals: Ints, forms: Forms) -> None:
+        checkpoint()
         self._definitions.append((literals >> 1, forms))
 
     def require(self, *rows: Rows) -> None:
-        self._rows += [own for own in rows if own.forms.count]
+        checkpoint()
+        self._rows += [batch for batch in rows if batch.forms.count]
 
     def node_values(self, gate_values: Floats) -> Floats:
         """The value of every node that is a column, given the gates'."""
@@ -180,9 +196,9 @@ class Builder:
         count = sum(len(literals) for literals, *_ in self._columns)
         columns, start = Columns(np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count, bool)), 0
         for batch in self._columns:
-            own = slice(start, start := start + len(batch[0]))
+            span = slice(start, start := start + len(batch[0]))
             for field, values in zip(columns, batch, strict=True):
-                field[own] = values
+                field[span] = values
         column_of = np.full(self.node_count, -1)
         column_of[columns.literals >> 1] = 2 * np.arange(count) + (columns.literals & 1)
         definitions = _compressed(self.node_count, self._definitions)
@@ -191,15 +207,19 @@ class Builder:
         def over_columns(batches: Sequence[Forms]) -> Sparse:
             firsts = np.cumsum([0, *(forms.count for forms in batches)]).tolist()
             forms = _compressed(
-                firsts[-1], [(np.arange(*pair), own) for pair, own in zip(pairwise(firsts), batches, strict=True)]
+                firsts[-1], [(np.arange(*pair), batch) for pair, batch in zip(pairwise(firsts), batches, strict=True)]
             )
-            room = 2 * len(forms.indices) + len(definitions.indices) + 16
-            while not _substitute(forms, definitions, column_of, out := _empty(firsts[-1], room), stack, place):
-                check_size(room := 4 * room)
+            out, done = _empty(firsts[-1], 2 * len(forms.indices) + len(definitions.indices) + 16), 0
+            while done < firsts[-1]:
+                checkpoint()
+                end = min(done + ROWS_PER_SLICE, firsts[-1])
+                done = _substitute(forms, done, end, definitions, column_of, out, stack, place)
+                if done < end:
+                    out = _enlarged(out)
             return _trimmed(out, firsts[-1])
 
-        rows = over_columns([own.forms for own in self._rows])
-        room = np.repeat([own.upper for own in self._rows], [own.forms.count for own in self._rows] or 0)
+        rows = over_columns([batch.forms for batch in self._rows])
+        room = np.repeat([batch.upper for batch in self._rows], [batch.forms.count for batch in self._rows] or 0)
         kept = _prune(rows, room, columns)
         return columns, _trimmed(rows, kept), room[:kept], [over_columns([forms]) for forms in extra]
 

@@ -5,9 +5,7 @@ import numpy as np
 from softcfn.engines.linear.builder import Builder
 from softcfn.engines.linear.forms import Forms, each, totals
 from softcfn.engines.linear.plan import Plan
-from softcfn.gates.kinds import DISTINCT, EQ, EXACT, FALSE, IS, SELECT, SUM, TABLE, VAR, Floats, Ints, ranges
-
-_WIDEST_TESTED, _WIDEST_COMPARED, _VALUES_PER_TEST = 64, 32, 4
+from softcfn.gates.kinds import EXACT, FALSE, TABLE, VAR, Floats, Ints, ranges
 
 
 class UnencodableError(Exception):
@@ -24,14 +22,8 @@ class Encoding:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.builder = plan, Builder(len(plan.op))
         self.settled = np.zeros(len(plan.op), bool)  # gates already encoded by way of another
-        labels = np.zeros(len(plan.op), bool)
-        labels[1 : 1 + plan.network.variable_count] = plan.network.categorical()
-        self.by_value = self._used_by_value(labels & plan.needed) | plan.boolean
-        sums = plan.of_kind(SUM)
-        self._shifted = np.zeros(len(plan.op), bool)  # a * x + c, which borrows the indicators of x
-        self._shifted[sums[self.by_value[sums] & ~plan.boolean[sums] & (plan.arity(sums) == 1)]] = True
-        self.by_value[plan.operand(self._shifted.nonzero()[0], 0) >> 1] = True
-        gates = (self.by_value & ~plan.boolean & ~self._shifted).nonzero()[0]
+        labels = plan.labels
+        gates = (plan.by_value & ~plan.boolean & ~plan.shifted).nonzero()[0]
         owners, values = self.domains(gates)
         self.indicators = self.builder.new_nodes(len(owners))
         self.indicated, self.indicated_values = gates[owners], values
@@ -39,30 +31,14 @@ class Encoding:
         self._first[gates] = np.cumsum(plan.sizes(gates)) - plan.sizes(gates)
 
         variables = plan.of_kind(VAR)
-        plain = variables[~labels[variables] | plan.boolean[variables]]
-        self.builder.columns(2 * plain, plan.lower[plain], plan.upper[plain])
-        own = plan.op[self.indicated] != TABLE  # a table's indicators follow from those of its operands
-        subjects, levels = 2 * self.indicated[own], values[own]
-        self.builder.columns(self.indicators[own], recipe=lambda value: value(subjects) == levels)
+        numeric = variables[~labels[variables] | plan.boolean[variables]]
+        self.builder.columns(2 * numeric, plan.lower[numeric], plan.upper[numeric])
+        plain = plan.op[self.indicated] != TABLE  # a table's indicators follow from those of its operands
+        subjects, levels = 2 * self.indicated[plain], values[plain]
+        self.builder.columns(self.indicators[plain], recipe=lambda value: value(subjects) == levels)
         for chosen in (gates[labels[gates]], gates[~labels[gates] & (plan.op[gates] != TABLE)]):
             if len(chosen):
                 self._link(chosen, defining=labels[chosen[0]])
-
-    def _used_by_value(self, by_value: np.ndarray) -> np.ndarray:
-        plan = self.plan
-        for op in (TABLE, DISTINCT):
-            if len(gates := plan.of_kind(op)):
-                by_value[plan.operands(gates)[1] >> 1] = True
-        by_value[plan.operand(plan.of_kind(SELECT), 0) >> 1] = True
-        width = np.where((plan.op == VAR) | (plan.op == TABLE), plan.upper - plan.lower, np.inf)
-        if len(tested := plan.operand(plan.of_kind(IS), 0) >> 1):
-            tests = np.bincount(tested)[tested]
-            by_value[tested[width[tested] < np.maximum(_WIDEST_TESTED, _VALUES_PER_TEST * tests)]] = True
-        if len(comparisons := plan.of_kind(EQ)):
-            left, right = plan.operand(comparisons, 0) >> 1, plan.operand(comparisons, 1) >> 1
-            narrow = np.maximum(width[left], width[right]) < _WIDEST_COMPARED
-            by_value[left[narrow]] = by_value[right[narrow]] = True
-        return by_value
 
     def _link(self, gates: Ints, defining: bool) -> None:
         """Exactly one indicator is on, and the gate has its value."""
@@ -82,7 +58,7 @@ class Encoding:
     def indicator(self, literals: Ints, values: Ints | Floats) -> Ints:
         """The literal that says ``literal == value``, for gates that are ``by_value``."""
         plan, possible = self.plan, np.ones(len(literals), bool)
-        if (shifted := self._shifted[literals >> 1]).any():
+        if (shifted := plan.shifted[literals >> 1]).any():
             sums, literals, values = literals[shifted] >> 1, literals.copy(), values.astype(float)
             literals[shifted] = plan.operand(sums, 0)
             values[shifted], rest = np.divmod(values[shifted] - plan.number[sums], plan.weights[plan.start[sums]])

@@ -27,7 +27,7 @@ def encode_conjunctions(encoding: Encoding) -> None:
 def encode_thresholds(encoding: Encoding) -> None:
     """``a <= c + (U - c)(1 - z)``, and ``a >= c + 1 - (c + 1 - L) z``; or the sum of a's indicators up to c."""
     plan, gates = encoding.plan, encoding.pending(LE)
-    by_value = gates[encoding.by_value[plan.operand(gates, 0) >> 1]]
+    by_value = gates[plan.by_value[plan.operand(gates, 0) >> 1]]
     subjects = plan.operand(by_value, 0)
     lower, upper = plan.bounds(subjects)
     counts = np.maximum(np.minimum(plan.number[by_value], upper) - lower + 1, 0)
@@ -47,7 +47,7 @@ def encode_thresholds(encoding: Encoding) -> None:
 def encode_value_tests(encoding: Encoding) -> None:
     """``a == c`` is one of a's indicators, or else a test of the difference."""
     plan, gates = encoding.plan, encoding.pending(IS)
-    by_value = gates[encoding.by_value[plan.operand(gates, 0) >> 1]]
+    by_value = gates[plan.by_value[plan.operand(gates, 0) >> 1]]
     encoding.settle(by_value, each(encoding.indicator(plan.operand(by_value, 0), plan.number[by_value])))
     if len(gates := encoding.pending(IS)):
         _zero_tests(encoding, gates, plan.operand(gates, 0), np.full(len(gates), FALSE), plan.number[gates])
@@ -60,7 +60,7 @@ def encode_equalities(encoding: Encoding) -> None:
     """
     plan, gates = encoding.plan, encoding.pending(EQ)
     left, right = plan.operand(gates, 0), plan.operand(gates, 1)
-    by_value = encoding.by_value[left >> 1] & encoding.by_value[right >> 1]
+    by_value = plan.by_value[left >> 1] & plan.by_value[right >> 1]
     if not by_value.all():
         _zero_tests(encoding, gates[~by_value], left[~by_value], right[~by_value], np.zeros(len(gates))[~by_value])
     gates, left, right = gates[by_value], left[by_value], right[by_value]

@@ -11,10 +11,30 @@ import numpy as np
 
 from softcfn._support.jit import lean_kernel
 from softcfn.compiler.network import Network
-from softcfn.gates.kinds import AND, LE, MAX, SELECT, SUM, Flags, Floats, Ints, Records, ranges
-
-_LONGEST_INLINED_SUM = 8
-_MANY_USES = 4
+from softcfn.engines.linear.tuning import (
+    LONGEST_INLINED_SUM,
+    MANY_USES,
+    VALUES_PER_TEST,
+    WIDEST_COMPARED,
+    WIDEST_TESTED,
+)
+from softcfn.gates.kinds import (
+    AND,
+    DISTINCT,
+    EQ,
+    IS,
+    LE,
+    MAX,
+    SELECT,
+    SUM,
+    TABLE,
+    VAR,
+    Flags,
+    Floats,
+    Ints,
+    Records,
+    ranges,
+)
 
 
 @lean_kernel
@@ -39,8 +59,8 @@ def _spread_wants(gates: Records, edges: Records, wanted: Flags, uses: Ints, sto
         if gates[index].op == SUM:
             for edge in range(gates[index].start, gates[index].stop):
                 length += uses[edges[edge].literal >> 1]
-        shared = uses[index] >= (2 if stored[index] else _MANY_USES)
-        stored[index] = shared and length > _LONGEST_INLINED_SUM and gates[index].integer
+        shared = uses[index] >= (2 if stored[index] else MANY_USES)
+        stored[index] = shared and length > LONGEST_INLINED_SUM and gates[index].integer
         uses[index] = 1 if stored[index] else max(length, 1)
 
 
@@ -71,6 +91,30 @@ class Plan:
         self.boolean: Flags = self.integer & (self.lower >= 0) & (self.upper <= 1)
         self._needed = self.needed.nonzero()[0]
         self._needed_op = self.op[self._needed]
+        self.native: Flags = np.zeros(len(gates), bool)  # stated as one of CP-SAT's own constraints
+        self.labels: Flags = np.zeros(len(gates), bool)  # variables that have indicators and no column of their own
+        self.labels[1 : 1 + network.variable_count] = network.categorical()
+        self.by_value: Flags = self._used_by_value() | self.boolean  # has a 0/1 indicator per value
+        sums = self.of_kind(SUM)
+        sums = sums[self.by_value[sums] & ~self.boolean[sums] & (self.arity(sums) == 1)]
+        self.shifted: Flags = np.zeros(len(gates), bool)  # a * x + c, which borrows the indicators of x
+        self.shifted[sums] = self.by_value[self.operand(sums, 0) >> 1] = True
+
+    def _used_by_value(self) -> Flags:
+        by_value = self.labels & self.needed
+        for op in (TABLE, DISTINCT):
+            if len(gates := self.of_kind(op)):
+                by_value[self.operands(gates)[1] >> 1] = True
+        by_value[self.operand(self.of_kind(SELECT), 0) >> 1] = True
+        width = np.where((self.op == VAR) | (self.op == TABLE), self.upper - self.lower, np.inf)
+        if len(tested := self.operand(self.of_kind(IS), 0) >> 1):
+            tests = np.bincount(tested)[tested]
+            by_value[tested[width[tested] < np.maximum(WIDEST_TESTED, VALUES_PER_TEST * tests)]] = True
+        if len(comparisons := self.of_kind(EQ)):
+            left, right = self.operand(comparisons, 0) >> 1, self.operand(comparisons, 1) >> 1
+            narrow = np.maximum(width[left], width[right]) < WIDEST_COMPARED
+            by_value[left[narrow]] = by_value[right[narrow]] = True
+        return by_value
 
     def of_kind(self, op: int) -> Ints:
         return self._needed[self._needed_op == op]

@@ -83,7 +83,7 @@ def _define(encoding: Encoding, gates: Ints, owners: Ints, nodes: Ints, entries:
     used = (entries != 0) & (nodes != 0) & ~constant[owners]
     value = totals(len(gates), owners[used], nodes[used], entries[used])
     encoding.settle(gates, value + (constant & plan.required[2 * gates]))
-    if (by_value := (encoding.by_value[gates] & ~plan.boolean[gates])[owners]).any():
+    if (by_value := (plan.by_value[gates] & ~plan.boolean[gates])[owners]).any():
         indicators = encoding.indicator(2 * gates[owners[by_value]], entries[by_value])
         possible = indicators != 0
         defined, parts = np.unique(indicators[possible], return_inverse=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ilp.columns import with_constant
 from ilp.sides import one_sided
 from ilp.text import Texts, interleave, numbers, texts
 
@@ -18,27 +19,24 @@ _TERMS_PER_LINE = 4  # readers limit the length of a line
 
 
 def pieces(program: Program, names: Texts) -> Iterator[bytes]:
-    """The file. Readers disagree about a constant term, so the offset is the cost of a column fixed at 1."""
-    objective = program.objectives[0]
-    has_constant = objective.offset != 0 or not program.n_columns
-    constant = _terms(np.array([objective.offset]), texts(["constant"])) if has_constant else []
+    """The file, in the subset of the format on which HiGHS, GLPK and CBC agree."""
+    sides, columns = one_sided(program), with_constant(program, names)
     yield b"Maximize\n" if program.maximize else b"Minimize\n"
-    yield b" obj: %s\n" % _wrapped(_terms(objective.cost, names) + constant)
+    yield b" obj: %s\n" % _wrapped(_terms(columns.cost, columns.names))
 
     yield b"Subject To\n"
-    sides = one_sided(program)
     terms = _terms(sides.data, names[sides.indices])
-    nothing = b"0 " + (names[0] if program.n_columns else b"constant")
+    nothing = b"0 " + columns.names[0]
     endings = np.strings.add(texts([">= ", "= ", "<= "])[sides.relation], numbers(sides.bound)).tolist()
     for row, (start, end) in enumerate(pairwise(sides.indptr.tolist())):
         yield b" r%d: %s %s\n" % (row, _wrapped(terms[start:end]) or nothing, endings[row])
+    if not endings:  # GLPK needs a row
+        yield b" r0: %s >= 0\n" % nothing
 
     yield b"Bounds\n"
-    yield interleave(b" ", numbers(program.lower), b" <= ", names, b" <= ", numbers(program.upper), b"\n")
-    if has_constant:
-        yield b" constant = 1\n"
-    if program.integer.any():
-        yield b"Generals\n" + interleave(b" ", names[program.integer], b"\n")
+    yield interleave(b" ", numbers(columns.lower), b" <= ", columns.names, b" <= ", numbers(columns.upper), b"\n")
+    if columns.integer.any():
+        yield b"Generals\n" + interleave(b" ", columns.names[columns.integer], b"\n")
     yield b"End\n"
 
 

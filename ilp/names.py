@@ -7,12 +7,17 @@ from collections.abc import Iterable
 
 _MAX_LENGTH = 64  # CBC's LP reader stops at 100 characters
 _OTHER_CHARACTERS = re.compile(r"[^A-Za-z0-9_]+")
-# What an LP reader would take for a number or a keyword, and the names that the writers keep for themselves.
-_RESERVED = re.compile(
-    r"\d|e\d|inf|nan|(e|min|max|m(in|ax)imi[sz]e|m(in|ax)imum|st|subject|such|to|that|bounds?|free|gen|generals?|int"
-    r"|integers?|bin|binary|binaries|semis?|sos[12]?|s[12]|end|marker|rhs|bnd|rng|obj|r\d+|constant|)$",
-    re.IGNORECASE,
-)
+_NUMBER_LIKE = re.compile(r"\d|e\d|inf|nan|r\d+$", re.IGNORECASE)  # r0, r1, ... name the rows
+_LP_KEYWORDS = """
+    min minimize minimise minimum max maximize maximise maximum st subject such to that bound bounds free
+    gen general generals int integer integers bin binary binaries semi semis sos sos1 sos2 s1 s2 end e
+"""
+_MPS_SECTIONS = """
+    name objsense objsence objname objsect rows usercuts lazycons delayedrows modelcuts columns rhs ranges bounds sets
+    qsection qmatrix quadobj qcmatrix csection indicators gencons pwlobj pwlnam pwlcon endata
+"""
+_OWN_WORDS = "obj bnd marker constant"
+_RESERVED = {"", *_LP_KEYWORDS.split(), *_MPS_SECTIONS.split(), *_OWN_WORDS.split()}
 
 
 def safe_names(names: Iterable[str]) -> list[str]:
@@ -20,7 +25,7 @@ def safe_names(names: Iterable[str]) -> list[str]:
     cleaned = [_OTHER_CHARACTERS.sub("_", name).strip("_")[:_MAX_LENGTH] for name in names]
     distinct: dict[str, None] = {}
     for column, name in enumerate(cleaned):
-        if _RESERVED.match(name):
+        if name.lower() in _RESERVED or _NUMBER_LIKE.match(name):
             name = f"x_{name}"
         while name in distinct:
             name = f"{name}_{column}"

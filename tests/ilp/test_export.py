@@ -1,6 +1,8 @@
 """Printing, files and PuLP."""
 
+import itertools
 import os
+import shutil
 import subprocess
 from dataclasses import replace
 
@@ -24,11 +26,37 @@ def programs(count):
         yield replace(program, names=names.copy)
 
 
-def read_with_highs(path):
+def optimum_in_highs(path):
     reader = highspy.Highs()
     reader.silent()
     assert reader.readModel(str(path)) != highspy.HighsStatus.kError
-    return reader
+    reader.run()
+    return None if reader.getModelStatus() == highspy.HighsModelStatus.kInfeasible else reader.getObjectiveValue()
+
+
+def optimum_in_cbc(path):
+    answer = path.with_suffix(".cbc")
+    answer.unlink(missing_ok=True)
+    command = [executable(), path, "-preprocess", "off", "-solve", "-solution", answer]
+    subprocess.run(command, check=True, capture_output=True)
+    status = answer.read_text().split("\n")[0]
+    return None if "infeasible" in status.lower() else float(status.split()[-1])
+
+
+def optimum_in_glpk(path):
+    if not shutil.which("glpsol"):
+        pytest.skip("needs GLPK's glpsol")
+    answer = path.with_suffix(".glpk")
+    command = ["glpsol", "--lp" if path.suffix == ".lp" else "--freemps", path, "--write", answer]
+    subprocess.run(command, check=True, capture_output=True)
+    fields = next(line for line in answer.read_text().splitlines() if line.startswith("s ")).split()
+    return float(fields[-1]) if fields[4] in ("o", "f") else None
+
+
+def optimum_in_pulp(path):
+    problem = pulp.LpProblem.fromMPS(str(path))[1]
+    problem.solve(pulp.COIN_CMD(path=executable(), msg=False, options=["preprocess off"]))
+    return pulp.value(problem.objective) if problem.status == pulp.LpStatusOptimal else None
 
 
 def test_rows_read_as_they_are_written_on_paper():
@@ -47,25 +75,55 @@ def test_a_huge_program_prints_short():
     assert len(text) < 10_000
 
 
-@pytest.mark.parametrize("suffix", [".mps", ".lp"])
-def test_highs_and_cbc_read_a_file_back(suffix, tmp_path):
-    path, answer = tmp_path / f"model{suffix}", tmp_path / "answer.txt"
-    for program in programs(40):
+KEYWORDS = """
+    name objsense objname objsect rows columns rhs ranges bounds bound endata qsection qmatrix quadobj qcmatrix csection
+    sets sos sos1 s1 indicators delayedrows modelcuts usercuts gencons pwlobj marker intorg intend bnd obj constant r1
+    max maximum maximize maxi min minimise minutes st s subject such to that free gen generals int integers bin binaries
+    semi semis end e e1 e_1 east inf infinity info nan nancy 1 0x10 1e5 up lo fx fr mi pl bv ui li sc n g l program
+""".split()
+
+
+def edge_cases():
+    """Programs with their optima."""
+    for spell in (str.lower, str.upper, str.title):
+        names = list(map(spell, KEYWORDS))
+        count = len(names)
+        rows = [(-INF, [2] * count, 4 * count - 1)]
+        # Each column is 2 at most, and the row takes 1 from the cheapest.
+        yield make([0] * count, [2] * count, rows, -1.0 - np.arange(count), names=names.copy), 1 - count * (count + 1)
+    for maximize in (False, True):
+        yield make([], [], [], [], offset=2.5, maximize=maximize), 2.5
+        yield make([], [], [], [], maximize=maximize), 0
+        yield make([-9, 4], [-2, 4], [], [1, 2], offset=-7, maximize=maximize), -1 if maximize else -8
+    yield make([], [], [(1, [], INF)], []), None
+    yield make([0], [5], [(1, [0], INF)], [1]), None
+    yield make([-(10**10)], [10**10], [(-INF, [2], 7)], [-1]), -3
+    mixed = [True, False, True, False, False, True]
+    yield make([0] * 6, [1, 9, 9, 1, 9, 1], [(-INF, row, 1) for row in 2 * np.eye(6)], [-1] * 6, integer=mixed), -1.5
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"),
+    [
+        *itertools.product([".mps", ".lp"], [optimum_in_highs, optimum_in_cbc, optimum_in_glpk]),
+        (".mps", optimum_in_pulp),
+    ],
+)
+def test_other_tools_find_the_same_optimum(suffix, read, tmp_path):
+    path = tmp_path / f"model{suffix}"
+    for program, best in [*edge_cases(), *((program, (optimum(program) or [None])[0]) for program in programs(40))]:
         program.write(path)
-        best = optimum(program)
-        reader = read_with_highs(path)
-        reader.run()
-        if best is None:
-            assert reader.getModelStatus() == highspy.HighsModelStatus.kInfeasible
-            continue
-        sign = -1 if program.maximize and suffix == ".mps" else 1
-        assert sign * reader.getObjectiveValue() == pytest.approx(best[0])
-        assert list(reader.getLp().col_cost_)[: program.n_columns] == (sign * program.objectives[0].cost).tolist()
-        if dense(program)[np.isfinite(program.row_lower) | np.isfinite(program.row_upper)].any():
-            command = [executable(), path, "-preprocess", "off", "-solve", "-solution", answer]
-            answer.unlink(missing_ok=True)
-            subprocess.run(command, check=True, capture_output=True)
-            assert sign * float(answer.read_text().split("\n")[0].split()[-1]) == pytest.approx(best[0], abs=1e-6)
+        if best is not None and program.maximize and suffix == ".mps":
+            best = -best
+        assert read(path) == pytest.approx(best, abs=1e-6), path.read_text()
+
+
+@pytest.mark.parametrize("suffix", [".mps", ".lp"])
+def test_costs_keep_every_digit(suffix, tmp_path):
+    costs, reader = [0.1 + 0.2, -1 / 3, 1e-7 / 7, 1e15 / 7], highspy.Highs()
+    make([0] * 4, [1] * 4, [], costs).write(path := tmp_path / f"model{suffix}")
+    reader.readModel(str(path))
+    assert list(reader.getLp().col_cost_) == costs
 
 
 def test_pulp_gets_every_column_and_the_same_optimum():

@@ -1,0 +1,32 @@
+"""Columns in the form that files state them: the objective's offset is one of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ilp.text import Texts
+
+if TYPE_CHECKING:
+    from ilp.program import Floats, Mask, Program
+
+
+class Columns(NamedTuple):
+    names: Texts
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    integer: Mask
+
+
+def with_constant(program: Program, names: Texts) -> Columns:
+    """The program's columns, and one fixed at 1 that pays the offset or keeps the list from being empty.
+
+    Readers disagree about a constant term: some refuse it, and GLPK gives it the other sign.
+    """
+    objective = program.objectives[0]
+    columns = Columns(names, objective.cost, program.lower, program.upper, program.integer)
+    if objective.offset == 0 and program.n_columns:
+        return columns
+    return Columns(*map(np.append, columns, (b"constant", objective.offset, 1.0, 1.0, False)))

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ilp.program import Floats, Program
+from ilp.matrix import Floats
+from ilp.program import Program
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ import numpy as np
 from ilp import mps
 from ilp.backend import Outcome, Task
 from ilp.errors import SolverError
-from ilp.program import Floats, Objective
+from ilp.matrix import Floats, Objective
 from ilp.text import interleave, numbered, numbers
 
 _BIG_M = 2.0**14

@@ -29,6 +29,8 @@ def choose_solver(program: Program) -> str:
 
 def _suits_highs(program: Program) -> bool:
     size = len(program.data)
+    if program.constraints:
+        return False
     if size > _SMALL or len(program.objectives) > 1 or not (has_unit_rows(program) and is_scored(program)):
         return False
     if obstacle(program, "highs"):

@@ -11,9 +11,11 @@ from ilp.backend import Outcome, Task
 from ilp.cpsat_model import build_model, set_hint
 from ilp.cpsat_settings import Settings, attempts
 from ilp.errors import SolverError
-from ilp.program import Floats
+from ilp.matrix import Floats
+from ilp.program import Program
 
 _Status = sat.CpSolverStatus
+_SAFE_REACH = 2.0**20
 
 
 class Session:
@@ -45,7 +47,7 @@ class Session:
         if status == _Status.MODEL_INVALID:
             raise SolverError(f"CP-SAT rejected the program: {response.solution_info[:200]}")
         if status in (_Status.OPTIMAL, _Status.FEASIBLE):
-            return Outcome(status == _Status.OPTIMAL, _values(response), response.best_objective_bound)
+            return Outcome(status == _Status.OPTIMAL, _values(task, response), response.best_objective_bound)
         # Without a solution, the response's bound may be an unset zero.
         return Outcome(status == _Status.INFEASIBLE)
 
@@ -63,12 +65,21 @@ class _Reporter(sat.SolutionCallback):
         self._task = task
 
     def OnSolutionCallback(self) -> None:
-        self._task.report(_values(self.Response()), self.BestObjectiveBound())
+        self._task.report(_values(self._task, self.Response()), self.BestObjectiveBound())
 
 
-def _values(response: Any) -> Floats:
-    solution = response.solution
-    return np.fromiter(solution, np.float64, len(solution))
+def _values(task: Task, response: Any) -> Floats:
+    return np.fromiter(response.solution, np.float64, task.program.n_columns)
+
+
+def _may_overflow(program: Program) -> bool:
+    """Whether presolve may meet a row whose Boolean coefficients add up past 2**31.
+
+    OR-Tools 9.15 takes that sum in 32 bits when it compares rows with at-most-one constraints, and then loses
+    solutions. The margin is for the coefficients that presolve makes by substituting and encoding variables.
+    """
+    reach = np.abs(program.data) * program.magnitude[program.indices]
+    return bool(program.row_sums(reach).max(initial=0.0) >= _SAFE_REACH)
 
 
 def _parameters(task: Task, settings: Settings) -> Any:
@@ -77,6 +88,8 @@ def _parameters(task: Task, settings: Settings) -> Any:
     parameters.absolute_gap_limit = 0.0
     parameters.random_seed = task.seed
     parameters.log_search_progress = task.verbose
+    if settings.get("cp_model_presolve", True) and _may_overflow(task.program):
+        parameters.presolve_inclusion_work_limit = 0
     for name, value in settings.items():
         if isinstance(value, list):
             getattr(parameters, name).extend(value)

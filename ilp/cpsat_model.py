@@ -10,12 +10,13 @@ import numpy as np
 from ortools.sat.python import cp_model_helper as sat
 
 from ilp.backend import Task
+from ilp.cpsat_constraints import INT64, ConstraintWriter
 from ilp.errors import SolverError
-from ilp.program import Floats, Mask, Program
+from ilp.matrix import Floats, Mask
+from ilp.program import Program
 
 _BLOCK = 1 << 14  # rows converted between two looks at whether to stop
 _SHORT = 6  # literals
-_INT64 = 2**63 - 1  # CP-SAT's infinity
 
 
 def build_model(task: Task) -> Any:
@@ -26,6 +27,12 @@ def build_model(task: Task) -> Any:
     for _ in _add_rows(model, program):
         if task.halted():
             return model
+    if program.constraints:
+        writer = ConstraintWriter(model)
+        for constraint in program.constraints:
+            if task.halted():
+                return model
+            writer.add(constraint)
     used = np.flatnonzero(task.cost)
     if len(used):
         model.objective.vars.extend(used.tolist())
@@ -106,7 +113,7 @@ def _add_literal_rows(model: Any, kind: str, literals: list[int], lengths: list[
 
 def _whole_bounds(bounds: np.ndarray) -> list[int]:
     whole = np.clip(bounds, -(2.0**60), 2.0**60).astype(np.int64)
-    return np.where(bounds == np.inf, _INT64, np.where(bounds == -np.inf, -_INT64 - 1, whole)).tolist()
+    return np.where(bounds == np.inf, INT64, np.where(bounds == -np.inf, -INT64 - 1, whole)).tolist()
 
 
 def _blocks(program: Program, chosen: Mask) -> Iterator[tuple[np.ndarray, np.ndarray]]:

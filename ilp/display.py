@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ilp.matrix import Floats, Matrix
 from ilp.text import number
-
-if TYPE_CHECKING:
-    from ilp.program import Floats, Program
 
 _MAX_ROWS = 200
 _MAX_TERMS = 40
 _MAX_DOMAINS = 20
 
 
-def describe(program: Program) -> str:
+def describe(program: Matrix) -> str:
     """The objectives, the rows and the domains. Long lists end in a count of what is left out."""
     names = np.array([name if name.isprintable() else repr(name) for name in program.column_names()], dtype=object)
     sense = "maximize" if program.maximize else "minimize"
@@ -51,7 +48,7 @@ def _sum(coefficients: Floats, names: np.ndarray, constant: float = 0.0) -> str:
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
-def _row(program: Program, row: int, names: np.ndarray) -> str:
+def _row(program: Matrix, row: int, names: np.ndarray) -> str:
     """A row with its negative terms moved across: `y0 + y1 - z >= 0` reads `y0 + y1 >= z`."""
     entries = slice(program.indptr[row], program.indptr[row + 1])
     data, used = program.data[entries], names[program.indices[entries]]
@@ -65,7 +62,7 @@ def _row(program: Program, row: int, names: np.ndarray) -> str:
     return f"{_sum(data[left], used[left])} {relation} {_sum(-data[~left], used[~left], bound)}"
 
 
-def _domains(program: Program, names: Sequence[str] | np.ndarray) -> list[str]:
+def _domains(program: Matrix, names: Sequence[str] | np.ndarray) -> list[str]:
     groups = defaultdict(list)
     domains = zip(program.lower.tolist(), program.upper.tolist(), program.integer.tolist(), strict=True)
     for name, domain in zip(names, domains, strict=True):

@@ -14,7 +14,8 @@ from highspy import _core as highs
 
 from ilp.backend import Outcome, Task
 from ilp.errors import SolverError
-from ilp.program import Floats, Program
+from ilp.matrix import Floats
+from ilp.program import Program
 from ilp.structure import has_unit_rows, is_flow
 
 _Status = highs.HighsModelStatus

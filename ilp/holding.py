@@ -13,7 +13,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ilp.program import Floats, Objective, Program
+from ilp.matrix import Floats, Objective
+from ilp.program import Program
 from ilp.scaling import ScaledCost
 
 _BASE = 4096

@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from ilp.errors import RangeError
-from ilp.program import Floats, Program
+from ilp.matrix import Floats
+from ilp.program import Program
 from ilp.scaling import RESOLUTION, available_bits, exact_cost
 
 LARGEST_VALUE = 2.0**53 - 1  # on any solver
@@ -23,6 +24,8 @@ _MIN_COST_BITS = 28
 
 def obstacle(program: Program, solver: str) -> str | None:
     """Why `solver` cannot solve `program` exactly, or None if it can."""
+    if program.constraints and solver != "cpsat":
+        return "it has global constraints"
     if not program.integer.all():
         if solver == "cpsat":
             return "it has continuous variables"
@@ -68,6 +71,10 @@ def _cost_obstacle(program: Program, cost: Floats, solver: str) -> str | None:
 def require_range(program: Program, solver: str) -> None:
     cause = obstacle(program, solver)
     if cause:
-        able = [repr(other) for other in _LIMITS if not obstacle(program, other)]
-        advice = f"Use solver={' or '.join(able)}" if able else "No solver can: narrow the domains or round the numbers"
-        raise RangeError(f"{solver} cannot solve this program exactly: {cause}. {advice}.")
+        raise RangeError(f"{solver} cannot solve this program exactly: {cause}. {advice(program, solver)}")
+
+
+def advice(program: Program, failed: str) -> str:
+    """What to do once a solver has failed. It names only solvers that take the program."""
+    able = [repr(other) for other in _LIMITS if other != failed and not obstacle(program, other)]
+    return f"Use solver={' or '.join(able)}." if able else "No solver can: narrow the domains or round the numbers."

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ilp.program import Floats, Program
+from ilp.matrix import Floats
+from ilp.program import Program
 
 RESOLUTION = 1e-12
 """Two solutions may count as tied if their objectives differ by less than this share of the largest cost, for each

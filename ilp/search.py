@@ -15,8 +15,9 @@ import numpy as np
 from ilp.backend import Options, Outcome, Session, Task
 from ilp.errors import SolverError
 from ilp.holding import hold_optimum
-from ilp.program import Floats, Program
-from ilp.ranges import LARGEST_VALUE, require_range
+from ilp.matrix import Floats
+from ilp.program import Program
+from ilp.ranges import LARGEST_VALUE, advice, require_range
 from ilp.scaling import scale_cost, simplex_factor, without_dominant_costs
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
@@ -156,15 +157,15 @@ class Search:
         if outcome.values is None:
             self._raise_bound(outcome.bound)
         if outcome.proven and not valid:
-            other = "highs" if self._solver == "cpsat" else "cpsat"
-            raise SolverError(f"the answer of {self._solver} does not check out. Try solver={other!r}.")
+            raise SolverError(f"the answer of {self._solver} does not check out. {advice(self._program, self._solver)}")
         return outcome.proven
 
     def _solve(self) -> Outcome:
         program, cost = self._stage.program, self._stage.cost
         if self._best is not None and not self._stage.scaled.cost.any():
             return Outcome(True, self._best)
-        if not program.row_lengths[np.isfinite(program.row_lower) | np.isfinite(program.row_upper)].any():
+        binding = np.isfinite(program.row_lower) | np.isfinite(program.row_upper)
+        if not program.constraints and not program.row_lengths[binding].any():
             # No row binds a column. CBC crashes on such a program, and HiGHS calls it empty.
             return Outcome(True, np.where(cost < 0, program.upper, program.lower))
         if self.halted():

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from ilp.program import Floats, Program
+from ilp.matrix import Floats, Matrix
 
 AT_LEAST, EQUAL, AT_MOST = range(3)
 
@@ -21,7 +20,7 @@ class Sides(NamedTuple):
     data: Floats
 
 
-def one_sided(program: Program) -> Sides:
+def one_sided(program: Matrix) -> Sides:
     """The program's rows in order. One with two different bounds is stated twice, and one with none is left out."""
     lower, upper = program.row_lower, program.row_upper
     equal = lower == upper

@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from ilp.backend import Options
-from ilp.program import Floats, Program
+from ilp.matrix import Floats
+from ilp.program import Program
 from ilp.ranges import require_range
 from ilp.search import Result, Search
 from ilp.supervision import supervise

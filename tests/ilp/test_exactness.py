@@ -183,3 +183,21 @@ def test_a_broken_answer_is_never_returned(monkeypatch):
     monkeypatch.setattr("ilp.highs.Session.run", lambda _: Outcome(True, np.array([0.4, 0.4])))
     with pytest.raises(ilp.SolverError, match="does not check out"):
         ilp.solve(program, "highs")
+
+
+def test_conditional_rows_with_coefficients_past_32_bits():
+    """The last three columns pick a plan, and all plans but the last limit the size of what is chosen."""
+    points = np.array([[*bits, *plan] for bits in np.ndindex((2,) * 10) for plan in np.eye(3, dtype=int)])
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        sizes, uses = rng.integers(10 ** (9 + seed % 4), size=10), rng.integers(1, 100, 10)
+        room, cost = sizes.sum() // 4, np.append(-rng.integers(1, 100, 10), [0, 5, 20])
+        rows = [
+            (1, [0] * 10 + [1, 1, 1], 1),
+            (-INF, [*uses, 0, 0, 0], 2 * uses.sum() // 3),
+            (-INF, [*sizes, 0, 0, room - sizes.sum()], room),
+            (-INF, [1] * 10 + [7, 0, 0], 10),
+        ]
+        kept = np.all([(low <= points @ row) & (points @ row <= high) for low, row, high in rows], 0)
+        result = ilp.solve(make([0] * 13, [1] * 13, rows, cost), "cpsat", tactic="presolved")
+        assert (result.status, result.bounds) == ("optimal", ((points[kept] @ cost).min(),))

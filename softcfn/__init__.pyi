@@ -23,7 +23,6 @@ from .expressions.reductions import all as all
 from .expressions.reductions import any as any
 from .expressions.reductions import sum as sum
 from .formats import FormatError as FormatError
-from .formats import read as read
 from .icn import CostFunction as CostFunction
 from .icn import learn_cost as learn_cost
 from .icn import load_cost as load_cost
@@ -35,6 +34,7 @@ from .inference.decoder import Decoder as Decoder
 from .inference.decoder import bilou as bilou
 from .inference.decoder import bio as bio
 from .inference.model import Model as Model
+from .inference.model import read as read
 from .inference.solution import Solution as Solution
 from .inference.solution import Violation as Violation
 from .penalties import ConstrainedTagger as ConstrainedTagger
@@ -46,7 +46,9 @@ from .penalties import rule_report as rule_report
 from .rules import all_different as all_different
 from .rules import all_equal as all_equal
 from .rules import cardinality as cardinality
+from .rules import circuit as circuit
 from .rules import count as count
+from .rules import cumulative as cumulative
 from .rules import holds as holds
 from .rules import linear_sum as linear_sum
 from .rules import no_overlap as no_overlap

@@ -21,6 +21,27 @@ MIRROR = dict(
 PENALTIES = [1, 2, 0.5, 0.1, 1.75, 3.3, math.pi, 0, -1, -0.3]
 
 
+def overlaps(starts, lengths, present):
+    """The pairs of present tasks in which neither ends by the time that the other starts."""
+    spans = [(start, start + length) for start, length, there in zip(starts, lengths, present, strict=True) if there]
+    return sum(not (end <= begin or stop <= start) for (start, end), (begin, stop) in itertools.combinations(spans, 2))
+
+
+def overload(starts, lengths, demands, capacity, present):
+    """The demand beyond the capacity at the start of each task that uses the resource, and with no task at all."""
+    tasks = [task[:3] for task in zip(starts, lengths, demands, present, strict=True) if all(task[1:])]
+    loads = [sum(demand for start, length, demand in tasks if start <= time < start + length) for time, _, _ in tasks]
+    return sum(max(0, load - capacity) for load in [0, *loads])
+
+
+def unvisited(successors):
+    """The positions that following the successors from 0 never arrives at."""
+    position, missing = 0, set(range(len(successors)))
+    while missing and (position := successors[position]) in missing:
+        missing.remove(position)
+    return len(missing)
+
+
 @dataclass
 class Node:
     """An expression, its value as a function of a dict of assignments, and the cells that it mentions."""

@@ -28,6 +28,8 @@ class TermWires(NamedTuple):
 
 def term_wires(problem: Problem, graded: bool) -> TermWires:
     """Flatten a model. Measures written to the tape for this are remembered, so solving again adds no gates."""
+    if graded:
+        problem = problem.with_learned_guides()
     content = [problem.score, problem.maximizing, *problem.rules]
     with TAPE_LOCK:
         known, flat = problem.flattened.get(graded, ((), None))
@@ -62,8 +64,6 @@ def _guide(rule: Rule) -> Expr | None:
         return None if own is None else own(rule.holds.operands, **rule.holds.options)  # type: ignore[attr-defined]
     if isinstance(rule.measure, Expr):
         return measures.graded(rule.holds, rule.measure)
-    if rule.measure == "learn":
-        return measures.learned(rule.holds)
     if rule.measure == "hamming":
         from softcfn.model.measures.hamming import hamming
 
@@ -101,7 +101,7 @@ def _flattened(problem: Problem, graded: bool) -> TermWires:
     guides = wires[:0]
     if graded:
         hard, guides = factors == np.inf, wires.copy()
-        guides[hard] = amounts(tape, wires[hard] ^ 1)
+        guides[hard] = amounts(tape, wires[hard] ^ 1, as_guide=True)
         for own, measured in guided:
             guides[own] = measured
         guides = guides[hard]

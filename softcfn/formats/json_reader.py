@@ -12,20 +12,20 @@ from softcfn.expressions import Expr, Kind
 from softcfn.formats.source import FormatError, Source, shown
 from softcfn.formats.tape_checks import KINDS, Checked, Gates, Ranges
 from softcfn.gates.kinds import CONST, EXACT, TABLE, VAR, Floats, Ints
-from softcfn.inference.model import Model
 from softcfn.model import measures
+from softcfn.model.builder import Builder
 from softcfn.model.problem import Rule, RuleKind
 
 FORMAT, VERSION = "softcfn model", 1
 DEEPEST_LABEL = 16
-_MOST_AXES = 32
+_MOST_AXES = 64  # as in NumPy
 _FIELDS = ("format", "version", "variables", "hidden", "tables", "gates", "sense", "score", "rules")
 _RULE_FIELDS = ("kind", "name", "holds", "measure", "distance", "penalty", "priority", "origin")
 _DOMAIN_FIELDS = {"boolean": (), "integer": ("lower", "upper"), "label": ("labels",)}
 _NAMES = {str: "text", int: "a whole number", list: "a list", dict: "an object"}
 
 
-def read_json(source: Source) -> Model:
+def read_json(source: Source) -> Builder:
     text = source.text()
     try:
         document = json.loads(text, object_pairs_hook=_object)
@@ -115,7 +115,7 @@ def _bound(value: Any, shape: tuple[int, ...], where: str) -> Ints:
     return _whole([value], where, 1 - EXACT)[0]
 
 
-def _declare(model: Model, entry: Any, where: str, room: int) -> None:
+def _declare(model: Builder, entry: Any, where: str, room: int) -> None:
     kind = _choice(_typed(entry, dict, where).get("type"), _DOMAIN_FIELDS, f"{where}.type")
     _, name, lengths, *domain = _fields(entry, ("type", "name", "shape", *_DOMAIN_FIELDS[kind]), where)
     name, shape = _typed(name, str, f"{where}.name"), _shape(lengths, where, room - model.tape.variable_count)
@@ -127,7 +127,7 @@ def _declare(model: Model, entry: Any, where: str, room: int) -> None:
         model.ints(shape, _bound(domain[0], shape, f"{where}.lower"), _bound(domain[1], shape, f"{where}.upper"), name)
 
 
-def _add_gates(model: Model, fields: Any, tables: Any) -> Ranges:
+def _add_gates(model: Builder, fields: Any, tables: Any) -> Ranges:
     tape = model.tape
     words, kinds, arities, operands, constants, read = _fields(
         fields, ("words", "kinds", "arities", "operands", "constants", "tables"), "gates"
@@ -156,9 +156,9 @@ def _add_gates(model: Model, fields: Any, tables: Any) -> Ranges:
     return checked.ranges
 
 
-def _model(document: dict[str, Any], room: int) -> Model:
+def _model(document: dict[str, Any], room: int) -> Builder:
     _, _, variables, hidden, tables, gates, sense, score, rules = _fields(document, _FIELDS, "the file")
-    model = Model()
+    model = Builder()
     for number, entry in enumerate(_typed(variables, list, "variables")):
         _declare(model, entry, f"variables[{number}]", room)
     lower, upper = (_whole(bound, "hidden", 1 - EXACT) for bound in _fields(hidden, ("lower", "upper"), "hidden"))

@@ -6,46 +6,31 @@ from softcfn._support.jit import inlined_kernel, inner_kernel, lean_kernel
 from softcfn.gates.kinds import (
     AND,
     CALL,
+    CIRCUIT,
+    CUMULATIVE,
     DISTINCT,
     DIV,
     EQ,
+    HOLDS,
     IS,
     LE,
     MAX,
     MUL,
+    NO_OVERLAP,
     SELECT,
     SUM,
     TABLE,
     VAR,
+    WIDE_DISTINCT,
     Circuit,
     Floats,
     Ints,
     Records,
 )
+from softcfn.gates.node_values import count_distinct, literal_value, sorted_value, violation
 
-_LONGEST_SWEPT = 1024  # operands; the sweep takes quadratic time, so NumPy counts the values of more
-
-
-@inner_kernel
-def literal_value(values: Floats, literal: int) -> float:
-    return 1 - values[literal >> 1] if literal & 1 else values[literal >> 1]
-
-
-@inner_kernel
-def _count_distinct(edges: Records, values: Floats, start: int, stop: int) -> int:
-    """Sweep the values in windows of 64, each held in the bits of one word."""
-    count, window = 0, -np.inf
-    while window < np.inf:
-        seen, following = 0, np.inf
-        for edge in range(start, stop):
-            value = literal_value(values, edges[edge].literal)
-            if value >= window + 64:
-                following = min(following, value)
-            elif value >= window and not (seen >> int(value - window)) & 1:
-                seen |= 1 << int(value - window)
-                count += 1
-        window = following
-    return count
+# A kernel cannot allocate, so it takes quadratic time for some gates. Those with more operands are left to NumPy.
+_LONGEST_DISTINCT, _LONGEST_SCHEDULE = 1024, 256
 
 
 @inlined_kernel
@@ -72,8 +57,11 @@ def _rarer_value(edges: Records, values: Floats, op: int, start: int, stop: int,
         for edge in range(start, stop):
             result = max(result, literal_value(values, edges[edge].literal))
         return result
-    if op == DISTINCT:
-        return float(_count_distinct(edges, values, start, stop))
+    if op == DISTINCT or op == WIDE_DISTINCT:
+        return float(count_distinct(edges, values, start, stop))
+    if op == NO_OVERLAP or op == CUMULATIVE or op == CIRCUIT:
+        amount = violation(edges, values, op, start, stop)
+        return (1.0 if amount == 0 else 0.0) if result == HOLDS else amount
     a = literal_value(values, edges[start].literal)
     if op == LE:
         return 1.0 if a <= result else 0.0
@@ -91,19 +79,22 @@ def _rarer_value(edges: Records, values: Floats, op: int, start: int, stop: int,
 
 @lean_kernel
 def _advance(gates: Records, edges: Records, tables: Floats, rows: Ints, values: Floats, first: int) -> int:
-    """Evaluate from gate ``first`` up to the next CALL or long DISTINCT, for each row. Returns where it stopped."""
+    """Evaluate from gate ``first`` up to the next that is left to Python, for each row. Returns that gate."""
     stop = first
-    while stop < len(gates) and gates[stop].op != CALL:
-        if gates[stop].op == DISTINCT and gates[stop].stop - gates[stop].start > _LONGEST_SWEPT:
+    while stop < len(gates):
+        op, count = gates[stop].op, gates[stop].stop - gates[stop].start
+        if op == CALL or (count > _LONGEST_DISTINCT and (op == DISTINCT or op == WIDE_DISTINCT)):
+            break
+        if count > _LONGEST_SCHEDULE and (op == NO_OVERLAP or op == CUMULATIVE):
             break
         stop += 1
     for row in range(len(rows)):
-        own = values[row]
+        row_values = values[row]
         for gate in range(first, stop):
             if gates[gate].op == VAR:
-                own[gate] = rows[row, int(gates[gate].number)]
+                row_values[gate] = rows[row, int(gates[gate].number)]
             else:
-                own[gate] = gate_value(gates, edges, tables, own, gate)
+                row_values[gate] = gate_value(gates, edges, tables, row_values, gate)
     return stop
 
 
@@ -120,10 +111,12 @@ def gate_values(circuit: Circuit, assignments: Ints) -> Floats:
     values = np.empty((len(rows), len(gates)))
     stop = -1
     while (stop := _advance(gates, edges, tables, rows, values, stop + 1)) < len(gates):
-        call = gates[stop]
-        arguments = literal_values(values, edges["literal"][call["start"] : call["stop"]]).astype(np.int64)
-        function = predicates[int(call["number"])] if call["op"] == CALL else lambda row: len(np.unique(row))
-        values[:, stop] = [function(row) for row in arguments]
+        gate = gates[stop]
+        arguments = literal_values(values, edges["literal"][gate["start"] : gate["stop"]])
+        if gate["op"] == CALL:
+            values[:, stop] = [predicates[int(gate["number"])](row) for row in arguments.astype(np.int64)]
+        else:
+            values[:, stop] = [sorted_value(gate["op"], gate["number"], row) for row in arguments]
     return values[0] if assignments.ndim == 1 else values
 
 

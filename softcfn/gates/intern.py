@@ -1,4 +1,4 @@
-"""Adding gates to a circuit so that equal gates, and equal beginnings of long ones, are stored once.
+"""Hash consing: adding gates to a circuit so that equal gates, and equal beginnings of long ones, are stored once.
 
 A sum or conjunction that extends an existing one reads that gate and its own new operands. Rules over all the
 prefixes of a sequence thereby become running sums, of linear size.
@@ -64,8 +64,8 @@ def _has_drafted_operands(work: Workspace, gate: int, count: int) -> bool:
         extends = stop - start != count
         for edge in range(stop - 1, start - 1 + extends, -1):
             count -= 1
-            own, drafted = work.edges[edge], work.edges[top + count]
-            if own.literal != drafted.literal or own.weight != drafted.weight:
+            stored, drafted = work.edges[edge], work.edges[top + count]
+            if stored.literal != drafted.literal or stored.weight != drafted.weight:
                 return False
         if not extends:
             return True

@@ -30,16 +30,26 @@ DISTINCT = 11  # the number of distinct values among the a_i
 CALL = 12  # Python predicate number c holds on the a_i
 INFINITE = 13  # inf if a, else 0; compiled into a hard rule, so that no engine meets it
 
+# Nodes: global rules that stay one gate until an engine asks for their expansion. See nodes.py for their operands.
+NO_OVERLAP = 14
+CUMULATIVE = 15
+CIRCUIT = 16
+WIDE_DISTINCT = 17  # as DISTINCT, of values that lie too far apart to be tested one by one
+NODES = (NO_OVERLAP, CUMULATIVE, CIRCUIT, WIDE_DISTINCT)
+# The c of the first three says what the gate's value is: whether the rule holds, or by how much it is broken.
+HOLDS, VIOLATION = 0.0, 1.0
+
 # A tape has no weights. It holds the kinds above except IS and INFINITE, and those below. There SUM and MAX have no
 # number, LE is a <= b, and a TABLE's operands are its indices and then its shape, with c the table's offset.
-CONST = 14  # c
-SUB = 15  # a - b
-MIN = 16  # min(a_i)
-MOD = 17  # a % b
-RATIO = 18  # a / b, where b is a constant
-MATCH = 19  # a == b for labels, which are missed by 1 and not by their distance
-STEP = 20  # the constant 1 / q, where q is the denominator of a's values
-SAME = 21  # a constant: whether the truth values a and b simplify to one literal
+CONST = 18  # c
+SUB = 19  # a - b
+MIN = 20  # min(a_i)
+MOD = 21  # a % b
+RATIO = 22  # a / b, where b is a constant
+MATCH = 23  # a == b for labels, which are missed by 1 and not by their distance
+STEP = 24  # the constant 1 / q, where q is the denominator of a's values
+SAME = 25  # a constant: whether the truth values a and b simplify to one literal
+KIND_COUNT = 26
 
 GATE = np.dtype(
     [

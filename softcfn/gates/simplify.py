@@ -1,5 +1,7 @@
 """From a tape to the circuit of what some expressions need: constants folded, equal gates shared, bounds known."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +28,7 @@ from softcfn.gates.kinds import (
     MIN,
     MOD,
     MUL,
+    NO_OVERLAP,
     RATIO,
     SAME,
     SELECT,
@@ -35,6 +38,7 @@ from softcfn.gates.kinds import (
     TABLE,
     VAR,
     VIEW,
+    WIDE_DISTINCT,
     Circuit,
     Floats,
     Ints,
@@ -43,11 +47,13 @@ from softcfn.gates.kinds import (
 from softcfn.gates.logic import equal_gates, has_value, is_zero, not_positive, spread_over_maximum
 from softcfn.gates.lookup import SUMMARY_SIZE, lookup
 from softcfn.gates.matches import WIDEST_PIVOT, sum_or_conjunction
+from softcfn.gates.node_gates import node
 from softcfn.gates.products import product, quotient
 from softcfn.gates.tape import Tape
 from softcfn.gates.views import View, constant, load, negated, restrict, scaled, span, store, view_of
 
 _NEEDED, _ABSORBED = 1, 2
+_GATES_PER_SLICE = 100_000
 Marks = NDArray[np.int8]
 
 
@@ -160,6 +166,8 @@ def _apply(work: Workspace, latest: Records, op: int, number: float, count: int)
         return scaled(work.gates, a, b[3] * np.sign(b[2]) if b[3] else 1 / b[2], abs(b[2]) if b[3] else 0.0)
     if op == DISTINCT:
         return distinct(work, 0, count)
+    if NO_OVERLAP <= op <= WIDE_DISTINCT:
+        return node(work, op, number, count)
     if op == CALL:
         draft_numerators(work, 0, count)
         return drafted(work, CALL, number, count, 0.0, 1.0, 1.0)
@@ -178,19 +186,22 @@ def _build(
     latest: Records,
     tables: Floats,
     summaries: Floats,
+    first: int,
 ) -> None:
+    """Add one slice of the needed gates, from place ``first`` on. The first slice also adds all the variables."""
     op, number, start, operands, source = tape
     order, marks = needed
     work = Workspace(*parts)
-    latest[0].gate = 0
-    for gate in order:
+    if first == 0:
+        latest[0].gate = 0
+    for gate in order[: len(order) if first == 0 else 0]:
         if op[gate] == VAR:
             index, variable = work.counts[GATES], work.gates[work.counts[GATES]]
             variable.op, variable.number, variable.integer = VAR, number[gate], True
             variable.lower, variable.upper = domains[0][int(number[gate])], domains[1][int(number[gate])]
             store(views, gate, view_of(work.gates, 2 * index))
             work.counts[GATES] += 1
-    for gate in order:
+    for gate in order[first : first + _GATES_PER_SLICE]:
         if op[gate] == CONST:
             store(views, gate, constant(number[gate]))
         elif op[gate] != VAR and marks[gate] != _ABSORBED:
@@ -237,16 +248,25 @@ def _needed(tape: Tape, roots: Ints) -> tuple[Ints, Marks, int]:
     return marks.nonzero()[0] if 16 * count > size else np.sort(found[:count]), marks, edges
 
 
+def _writable(roots: Ints) -> Ints:
+    """Numba would compile each kernel again for an array that is read-only or strided."""
+    return roots if roots.flags.carray and roots.dtype == np.int64 else np.array(roots, np.int64)
+
+
 def cone(tape: Tape, roots: Ints) -> Ints:
     """The gates of the tape that some literals depend on, their own included, in order."""
-    return _needed(tape, np.ascontiguousarray(roots, np.int64))[0]
+    return _needed(tape, _writable(np.asarray(roots)))[0]
 
 
-def simplify(tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None) -> tuple[Circuit, Records]:
+def simplify(
+    tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None, between_slices: Callable[[], None] | None = None
+) -> tuple[Circuit, Records]:
     """The circuit that computes the literals ``roots``, and the view of each in it.
 
     ``domains`` narrows the variables' bounds. Only the variables that the roots mention get a gate.
+    ``between_slices``, such as ``checkpoint``, is called now and then on a large tape, and may raise.
     """
+    roots = _writable(roots)
     order, marks, edges = _needed(tape, roots)
     arrays = tape.op, tape.number, tape.start, tape.operands, tape.tables
     views, latest = np.empty(len(marks), VIEW), np.empty(edges + 2 * WIDEST_PIVOT, VIEW)
@@ -254,7 +274,12 @@ def simplify(tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None) 
     while True:
         work = new_workspace(room * (len(order) + edges // 2 + 64), room * (2 * edges + 64), edges + 2 * WIDEST_PIVOT)
         tables, summaries = np.zeros(tape.table_size), np.zeros((tape.table_size, SUMMARY_SIZE))
-        _build(arrays, bounds, (order, marks), tuple(work), views, latest, tables, summaries)  # type: ignore[arg-type]
+        for first in range(0, len(order), _GATES_PER_SLICE):
+            if first and between_slices is not None:
+                between_slices()
+            _build(arrays, bounds, (order, marks), tuple(work), views, latest, tables, summaries, first)  # type: ignore[arg-type]
+            if work.counts[FULL]:
+                break
         if not work.counts[FULL]:
             break
         room *= 4

@@ -65,6 +65,11 @@ class Tape:
         self._constants: dict[float, Wires] = {0: _ZERO, 1: _ONE}
         self._shared_tables: dict[bytes, int] = {}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickled arrays may be read-only, as joblib's memory maps are, but solving adds to the tape."""
+        for name, value in state.items():
+            setattr(self, name, np.array(value) if isinstance(value, np.ndarray) else value)
+
     def _reserve(self, gates: int, operands: int) -> tuple[int, int]:
         gate, operand = self.gate_count, self.operand_count
         if gate + gates > len(self.op):
@@ -109,7 +114,8 @@ class Tape:
         count = (left if shape else right).size
         gate, operand = self._reserve(count, 2 * count)
         try:
-            _pair_writer()(self.op, self.start, self.operands, op, gate, left.ravel(), right.ravel(), count, negations)
+            left, right = left.flatten(), right.flatten()  # copies, as a read-only array would need another kernel
+            _pair_writer()(self.op, self.start, self.operands, op, gate, left, right, count, negations)
         except BaseException:  # such as Ctrl-C while the kernel is compiled; the model must stay usable
             self.gate_count, self.operand_count = gate, operand
             raise

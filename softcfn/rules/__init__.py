@@ -1,10 +1,12 @@
 """Global rules. Each has one definition in plain expressions, so it can be hard, soft, negated or nested."""
 
 from softcfn.rules.base import GlobalRule
+from softcfn.rules.circuit import circuit
 from softcfn.rules.comparison import all_different, all_equal, ordered
 from softcfn.rules.counting import cardinality, count, linear_sum
+from softcfn.rules.cumulative import cumulative
+from softcfn.rules.no_overlap import no_overlap
 from softcfn.rules.predicate import holds
-from softcfn.rules.scheduling import no_overlap
 from softcfn.rules.sequences import one_run_per_label, regular
 from softcfn.rules.tuples import table, table_cost
 
@@ -13,7 +15,9 @@ __all__ = [
     "all_different",
     "all_equal",
     "cardinality",
+    "circuit",
     "count",
+    "cumulative",
     "holds",
     "linear_sum",
     "no_overlap",

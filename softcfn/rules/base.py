@@ -1,11 +1,17 @@
-"""What a global rule remembers beyond its truth values."""
+"""What a global rule remembers beyond its truth values, and what a rule that is a node provides."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind
 from softcfn.expressions.array import Axis, common_tape, numeric_on
 from softcfn.expressions.functions import alike, as_expression
+from softcfn.gates.kinds import AND, Floats, Ints
+
+LARGEST_EXPANSION = 5_000_000  # gates
 
 
 class GlobalRule(Expr):
@@ -38,6 +44,33 @@ class GlobalRule(Expr):
     def restated(self, operands: Expr) -> Expr:
         """The same rule over other rows. Raises ValueError if its options do not fit their length."""
         return self.definition(operands, **self.options)
+
+
+class Expansion(NamedTuple):
+    """A node in plain expressions, chosen from the bounds of its operands but not yet stated."""
+
+    size: int  # about how many gates it takes
+    state: Callable[[Expr], Expr]  # from the node's operands to its value
+
+
+Expander = Callable[[Floats, Floats], Expansion]  # from the least and the greatest value of each operand
+
+
+class TooLargeError(ModelError):
+    """A rule's expansion would not fit in memory."""
+
+
+def check_expansion(size: int, rule: str, advice: str) -> None:
+    if size > LARGEST_EXPANSION:
+        raise TooLargeError(
+            f"{rule} would be written out as about {size:,} gates; the limit is {LARGEST_EXPANSION:,}. {advice}"
+        )
+
+
+def grouped(op: int, values: Expr, groups: Ints, count: int) -> Expr:
+    """The SUM, or the AND, of the values in each of ``count`` groups."""
+    wires = values.tape.ragged(op, np.bincount(groups, minlength=count), values.wires[groups.argsort(kind="stable")])
+    return Expr(values.tape, wires, Kind.BOOLEAN if op == AND else max(values.kind, Kind.INTEGER))
 
 
 def beside(operands: Expr, value: Any) -> Expr:

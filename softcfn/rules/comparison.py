@@ -7,7 +7,9 @@ import numpy as np
 
 from softcfn.expressions import Expr, Labels, distinct_count, maximum, stack, where
 from softcfn.expressions.array import Axis
-from softcfn.rules.base import GlobalRule
+from softcfn.gates.kinds import AND, Floats
+from softcfn.rules.base import Expansion, GlobalRule, grouped
+from softcfn.rules.tasks import Meetings
 
 _WIDEST_COUNTED = 256
 
@@ -96,3 +98,14 @@ def _ordered_hamming(x: Expr, strict: bool, descending: bool) -> Expr | None:
     for end in range(1, length):
         longest.append(1 + where(x[..., :end] <= x[..., end, None], stack(longest, -1), 0).max(-1))
     return length - stack(longest, -1).max(-1)
+
+
+def expand_distinct_count(lower: Floats, upper: Floats) -> Expansion:
+    """The elements that differ from all those before them."""
+    meetings = Meetings(lower, upper + 1, np.ones(len(lower), bool))
+
+    def state(x: Expr) -> Expr:
+        earlier, later = meetings.pairs()
+        return grouped(AND, x[earlier] != x[later], later, len(x)).sum()
+
+    return Expansion(2 * meetings.count + len(lower), state)

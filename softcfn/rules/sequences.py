@@ -9,6 +9,7 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, concatenate, maximum, minimum
 from softcfn.expressions.data import whole_numbers
 from softcfn.expressions.tables import looked_up
+from softcfn.gates.kinds import Ints
 from softcfn.rules.base import GlobalRule
 from softcfn.rules.comparison import domain_of, listed
 
@@ -26,7 +27,7 @@ def regular(x: Any, transitions: Any, start: Hashable, accepting: Iterable[Hasha
     moves = tuple(dict.fromkeys(map(tuple, listing)))
     if any(len(move) != 3 for move in moves):
         raise ModelError("transitions must be {(state, symbol): next_state} or a list of (state, symbol, next_state)")
-    rule = GlobalRule(_regular, x, axis, moves=moves, start=start, accepting=listed(accepting))
+    rule = GlobalRule(regular_definition, x, axis, moves=moves, start=start, accepting=listed(accepting))
     rule.guide = _rejections
     return rule
 
@@ -42,13 +43,18 @@ def _symbols(x: Expr, moves: tuple[Move, ...]) -> tuple[Expr, list[int], int]:
     return minimum(maximum(x, least), most) - least, [symbol - least for symbol in symbols], most - least + 1
 
 
-def _automaton(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> tuple[Any, ...]:
-    """The sequence's columns, the next state by state and column, and which states accept. The last state rejects."""
+def _state_numbers(moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> dict[Hashable, int]:
     names = dict.fromkeys([start, *(state for source, _, target in moves for state in (source, target))])
     states = {name: number for number, name in enumerate(names)}
     for name in accepting:
         if name not in states:
             raise ModelError(f"the accepting state {name!r} is not among the states {list(states)}")
+    return states
+
+
+def _automaton(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tuple[Hashable, ...]) -> tuple[Any, ...]:
+    """The sequence's columns, the next state by state and column, and which states accept. The last state rejects."""
+    states = _state_numbers(moves, start, accepting)
     sequence, symbols, width = _symbols(x, moves)
     rejected = len(states)
     following = np.full((rejected + 1, width), rejected)
@@ -57,6 +63,15 @@ def _automaton(x: Expr, moves: tuple[Move, ...], start: Hashable, accepting: tup
             raise ModelError(f"the automaton is not deterministic: state {source!r} has two moves on {name!r}")
         following[states[source], symbol] = states[target]
     return sequence, following, np.isin(np.arange(rejected + 1), [states[name] for name in accepting])
+
+
+def coded_automaton(x: Expr, moves: tuple[Move, ...], **ends: Any) -> tuple[Ints, int, Ints]:
+    """The moves as rows of (state, value or label code, next state), the start, and the accepting states."""
+    states = _state_numbers(moves, **ends)
+    code = x.label_set.code if isinstance(x, Labels) else int
+    rows = [(states[source], code(symbol), states[target]) for source, symbol, target in moves]
+    accepting = [states[name] for name in ends["accepting"]]
+    return np.array(rows, np.int64).reshape(-1, 3), 0, np.unique(np.array(accepting, np.int64))
 
 
 def _states(sequence: Expr, following: Any) -> Any:
@@ -68,7 +83,7 @@ def _states(sequence: Expr, following: Any) -> Any:
     return states
 
 
-def _regular(x: Expr, **automaton: Any) -> Expr:
+def regular_definition(x: Expr, **automaton: Any) -> Expr:
     sequence, following, accepted = _automaton(x, **automaton)
     return looked_up(x.tape, accepted, Kind.BOOLEAN, [_states(sequence, following)[..., -1]])
 

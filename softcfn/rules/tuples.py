@@ -17,12 +17,12 @@ _DENSE_CELLS, _DENSE_CELLS_PER_TUPLE = 256, 16
 
 def table(x: Any, allowed: Any, axis: int = -1) -> GlobalRule:
     """The elements along ``axis`` form one of the ``allowed`` tuples. Negate the rule to forbid them."""
-    return GlobalRule(_table, x, axis, allowed=allowed if isinstance(allowed, np.ndarray) else list(allowed))
+    return GlobalRule(table_definition, x, axis, allowed=allowed if isinstance(allowed, np.ndarray) else list(allowed))
 
 
-def _table(x: Expr, allowed: Any) -> Expr:
-    codes, tuples = _coded(x, allowed)
-    return _listed(codes, tuples, np.ones(len(tuples), bool), False)
+def table_definition(x: Expr, allowed: Any) -> Expr:
+    tuples = coded_tuples(x, allowed)
+    return _listed(x, tuples, np.ones(len(tuples), bool), False)
 
 
 def table_cost(x: Any, costs: Any, axis: int = -1, *, default: float = 0) -> Expr:
@@ -33,28 +33,29 @@ def table_cost(x: Any, costs: Any, axis: int = -1, *, default: float = 0) -> Exp
     """
     rows = as_expression(x).rows(axis)
     if isinstance(costs, Mapping):
-        codes, tuples = _coded(rows, list(costs))
-        return _listed(codes, tuples, numbers(list(costs.values()), "a cost")[0], default)
+        return _listed(rows, coded_tuples(rows, list(costs)), numbers(list(costs.values()), "a cost")[0], default)
     if np.ndim(costs) != rows.shape[-1]:
         raise ModelError(f"the costs have {np.ndim(costs)} axes, but each tuple has {rows.shape[-1]} elements")
     return element(costs, *(rows[..., place] for place in range(rows.shape[-1])))
 
 
-def _coded(x: Expr, tuples: Any) -> tuple[Expr, Ints]:
+def coded_tuples(x: Expr, tuples: Any) -> Ints:
+    """The tuples as rows of values, or of label codes."""
     width = x.shape[-1]
     for row in tuples[:1] if isinstance(tuples, np.ndarray) else tuples:
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != width:
             raise ModelError(f"each tuple must have {width} elements, but one is {row!r}")
     if isinstance(x, Labels):
         codes = [[x.label_set.code(label) for label in row] for row in tuples]
-        return x.codes, np.array(codes, np.int64).reshape(len(tuples), width)
+        return np.array(codes, np.int64).reshape(len(tuples), width)
     if x.kind.name == "REAL":
         raise ModelError("a table needs labels or whole numbers, not a real expression")
-    return x, whole_numbers(tuples, "a tuple's value").reshape(len(tuples), width)
+    return whole_numbers(tuples, "a tuple's value").reshape(len(tuples), width)
 
 
 def _listed(x: Expr, tuples: Ints, values: Any, default: Any) -> Expr:
     """``values[i]`` where a row of x is ``tuples[i]``: by one lookup if that table is small, else tuple by tuple."""
+    x = x.codes if isinstance(x, Labels) else x
     if x.size:
         lower, upper = (bound.reshape(-1, x.shape[-1]).astype(np.int64) for bound in x.bounds())
         least, shape = lower.min(0), (upper.max(0) - lower.min(0) + 1).tolist()

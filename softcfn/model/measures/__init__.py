@@ -36,10 +36,3 @@ def graded(rule: Expr, expression: Expr) -> Expr:
     # When the rule turns out to be `expression <= 0` itself, d needs no case distinction, and its ILP is far tighter.
     same = Expr(rule.tape, rule.tape.binary(SAME, rule.wires, (expression <= 0).wires), Kind.BOOLEAN)
     return where(same, maximum(expression, 0), general)
-
-
-def learned(rule: Expr) -> Expr:
-    """The rule graded by a cost function learned from it."""
-    from softcfn.learning.measure import learned_measure
-
-    return graded(rule, learned_measure(rule))

@@ -5,15 +5,41 @@
 | a <= b         | max(0, a - b)                   | max(0, b - a + step), 1 for whole numbers  |
 | a == b         | abs(a - b)                      | 1 if broken                                |
 | r & s          | amount(r) + amount(s)           | min(amount(~r), amount(~s))                |
+| a node         | its violation                   | 1 if broken                                |
 | anything else  | 1 if broken                     | 1 if broken                                |
+
+A no-overlap node has the amounts of its pairwise definition, which its violation equals in the common case.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softcfn._support.jit import lean_kernel
-from softcfn.gates.kinds import AND, EQ, FALSE, LE, MAX, MIN, STEP, SUB, SUM, Flags, Ints, ranges
+from softcfn.expressions import Expr, Kind
+from softcfn.gates.kinds import (
+    AND,
+    CIRCUIT,
+    EQ,
+    FALSE,
+    LE,
+    MAX,
+    MIN,
+    NO_OVERLAP,
+    STEP,
+    SUB,
+    SUM,
+    VIOLATION,
+    Flags,
+    Ints,
+    gate_of,
+    is_negated,
+    negation,
+    ranges,
+)
+from softcfn.gates.nodes import split_tasks
+from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
+from softcfn.rules.no_overlap import all_pairs_apart
 
 
 @lean_kernel
@@ -25,15 +51,16 @@ def _descend(op: NDArray[np.int8], start: Ints, operands: Ints, reached: Flags) 
                 reached[operands[edge] ^ (literal & 1)] = True
 
 
-def amounts(tape: Tape, rules: Ints) -> Ints:
-    """The wires of the amounts of a flat array of rules."""
+def amounts(tape: Tape, rules: Ints, *, as_guide: bool = False) -> Ints:
+    """The wires of the amounts of a flat array of rules. A guide may be any grading, so it never expands a node."""
     reached = np.zeros(2 * tape.gate_count, bool)
     reached[rules] = True
     _descend(tape.op, tape.start, tape.operands, reached)
     literals = np.flatnonzero(reached)
-    op, start, negative = tape.op[literals >> 1], tape.start[literals >> 1], literals & 1 == 1
-    counts = tape.start[(literals >> 1) + 1] - start
-    result = literals ^ 1
+    gates, negative = gate_of(literals), is_negated(literals)
+    op, start = tape.op[gates], tape.start[gates]
+    counts = tape.start[gates + 1] - start
+    result = negation(literals)
 
     def difference(chosen: Flags, first: int) -> Ints:
         return tape.binary(SUB, tape.operands[start[chosen] + first], tape.operands[start[chosen] + 1 - first])
@@ -44,9 +71,31 @@ def amounts(tape: Tape, rules: Ints) -> Ints:
     result[above] = tape.binary(MAX, tape.binary(SUM, shortfall, tape.gates(STEP, shortfall[:, None])), zero)
     result[equal] = tape.binary(MAX, tape.binary(MAX, difference(equal, 0), difference(equal, 1)), zero)
 
+    for place in np.flatnonzero((op >= NO_OVERLAP) & (op <= CIRCUIT)).tolist():
+        result[place] = _node_amount(tape, literals[place], as_guide)
+
     joined = (op == AND) & (counts > 0)
     result[joined] = 2 * (tape.gate_count + np.arange(np.count_nonzero(joined)))
     owner, edges = ranges(start[joined], counts[joined])
     parts = result[np.searchsorted(literals, tape.operands[edges] ^ negative[joined][owner])]
     tape.ragged(np.where(negative[joined], MIN, SUM), counts[joined], parts)
     return result[np.searchsorted(literals, rules)]
+
+
+def _node_amount(tape: Tape, literal: int, as_guide: bool) -> int:
+    gate = gate_of(literal)
+    op, operands = tape.op[gate], tape.operands[tape.start[gate] : tape.start[gate + 1]].copy()
+    if op == NO_OVERLAP and not as_guide and (is_negated(literal) or not _counts_pairs(tape, operands)):
+        tasks = split_tasks(NO_OVERLAP, Expr(tape, operands, Kind.REAL))
+        definition = all_pairs_apart(tasks._replace(present=Expr(tape, tasks.present.wires, Kind.BOOLEAN)))
+        return amounts(tape, definition.wires.flatten() ^ is_negated(literal))[0]
+    return negation(literal) if is_negated(literal) else tape.gates(op, operands, VIOLATION)
+
+
+def _counts_pairs(tape: Tape, operands: Ints) -> bool:
+    """Whether each overlapping pair has the amount 1: the times are whole, and leaving out a task counts 1."""
+    tasks = split_tasks(NO_OVERLAP, operands)
+    op = tape.op[gate_of(tasks.present)]
+    if ((op == AND) | (op == LE) | (op >= NO_OVERLAP) & (op <= CIRCUIT) | (op == EQ) & is_negated(tasks.present)).any():
+        return False
+    return bool((simplify(tape, np.concatenate([tasks.starts, tasks.lengths]))[1]["divisor"] == 1).all())

@@ -43,7 +43,7 @@ def hamming(rule: Expr, name: str, may_copy: bool = True) -> tuple[Expr, Expr]:
                 measure = _tabulated(own, name)
             if measure is None and may_copy:
                 measure, repairs[index] = _repaired(own, name)
-            wires[index] = amounts(tape, own.wires.flatten())[0] if measure is None else measure.wires
+            wires[index] = amounts(tape, own.wires.flatten(), as_guide=True)[0] if measure is None else measure.wires
         distance = Expr(tape, wires, Kind.INTEGER)
     return distance, Expr(tape, repairs, Kind.BOOLEAN)
 

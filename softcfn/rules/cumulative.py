@@ -1,0 +1,123 @@
+"""Tasks that share a resource."""
+
+from typing import Any
+
+import numpy as np
+
+from softcfn._support.errors import ModelError
+from softcfn.expressions import Expr, Kind, concatenate, maximum
+from softcfn.expressions.array import Axis
+from softcfn.gates.kinds import CUMULATIVE, SUM, Flags, Floats, ranges
+from softcfn.gates.nodes import Tasks, split_tasks
+from softcfn.rules.base import Expansion, GlobalRule, beside, check_expansion, grouped
+from softcfn.rules.tasks import Cliques, Meetings, per_task, task_node
+
+_GATES_PER_PAIR = 12
+# The time-indexed form has the far tighter linear relaxation, so it may be this many times larger, up to a size.
+_TIME_INDEXED_FACTOR, _TIME_INDEXED_SIZE = 64, 500_000
+
+
+def cumulative(
+    starts: Any, lengths: Any, demands: Any, capacity: Any, axis: Axis = None, *, present: Any = True
+) -> GlobalRule:
+    """The tasks that run at any one time need at most the capacity.
+
+    A task runs from its start until just before its end.
+    ``lengths``, ``demands`` and ``present`` are data or expressions: one value, one per task, or of the shape of
+    ``starts``. ``capacity`` is one value, or one per row.
+    """
+    return GlobalRule(
+        _cumulative, starts, axis, capacity=capacity, lengths=lengths, demands=demands, present=present, task_axis=axis
+    )
+
+
+def _cumulative(starts: Expr, capacity: Any, lengths: Any, demands: Any, present: Any, task_axis: Axis) -> Expr:
+    starts = starts.numeric()
+    limit, rows = beside(starts, capacity), starts.shape[:-1]
+    try:
+        limit = limit.rearranged(np.broadcast_to(limit.wires, rows))
+    except ValueError:
+        raise ModelError(f"capacity has shape {limit.shape}, but must be one value, or one per row: {rows}") from None
+    options = {"lengths": lengths, "present": present, "demands": demands}
+    parts = [starts, *(per_task(starts, value, task_axis, what) for what, value in options.items())]
+    if not starts.shape[-1]:
+        return limit >= 0
+    node = task_node(CUMULATIVE, *parts, limit[..., None])
+    if node is not None:
+        return node
+    operands, wires = concatenate([*parts, limit[..., None]], -1), np.zeros(rows, np.int64)
+    for row in np.ndindex(rows):
+        expansion = _by_task(*operands[row].bounds())
+        check_expansion(expansion.size, f"cumulative over {starts.shape[-1]:,} tasks", "Round its numbers")
+        wires[row] = expansion.state(operands[row]).wires
+    return Expr(starts.tape, wires[()], Kind.BOOLEAN)
+
+
+def _tasks(operands: Expr) -> Tasks:
+    tasks = split_tasks(CUMULATIVE, operands)
+    return tasks._replace(present=Expr(operands.tape, tasks.present.wires, Kind.BOOLEAN))
+
+
+def _can_run(most: Tasks) -> Flags:
+    return (most.present > 0) & (most.lengths > 0) & (most.demands > 0)
+
+
+def _meetings(lower: Floats, upper: Floats) -> Meetings:
+    least, most = split_tasks(CUMULATIVE, lower), split_tasks(CUMULATIVE, upper)
+    return Meetings(least.starts, most.starts + most.lengths, _can_run(most))
+
+
+def _loads(tasks: Tasks, meetings: Meetings) -> tuple[Expr, Expr]:
+    """Whether each task uses the resource at all, and the total demand at its start if it does."""
+    first, second = meetings.pairs()
+    task, other = np.concatenate([first, second]), np.concatenate([second, first])
+    starts, ends = tasks.starts, tasks.starts + tasks.lengths
+    covers = tasks.present[other] & (starts[other] <= starts[task]) & (starts[task] < ends[other])
+    loads = tasks.demands + grouped(SUM, covers * tasks.demands[other], task, len(starts))
+    return tasks.present & (tasks.lengths > 0) & (tasks.demands > 0), loads
+
+
+def _by_task(lower: Floats, upper: Floats) -> Expansion:
+    """The task decomposition: the load only rises where a task starts, so it is checked there."""
+    meetings = _meetings(lower, upper)
+
+    def state(operands: Expr) -> Expr:
+        tasks = _tasks(operands)
+        runs, loads = _loads(tasks, meetings)
+        return runs.implies(loads <= tasks.capacity).all() & (tasks.capacity >= 0)
+
+    return Expansion(_GATES_PER_PAIR * meetings.count + len(lower), state)
+
+
+def expand_holds(lower: Floats, upper: Floats) -> Expansion:
+    """The time-indexed form if the lengths are fixed and it is small enough, and else the task decomposition.
+
+    It takes each possible start of each task as a fixed span, and has one row per maximal clique of these.
+    """
+    least, most = split_tasks(CUMULATIVE, lower), split_tasks(CUMULATIVE, upper)
+    by_task, can_run = _by_task(lower, upper), _can_run(most)
+    choices = np.where(can_run, most.starts - least.starts + 1, 0)
+    largest = max(by_task.size, min(_TIME_INDEXED_FACTOR * by_task.size, _TIME_INDEXED_SIZE))
+    if (least.lengths < most.lengths)[can_run].any() or choices.sum() > min(largest, len(lower) + _TIME_INDEXED_SIZE):
+        return by_task
+    owners, times = ranges(least.starts.astype(np.int64), choices.astype(np.int64))
+    cliques = Cliques(times, times + most.lengths[owners])
+
+    def state(operands: Expr) -> Expr:
+        tasks = _tasks(operands)
+        chosen = tasks.present[owners] & (tasks.starts[owners] == times)
+        return (cliques.totals(chosen * tasks.demands[owners]) <= tasks.capacity).all() & (tasks.capacity >= 0)
+
+    size = cliques.size + 3 * len(times)
+    return Expansion(size, state) if size <= largest else by_task
+
+
+def expand_violation(lower: Floats, upper: Floats) -> Expansion:
+    meetings = _meetings(lower, upper)
+
+    def state(operands: Expr) -> Expr:
+        tasks = _tasks(operands)
+        runs, loads = _loads(tasks, meetings)
+        return (runs * maximum(loads - tasks.capacity, 0)).sum() + maximum(-tasks.capacity, 0)
+
+    return Expansion(_GATES_PER_PAIR * meetings.count + 2 * len(lower), state)

@@ -1,0 +1,76 @@
+"""Tasks on one machine."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from softcfn.expressions import Expr
+from softcfn.expressions.array import Axis
+from softcfn.gates.kinds import NO_OVERLAP, Floats, Ints
+from softcfn.gates.nodes import Tasks, split_tasks
+from softcfn.rules.base import Expansion, GlobalRule, check_expansion
+from softcfn.rules.tasks import Cliques, Meetings, per_task, task_node
+
+_GATES_PER_PAIR = 5
+_FEW_TASKS, _MANY_ROWS = 8, 64  # nodes are expanded one at a time, so many short rows are quicker stated as pairs
+
+
+def no_overlap(starts: Any, lengths: Any, axis: Axis = None, *, present: Any = True) -> GlobalRule:
+    """Of any two tasks that are present, one ends no later than the other starts.
+
+    ``lengths`` and ``present`` are data or expressions: one value, one per task, or of the shape of ``starts``.
+    """
+    return GlobalRule(_no_overlap, starts, axis, lengths=lengths, present=present, task_axis=axis)
+
+
+def _no_overlap(starts: Expr, lengths: Any, present: Any, task_axis: Axis) -> Expr:
+    starts = starts.numeric()
+    lengths, present = per_task(starts, lengths, task_axis, "lengths"), per_task(starts, present, task_axis, "present")
+    rows, count = math.prod(starts.shape[:-1]), starts.shape[-1]
+    is_short = count <= (_FEW_TASKS if rows >= _MANY_ROWS else 2) or True  # noqa: SIM222
+    node = None if is_short else task_node(NO_OVERLAP, starts, lengths, present)
+    return all_pairs_apart(Tasks(starts, lengths, present, 1, 1)) if node is None else node
+
+
+def all_pairs_apart(tasks: Tasks) -> Expr:
+    """The definition, which also gives the rule its "amount"."""
+    count = tasks.starts.shape[-1]
+    pairs = tasks.starts.size * (count - 1) // 2
+    check_expansion(_GATES_PER_PAIR * pairs, f"no_overlap over {count:,} tasks", _WHY_PAIRS)
+    return _apart(tasks, *np.triu_indices(count, 1)).all(-1)
+
+
+_WHY_PAIRS = 'Round its times to a few decimals; under measure="amount", use whole times and do not negate it'
+
+
+def _apart(tasks: Tasks, first: Ints, second: Ints) -> Expr:
+    starts, ends, present = tasks.starts, tasks.starts + tasks.lengths, tasks.present
+    apart = (ends[..., first] <= starts[..., second]) | (ends[..., second] <= starts[..., first])
+    return (present[..., first] & present[..., second]).implies(apart)
+
+
+def expand_holds(lower: Floats, upper: Floats) -> Expansion:
+    """At most one of each clique of fixed spans is present, and every other pair that can meet is apart."""
+    least, most = split_tasks(NO_OVERLAP, lower), split_tasks(NO_OVERLAP, upper)
+    ends, possible = most.starts + most.lengths, most.present > 0
+    fixed = possible & (least.starts + least.lengths == ends) & (most.lengths > 0)
+    cliques, meetings = Cliques(least.starts[fixed], ends[fixed]), Meetings(least.starts, ends, possible, fixed)
+
+    def state(operands: Expr) -> Expr:
+        tasks = split_tasks(NO_OVERLAP, operands)
+        tasks = tasks._replace(present=tasks.present.astype(bool))
+        return (cliques.totals(tasks.present[fixed]) <= 1).all() & _apart(tasks, *meetings.pairs()).all()
+
+    return Expansion(cliques.size + _GATES_PER_PAIR * meetings.count, state)
+
+
+def expand_violation(lower: Floats, upper: Floats) -> Expansion:
+    least, most = split_tasks(NO_OVERLAP, lower), split_tasks(NO_OVERLAP, upper)
+    meetings = Meetings(least.starts, most.starts + most.lengths, most.present > 0)
+
+    def state(operands: Expr) -> Expr:
+        tasks = split_tasks(NO_OVERLAP, operands)
+        return (~_apart(tasks._replace(present=tasks.present.astype(bool)), *meetings.pairs())).sum()
+
+    return Expansion(_GATES_PER_PAIR * meetings.count, state)

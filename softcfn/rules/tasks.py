@@ -1,0 +1,79 @@
+"""What the rules about tasks share: their options, and finding the tasks that can meet."""
+
+from typing import Any
+
+import numpy as np
+
+from softcfn._support.errors import ModelError
+from softcfn.expressions import Expr, Kind
+from softcfn.expressions.array import Axis, truth_wires
+from softcfn.gates.kinds import NODES, SUM, Flags, Floats, Ints, ranges
+from softcfn.rules.base import beside, grouped
+
+
+def per_task(starts: Expr, value: Any, axis: Axis, what: str) -> Expr:
+    """An option with one value, one per task, or the shape that ``starts`` was given in, as rows like ``starts``."""
+    array = beside(starts, value)
+    if what == "present":
+        array = Expr(array.tape, truth_wires(array), Kind.BOOLEAN)
+    elif array.size and (least := array.bounds()[0].min()) < 0:
+        raise ModelError(f"{what} cannot be negative, but one can be {least:g}")
+    rows = array.rows(axis) if array.ndim > 1 else array
+    try:
+        return rows.rearranged(np.broadcast_to(rows.wires, starts.shape))
+    except ValueError:
+        raise ModelError(f"{what} has shape {rows.shape}, which does not fit tasks of shape {starts.shape}") from None
+
+
+def task_node(op: int, *parts: Expr) -> Expr | None:
+    """One node per row of the parts; None if they have floats that no common factor turns into whole numbers."""
+    tape = parts[0].tape
+    wires = tape.gates(op, np.concatenate([part.wires for part in parts], -1))
+    if any(part.kind is Kind.REAL for part in parts):
+        from softcfn.gates.simplify import simplify
+
+        gates = simplify(tape, wires.flatten())[0].gates
+        if not gates["integer"][np.isin(gates["op"], NODES)].all():
+            return None
+    return Expr(tape, wires, Kind.BOOLEAN)
+
+
+class Meetings:
+    """The pairs of windows ``[earliest, latest)`` that may meet, by a sweep. They are counted before they are listed.
+
+    Only the ``chosen`` windows take part, and no two ``settled`` ones make a pair.
+    """
+
+    def __init__(self, earliest: Floats, latest: Floats, chosen: Flags, settled: Flags | None = None) -> None:
+        order = np.flatnonzero(chosen)[earliest[chosen].argsort(kind="stable")]
+        # Each window meets those that follow it in the order and begin before it ends.
+        first = np.arange(1, len(order) + 1)
+        stop = np.maximum(earliest[order].searchsorted(latest[order]), first)
+        self._order = self._partners = order
+        if settled is not None and (is_settled := settled[order]).any():  # these draw on a second list, of the others
+            place = len(order) + np.append(0, np.cumsum(~is_settled))
+            first, stop = np.where(is_settled, place[first], first), np.where(is_settled, place[stop], stop)
+            self._partners = np.concatenate([order, order[~is_settled]])
+        self._first, self._counts = first, stop - first
+        self.count = int(self._counts.sum())
+
+    def pairs(self) -> tuple[Ints, Ints]:
+        owners, places = ranges(self._first, self._counts)
+        return self._order[owners], self._partners[places]
+
+
+class Cliques:
+    """The maximal sets of fixed spans ``[start, end)`` that share a point. No span may be empty."""
+
+    def __init__(self, starts: Floats, ends: Floats) -> None:
+        points = np.unique(starts)
+        # The spans over a start are a maximal set if one of them ends before any other begins.
+        points = points[np.unique(points.searchsorted(ends)) - 1]
+        self._first = points.searchsorted(starts)
+        self._counts = points.searchsorted(ends) - self._first
+        self.count, self.size = len(points), int(self._counts.sum())
+
+    def totals(self, weights: Expr) -> Expr:
+        """The sum of the spans' weights in each set."""
+        spans, cliques = ranges(self._first, self._counts)
+        return grouped(SUM, weights[spans], cliques, self.count)

@@ -62,8 +62,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     print(f"Token accuracy on held-out citations (splits: {arguments.splits})\n")
     print("training", *(f"{setting:>14}" for setting in SETTINGS))
-    for size, own in splits.items():
-        means = np.mean([accuracies(train, test) for train, test in own], axis=0)
+    for size, folds in splits.items():
+        means = np.mean([accuracies(train, test) for train, test in folds], axis=0)
         print(f"{size:8}", *(f"{mean:14.1%}" for mean in means), flush=True)
 
 

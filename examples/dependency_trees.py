@@ -31,7 +31,7 @@ class Sentence(NamedTuple):
 def read_trees(path: str, part: str) -> list[Sentence]:
     documents = read_documents(located(folder(path), f"*{part}.conllu"), 6, HEADS)
     heads = [np.array(sentence.tags, int) for document in documents for sentence in document]
-    return [Sentence(*tagged, own) for tagged, own in zip(read_sentences(path, part), heads, strict=True)]
+    return [Sentence(*tagged, parents) for tagged, parents in zip(read_sentences(path, part), heads, strict=True)]
 
 
 def arc_features(sentence: Sentence) -> Iterator[list[str]]:
@@ -54,10 +54,12 @@ def arc_features(sentence: Sentence) -> Iterator[list[str]]:
 def arc_scores(train: Sequence[Sentence], test: Sequence[Sentence]) -> list[np.ndarray]:
     """For each test sentence, the log-probability of each head of each word."""
     hasher = FeatureHasher(2**20, input_type="string")
-    known, new = (hasher.transform(arc for own in part for arc in arc_features(own)) for part in (train, test))
-    is_arc = np.concatenate([np.eye(len(own.heads) + 1)[own.heads].ravel() for own in train])
+    known, new = (
+        hasher.transform(arc for sentence in part for arc in arc_features(sentence)) for part in (train, test)
+    )
+    is_arc = np.concatenate([np.eye(len(sentence.heads) + 1)[sentence.heads].ravel() for sentence in train])
     odds = SGDClassifier("log_loss", alpha=2e-6, random_state=0).fit(known, is_arc).decision_function(new)
-    lengths = np.array([len(own.heads) for own in test])
+    lengths = np.array([len(sentence.heads) for sentence in test])
     parts = np.split(odds, np.cumsum(lengths * (lengths + 1))[:-1])
     return [log_softmax(part.reshape(n, n + 1), axis=1) for part, n in zip(parts, lengths, strict=True)]
 
@@ -90,11 +92,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     gold = np.concatenate([sentence.heads for sentence in test])
 
     print(f"Heads right, in {len(test):,} sentences")
-    print(f"  {'best head per word':20} {(np.concatenate([own.argmax(1) for own in scores]) == gold).mean():.2%}")
+    print(f"  {'best head per word':20} {(np.concatenate([table.argmax(1) for table in scores]) == gold).mean():.2%}")
     for setting, penalty in (("a tree", 0.0), ("and few crossings", options.penalty)):
         start = time.perf_counter()
-        solutions = sc.solve_many((tree_model(own, penalty) for own in scores), time_limit=options.time_limit)
-        heads = [found["head"] if found else own.argmax(1) for found, own in zip(solutions, scores, strict=True)]
+        solutions = sc.solve_many((tree_model(table, penalty) for table in scores), time_limit=options.time_limit)
+        heads = [found["head"] if found else table.argmax(1) for found, table in zip(solutions, scores, strict=True)]
         proven, seconds = sum(found.status == "optimal" for found in solutions), time.perf_counter() - start
         print(f"  {setting:20} {(np.concatenate(heads) == gold).mean():.2%}  {proven:,} proven, in {seconds:.1f} s")
 

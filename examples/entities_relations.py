@@ -22,9 +22,9 @@ def gold_of(sentences: Iterable[conll04.Sentence]) -> list[dict[str, list[str]]]
 def facts(assignments: Iterable[Mapping[str, Any]]) -> set[tuple[Any, ...]]:
     """Each relation with its place and its arguments' types, all of which must be right for it to count."""
     return {
-        (number, head, tail, relation, own["type"][head], own["type"][tail])
-        for number, own in enumerate(assignments)
-        for head, tail, relation in zip(*conll04.pairs(len(own["type"])), own["relation"], strict=True)
+        (number, head, tail, relation, values["type"][head], values["type"][tail])
+        for number, values in enumerate(assignments)
+        for head, tail, relation in zip(*conll04.pairs(len(values["type"])), values["relation"], strict=True)
         if relation != "None"
     }
 
@@ -33,7 +33,9 @@ def evaluate(path: str, most: int | None = None) -> tuple[dict[str, tuple[float,
     """Type accuracy and relation F1 on the test file for each way of using the rules, and a report on the rules."""
     train, dev, test = (conll04.read_sentences(path, part) for part in ("train", "dev", "test"))
     classifiers, dev, test = conll04.Classifiers(train), dev[:most], test[:most]
-    penalties = sc.learn_penalties([conll04.joint_model(*classifiers.scores(own)) for own in dev], gold_of(dev))
+    penalties = sc.learn_penalties(
+        [conll04.joint_model(*classifiers.scores(sentence)) for sentence in dev], gold_of(dev)
+    )
     scores, gold = [classifiers.scores(sentence) for sentence in test], gold_of(test)
 
     def models(penalty: float | None) -> list[sc.Model]:

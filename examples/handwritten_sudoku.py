@@ -1,4 +1,4 @@
-"""Handwritten Sudoku, as `softcfn demo` runs it and with its options. The code to copy is softcfn/demo.py."""
+"""Handwritten Sudoku, as `softcfn demo` runs it and with its options. The code to copy is softcfn/cli/sudoku.py."""
 
 import sys
 

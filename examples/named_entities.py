@@ -27,7 +27,7 @@ def repeats(words: Sequence[str], scores: np.ndarray) -> np.ndarray:
     lowered = np.char.lower(words)
     names = {word.lower() for word, row in zip(words, scores, strict=True) if row.argmax() and word[0].isupper()}
     places = [np.flatnonzero(lowered == name) for name in sorted(names) if len(name) > 3]
-    return np.array([pair for own in places for pair in itertools.pairwise(own)], int).reshape(-1, 2).T
+    return np.array([pair for mentions in places for pair in itertools.pairwise(mentions)], int).reshape(-1, 2).T
 
 
 def document_model(document: Document, scores: np.ndarray, penalty: float | None, bio: bool = True) -> sc.Model:
@@ -59,9 +59,9 @@ def gold_of(documents: Iterable[Document]) -> list[dict[str, list[str]]]:
 def entities(documents: Sequence[Document], assignments: Sequence[Mapping[str, Any]]) -> set[tuple[Any, ...]]:
     return {
         (number, start, *entity)
-        for number, (document, own) in enumerate(zip(documents, assignments, strict=True))
+        for number, (document, values) in enumerate(zip(documents, assignments, strict=True))
         for start, stop in bounds(document)
-        for entity in uner.entities(own["tag"][start:stop])
+        for entity in uner.entities(values["tag"][start:stop])
     }
 
 
@@ -69,11 +69,11 @@ def evaluate(path: str, cache: Path | None = None, most: int | None = None) -> t
     """Entity F1 on the test file for each way of using the rules, and the learned penalties."""
     dev, test = uner.read_part(path, "dev")[:most], uner.read_part(path, "test")[:most]
     scored = zip(dev, uner.bert_scores(dev, cache), strict=True)
-    penalties = sc.learn_penalties([document_model(*own, 1.0) for own in scored], gold_of(dev), time_limit=TIME_LIMIT)
+    penalties = sc.learn_penalties([document_model(*pair, 1.0) for pair in scored], gold_of(dev), time_limit=TIME_LIMIT)
     scores, gold = uner.bert_scores(test, cache), entities(test, gold_of(test))
 
     def models(penalty: float | None, bio: bool = True) -> list[sc.Model]:
-        return [document_model(*own, penalty, bio) for own in zip(test, scores, strict=True)]
+        return [document_model(*pair, penalty, bio) for pair in zip(test, scores, strict=True)]
 
     settings = {
         "no rules": models(None, bio=False),
@@ -82,7 +82,7 @@ def evaluate(path: str, cache: Path | None = None, most: int | None = None) -> t
         "unit penalties": models(1.0),
         "learned penalties": penalties.apply(models(1.0)),
     }
-    return {setting: f1(entities(test, predict(own)), gold) for setting, own in settings.items()}, penalties
+    return {setting: f1(entities(test, predict(variant)), gold) for setting, variant in settings.items()}, penalties
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -65,8 +65,8 @@ def main(argv: list[str] | None = None) -> None:
                 times[name].append(1000 * (time.perf_counter() - start))
                 solved[name] += solution.feasible
     print("| Milliseconds, with building | solved | mean | median | std dev | min | max |\n|" + "---|" * 7)
-    for name, own in times.items():
-        figures = (f"{f(own):.2f}" for f in (statistics.mean, statistics.median, statistics.pstdev, min, max))
+    for name, samples in times.items():
+        figures = (f"{f(samples):.2f}" for f in (statistics.mean, statistics.median, statistics.pstdev, min, max))
         print(f"| {name} | {solved[name]}/{arguments.runs} |", " | ".join(figures), "|")
 
 

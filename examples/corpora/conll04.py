@@ -98,7 +98,9 @@ def _features(sentence: Sentence) -> tuple[list[list[str]], list[list[str]]]:
         between = words[spans[min(head, tail)][1] : spans[max(head, tail)][0]]
         features = [f"entities {abs(head - tail)}", f"words {len(between).bit_length()}", f"all {between[:4]}"]
         features += [f"between {word.lower()}" for word in between]
-        features += [f"head {own}" for own in entities[head]] + [f"tail {own}" for own in entities[tail]]
+        features += [f"head {feature}" for feature in entities[head]] + [
+            f"tail {feature}" for feature in entities[tail]
+        ]
         links.append([f"{head < tail} {feature}" for feature in features])
     return entities, links
 
@@ -124,8 +126,10 @@ class Classifiers:
         entities, links = (
             [row for rows in part for row in rows] for part in zip(*map(_features, sentences), strict=True)
         )
-        self._types = _Classifier(entities, [label for own in sentences for label in own.types], TYPES)
-        self._relations = _Classifier(links, [label for own in sentences for label in own.relations], RELATIONS)
+        self._types = _Classifier(entities, [label for sentence in sentences for label in sentence.types], TYPES)
+        self._relations = _Classifier(
+            links, [label for sentence in sentences for label in sentence.relations], RELATIONS
+        )
 
     def scores(self, sentence: Sentence) -> tuple[np.ndarray, np.ndarray]:
         """Log-probabilities: a row over TYPES for each entity, and a row over RELATIONS for each pair."""

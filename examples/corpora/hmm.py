@@ -56,5 +56,7 @@ def held_out_scores(
 
     A model is nearly always right on its own training data, where rules would seem to be of no use.
     """
-    models = [train([own for i, own in enumerate(corpus) if i % folds != fold]) for fold in range(folds)]
-    return [(models[i % folds].scores(own.words), models[i % folds].transitions) for i, own in enumerate(corpus)]
+    models = [train([sentence for i, sentence in enumerate(corpus) if i % folds != fold]) for fold in range(folds)]
+    return [
+        (models[i % folds].scores(sentence.words), models[i % folds].transitions) for i, sentence in enumerate(corpus)
+    ]

@@ -24,7 +24,7 @@ def predict(models: Iterable[sc.Model], fallback: Sequence[sc.Solution] = ()) ->
 
 def accuracy(predictions: Sequence[sc.Solution], gold: Sequence[Mapping[str, Any]], name: str) -> float:
     """The share of a variable's cells that are right."""
-    right = [found[name] == own[name] for found, own in zip(predictions, gold, strict=True)]
+    right = [found[name] == truth[name] for found, truth in zip(predictions, gold, strict=True)]
     return float(np.concatenate(right).mean())
 
 

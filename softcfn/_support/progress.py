@@ -1,16 +1,17 @@
 """Progress bars, which appear on standard error once a stage has run for a while."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import length_hint
 from typing import TypeVar
 
+from softcfn._support.budget import checkpoint
+
 Item = TypeVar("Item")
 _PATIENCE = 2.0  # seconds
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=None)
-_check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
 
 
 @contextmanager
@@ -23,28 +24,18 @@ def showing(progress: bool | None) -> Iterator[None]:
         _wanted.reset(token)
 
 
-@contextmanager
-def checking(check: Callable[[], None]) -> Iterator[None]:
-    """Call ``check`` before each tracked item. It ends the work by raising."""
-    token = _check.set(check)
-    try:
-        yield
-    finally:
-        _check.reset(token)
-
-
-def _checked(items: Iterable[Item], check: Callable[[], None]) -> Iterator[Item]:
+def _with_checkpoints(items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
-        check()
+        checkpoint()
         yield item
 
 
 def tracked(items: Iterable[Item], stage: str, total: int | None = None) -> Iterable[Item]:
-    wanted = _wanted.get()
-    if check := _check.get():
-        items, total = _checked(items, check), total or length_hint(items) or None
+    """The items of a long stage, under a bar. Each is preceded by a checkpoint of the current budget."""
+    wanted, checked = _wanted.get(), _with_checkpoints(items)
     if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
-        return items
+        return checked
     from tqdm import tqdm
 
-    return tqdm(items, desc=stage, total=total, delay=0.0 if wanted else _PATIENCE, leave=False)
+    total = total or length_hint(items) or None
+    return tqdm(checked, desc=stage, total=total, delay=0.0 if wanted else _PATIENCE, leave=False)

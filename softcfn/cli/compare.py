@@ -16,7 +16,7 @@ def run(options: Namespace) -> int:
             model, solvers=solvers, time_limit=options.time_limit, seeds=options.seeds, threads=options.threads
         )
     statuses = {run.status for run in runs}
-    status = next((own for own in ("optimal", "feasible", "infeasible") if own in statuses), "unknown")
+    status = next((best for best in ("optimal", "feasible", "infeasible") if best in statuses), "unknown")
     if options.json:
         objective = None if runs.best is None else runs.best.objective
         print_json({"status": status, "objective": objective, "interrupted": runs.interrupted, "runs": runs.records()})

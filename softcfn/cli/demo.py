@@ -8,8 +8,8 @@ from softcfn.cli.output import progress
 
 def run(options: Namespace) -> int:
     with progress("Loading"):
-        from softcfn import demo
+        from softcfn.cli import sudoku
 
     limits = {"time_limit": options.time_limit, "threads": options.threads}
-    solution = demo.run(options.seed, options.solver, options.output, **limits)
+    solution = sudoku.run(options.seed, options.solver, options.output, **limits)
     return exit_codes.of_status(solution.status, solution.interrupted)

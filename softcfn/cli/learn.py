@@ -15,8 +15,8 @@ from softcfn._support.errors import ModelError
 from softcfn.cli.exit_codes import Exit
 from softcfn.cli.options import RULES
 from softcfn.cli.output import new_axes, print_json, save_figure, show
-from softcfn.icn import display, learn_cost
-from softcfn.learning.scratch import as_predicate
+from softcfn.icn import learn_cost
+from softcfn.learning.stated_rules import as_predicate
 
 BUILT_IN: dict[str, Callable[..., Any]] = {
     "all-different": lambda x: rules.all_different(x, -1),
@@ -53,12 +53,14 @@ def _from_file(path: Path, name: str) -> Callable[..., Any]:
     sys.path.insert(0, str(path.resolve().parent))
     with _users_code(str(path)):
         names = runpy.run_path(str(path))
-    own = [key for key, value in names.items() if inspect.isfunction(value) and value.__module__ == names["__name__"]]
-    if not name and len(public := [key for key in own if not key.startswith("_")]) == 1:
+    functions = [
+        key for key, value in names.items() if inspect.isfunction(value) and value.__module__ == names["__name__"]
+    ]
+    if not name and len(public := [key for key in functions if not key.startswith("_")]) == 1:
         return names[public[0]]
     if not callable(names.get(name)):
         problem = f"{path} has no function {name!r}" if name else f"name the predicate, as in {path}:FUNCTION"
-        raise ModelError(f"{problem}; it defines {', '.join(own) or 'none'}")
+        raise ModelError(f"{problem}; it defines {', '.join(functions) or 'none'}")
     return names[name]
 
 
@@ -100,5 +102,5 @@ def run(options: Namespace) -> int:
         figures = {key: getattr(cost, key) for key in ("formula", "faithful", "error", "validation_error")}
         print_json({**figures, "function": cost.to_dict()})
     else:
-        show(display.blocks(cost))
+        show(cost.blocks())
     return Exit.DONE

@@ -36,7 +36,7 @@ def show(blocks: Iterable[Block]) -> None:
 
 def _narrowed(table: Table, width: int) -> Iterator[Table]:
     """The table in parts that fit the width if they can. Each repeats the first column."""
-    widths, start = [2 + own for own in table.widths()], 1
+    widths, start = [2 + size for size in table.widths()], 1
     if sum(widths) <= width or len(widths) < 3:
         yield table
         return
@@ -63,15 +63,15 @@ def progress(stage: str) -> Iterator[Callable[[str], None] | None]:
 
 
 def _strict(value: Any) -> Any:
-    """``value`` in JSON's own types, with null for what is infinite."""
+    """``value`` in JSON's part types, with null for what is infinite."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if value.dtype.kind in "biuU" else _strict(value.tolist())
     if isinstance(value, Mapping):
-        return {str(key): _strict(own) for key, own in value.items()}
+        return {str(key): _strict(part) for key, part in value.items()}
     if hasattr(value, "_asdict"):
         return _strict(value._asdict())
     if isinstance(value, list | tuple):
-        return [_strict(own) for own in value]
+        return [_strict(part) for part in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -3,8 +3,7 @@
 from argparse import Namespace
 
 from softcfn.cli.output import progress
-from softcfn.formats import read
-from softcfn.inference.model import Model
+from softcfn.inference.model import Model, read
 
 
 def read_model(options: Namespace) -> Model:

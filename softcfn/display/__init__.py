@@ -1,27 +1,22 @@
-"""How models and solutions show in a terminal and in a notebook. Importing this loads nothing else of softcfn."""
-
-from typing import Any
+"""How models and solutions show in a terminal and in a notebook."""
 
 from softcfn._support.reports import as_html, as_text
+from softcfn.display.solved import Solved
+from softcfn.display.summaries import model_blocks, solution_blocks
+from softcfn.model.problem import Problem
 
 
-def _blocks(kind: str, subject: Any) -> Any:
-    from softcfn.display import summaries
-
-    return (summaries.model_blocks if kind == "model" else summaries.solution_blocks)(subject)
+def model_text(model: Problem) -> str:
+    return as_text(model_blocks(model))
 
 
-def model_text(model: Any) -> str:
-    return as_text(_blocks("model", model))
+def model_html(model: Problem) -> str:
+    return as_html(model_blocks(model))
 
 
-def solution_text(solution: Any) -> str:
-    return as_text(_blocks("solution", solution))
+def solution_text(solution: Solved) -> str:
+    return as_text(solution_blocks(solution))
 
 
-def model_html(model: Any) -> str:
-    return as_html(_blocks("model", model))
-
-
-def solution_html(solution: Any) -> str:
-    return as_html(_blocks("solution", solution))
+def solution_html(solution: Solved) -> str:
+    return as_html(solution_blocks(solution))

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from softcfn.display.solved import Solved
 from softcfn.gates.kinds import VAR, Circuit, Ints, ranges
 from softcfn.gates.rewrite import scope
 from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
-from softcfn.inference.solution import Solution, Violation
+from softcfn.model.violation import Violation
 
 
 def cells_under(circuit: Circuit, gate: int) -> list[int]:
@@ -35,14 +36,14 @@ def named_cells(tape: Tape, wires: Ints) -> Ints:
     return tape.number[scope(tape, wires) >> 1].astype(np.int64)
 
 
-def violations_by_term(solution: Solution) -> dict[int, Violation]:
+def violations_by_term(solution: Solved) -> dict[int, Violation]:
     """The violations under their places in ``network.terms``, which differ even where names and indices do not."""
     values = solution.term_values
     terms = [0] * bool(np.isinf(values[0])) + (np.flatnonzero(values[1:]) + 1).tolist()
     return dict(zip(terms, solution.violations, strict=True))
 
 
-def rule_and_place(solution: Solution, term: int) -> tuple[int, int]:
+def rule_and_place(solution: Solved, term: int) -> tuple[int, int]:
     """A term's rule, as its place in the model's list, and the term's flat index in that rule."""
     starts = solution.network.terms.rule_starts
     number = int(np.searchsorted(starts, term, "right")) - 1

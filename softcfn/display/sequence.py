@@ -3,6 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
@@ -13,13 +14,15 @@ from rich.cells import cell_len
 from softcfn._support.errors import ModelError
 from softcfn._support.reports import MOST_ROWS, Table, as_html, as_text, html_frame, padded, printable
 from softcfn.display.places import cells_of, rule_and_place, violations_by_term
+from softcfn.display.solved import Solved
 from softcfn.display.summaries import violation_row
-from softcfn.expressions import Expr
+from softcfn.expressions import Expr, Labels, as_array
+from softcfn.expressions.label_sets import plain
 from softcfn.gates.evaluate import gate_values, view_values
 from softcfn.gates.kinds import Ints, ranges
 from softcfn.gates.simplify import simplify
-from softcfn.inference.solution import Solution, Violation
 from softcfn.model.measures.amount import amounts
+from softcfn.model.violation import Violation
 
 _LOCAL = 3  # an element over this many positions or fewer is marked at all of them
 _BLAME_BUDGET, _BATCH = 200_000_000, 2_000_000  # gate values
@@ -129,7 +132,7 @@ class MarkedSequence:
         return marked_boxes(self.lines, as_text([self.legend()]).splitlines(), RED, ax)
 
 
-def _blamed(solution: Solution, cells: Ints, wires: Ints) -> list[list[int]] | None:
+def _blamed(solution: Solved, cells: Ints, wires: Ints) -> list[list[int]] | None:
     """For each wire, the positions where another label lowers its value. None if that is too much to try."""
     tape, assignment = solution.network.problem.tape, solution.assignment
     assert assignment is not None
@@ -146,7 +149,7 @@ def _blamed(solution: Solution, cells: Ints, wires: Ints) -> list[list[int]] | N
     return [np.flatnonzero(column).tolist() for column in helps.T]
 
 
-def _marks(solution: Solution, cells: Ints, whole: bool) -> Iterator[Mark]:
+def _marks(solution: Solved, cells: Ints, whole: bool) -> Iterator[Mark]:
     problem, found = solution.network.problem, violations_by_term(solution)
     if 0 in found:
         yield Mark(found.pop(0), ())
@@ -156,8 +159,8 @@ def _marks(solution: Solution, cells: Ints, whole: bool) -> Iterator[Mark]:
     is_rule = np.array([rule.holds is not None for rule, _ in elements])
     wires = np.array([(rule.distance if rule.holds is None else rule.holds).wires.flat[i] for rule, i in elements])  # type: ignore[union-attr]
     position = {cell: place for place, cell in enumerate(cells.tolist())}
-    scopes = [sorted(position[cell] for cell in own if cell in position) for own in cells_of(problem.tape, wires)]
-    wires[is_rule] = amounts(problem.tape, wires[is_rule])
+    scopes = [sorted(position[cell] for cell in used if cell in position) for used in cells_of(problem.tape, wires)]
+    wires[is_rule] = amounts(problem.tape, wires[is_rule], as_guide=True)
     blamed = _blamed(solution, cells, wires) if max(map(len, scopes)) > _LOCAL else None
     for number, (violation, scope, (rule, _)) in enumerate(zip(found.values(), scopes, elements, strict=True)):
         if not (scope or whole):
@@ -169,8 +172,20 @@ def _marks(solution: Solution, cells: Ints, whole: bool) -> Iterator[Mark]:
         yield Mark(violation, () if len(scope) == len(cells) > 2 else tuple(scope))
 
 
+def _listed(values: Iterable[Any]) -> list[Any]:
+    return as_array(values).tolist() if hasattr(values, "__array__") else list(map(plain, values))
+
+
+def _gold_labels(array: Expr, gold: list[Any]) -> list[Any]:
+    """Labels for codes. A gold label that the model lacks is shown as it is."""
+    if isinstance(array, Labels) and gold and all(type(entry) is int for entry in gold):
+        with suppress(ModelError):
+            return array.label_set.array[array.label_set.assigned_codes(gold, "gold")].tolist()
+    return gold
+
+
 def show_sequence(
-    solution: Solution,
+    solution: Solved,
     sequence: str | Expr | None = None,
     tokens: Iterable[Any] | None = None,
     *,
@@ -179,7 +194,8 @@ def show_sequence(
     """The labels of a sequence under their tokens, with the solution's violations marked in place.
 
     ``sequence`` is a variable with one axis, its name, or a row of a larger one; None if the model has one variable.
-    A rule over many positions is marked where another label would lessen it. ``gold`` adds true labels that differ.
+    A rule over many positions is marked where another label would lessen it. ``gold`` adds true labels that differ,
+    given as labels or as their codes.
     """
     problem = solution.network.problem
     if sequence is None and len(problem.variables) == 1:
@@ -191,8 +207,8 @@ def show_sequence(
     cells = array.tape.variable_indices(array.wires)
     if cells is None or array.ndim != 1:
         raise ModelError(f"a sequence is a variable, or a slice of one, with one axis; this has shape {array.shape}")
-    words = [str(token) for token in (range(len(array)) if tokens is None else tokens)]
-    truth = None if gold is None else list(gold)
+    words = [str(token) for token in _listed(range(len(array)) if tokens is None else tokens)]
+    truth = None if gold is None else _gold_labels(array, _listed(gold))
     for what, given in (("tokens", words), ("gold labels", truth)):
         if given is not None and len(given) != len(array):
             raise ModelError(f"there are {len(given)} {what}, but the sequence has length {len(array)}")

@@ -1,21 +1,18 @@
 """What a model and a solution say about themselves."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from softcfn._support.reports import MOST_ROWS, Block, Table, counted, listing, number
+from softcfn.display.solved import Solved
 from softcfn.expressions import Kind, Labels
 from softcfn.expressions.data import subscript
-
-if TYPE_CHECKING:
-    from softcfn.inference.solution import Solution, Violation
-    from softcfn.model.problem import Problem, Rule, Variable
+from softcfn.model.problem import Problem, Rule, Variable
+from softcfn.model.violation import Violation
 
 _VALUES_WIDTH = 50  # characters
 _KINDS = {"prefix": "soft, per prefix", "cases": "soft, by cases"}
@@ -73,7 +70,7 @@ def model_blocks(problem: Problem) -> Iterator[Block]:
     yield _rules_table(groups)
 
 
-def headline(solution: Solution) -> str:
+def headline(solution: Solved) -> str:
     """The status, the objective, and how they were found."""
     parts = []
     if solution.objective is not None:
@@ -88,12 +85,12 @@ def headline(solution: Solution) -> str:
     return f"{solution.status.capitalize()}: {', '.join(parts)}. {how}"
 
 
-def priorities_line(solution: Solution) -> str:
+def priorities_line(solution: Solved) -> str:
     parts = [f"{number(value)} at priority {level}" for level, value in solution.by_priority.items()]
     return f"Optimised in turn: {listing(parts)}." if len(parts) > 1 else ""
 
 
-def values_table(solution: Solution) -> Table:
+def values_table(solution: Solved) -> Table:
     names = list(solution)
     return Table(
         ("variable", "values"), [(name, _values(solution[name])) for name in names[:MOST_ROWS]], total=len(names)
@@ -119,10 +116,10 @@ def violation_row(violation: Violation) -> tuple[Any, ...]:
 def violations_table(violations: Sequence[Violation], heading: str = "broken") -> Table:
     """Hard rules come first."""
     first = sorted(violations, key=lambda violation: not violation.hard)[:MOST_ROWS]
-    return Table((heading, "d", "penalty", "paid"), [violation_row(own) for own in first], total=len(violations))
+    return Table((heading, "d", "penalty", "paid"), list(map(violation_row, first)), total=len(violations))
 
 
-def solution_blocks(solution: Solution) -> Iterator[Block]:
+def solution_blocks(solution: Solved) -> Iterator[Block]:
     yield headline(solution)
     if solution.assignment is None:
         yield "sc.explain_infeasible(model) shows which." if solution.status == "infeasible" else ""

@@ -1,7 +1,8 @@
 """Answers to "why?", in a model's own rule names, indices and labels."""
 
 from softcfn.explanations.breakdown import Breakdown, RuleCost, explain
-from softcfn.explanations.contrast import Change, Contrast, why_not
+from softcfn.explanations.contrast import Contrast, why_not
+from softcfn.explanations.differences import Change
 from softcfn.explanations.elements import HardElement
 from softcfn.explanations.infeasible import Infeasibility, explain_infeasible
 from softcfn.explanations.threshold import Threshold, keeping_penalty

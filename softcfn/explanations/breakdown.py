@@ -63,7 +63,9 @@ class Breakdown(Report):
 
         paid = sorted(self.paid.items(), key=lambda pair: -abs(pair[1]))
         if len(paid) > MOST_ROWS:
-            paid[MOST_ROWS:] = [(f"{len(paid) - MOST_ROWS:,} more", math.fsum(own for _, own in paid[MOST_ROWS:]))]
+            paid[MOST_ROWS:] = [
+                (f"{len(paid) - MOST_ROWS:,} more", math.fsum(amount for _, amount in paid[MOST_ROWS:]))
+            ]
         return bars(paid, f"objective {self.objective:g}: score {self.score:g}, penalties {self.penalty:g}", ax)
 
 

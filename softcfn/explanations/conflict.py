@@ -1,4 +1,4 @@
-"""Shrinking a set of truth values that cannot all hold until none can be spared.
+"""A minimal unsatisfiable subset, by deletion: truth values that cannot all hold are dropped until none can be spared.
 
 A window around a suspect grows until it conflicts. Whole rules are then dropped, and then chunks from its far end.
 Whenever an assignment breaks one element alone, that element is needed, and changing one variable at a time often shows
@@ -10,9 +10,9 @@ import numpy as np
 from softcfn.display.places import cells_under
 from softcfn.engines.base import Status
 from softcfn.explanations.elements import HardElements
-from softcfn.explanations.questions import Solver, requiring, with_only
+from softcfn.explanations.subproblems import Solver, requiring, with_only
 from softcfn.gates.evaluate import gate_values, view_values
-from softcfn.gates.kinds import Flags, Ints, ranges
+from softcfn.gates.kinds import Flags, Ints, gate_of, ranges
 from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
 
@@ -20,7 +20,8 @@ _FIRST_WINDOW, _GROWTH = 8, 4
 _FIRST_PATIENCE = 1.0  # seconds for one solve; what it leaves undecided is tried again with more
 _MOST_UNDECIDED = 8  # chunks in one pass
 _REACH = 12  # how far a rotation moves a variable's value
-_ROTATION_BUDGET = 2_000_000  # gate values in one step of a rotation
+_ROTATION_VALUES = 2_000_000  # gate values in one step of a rotation
+_DESCRIBING = 2e-5  # seconds kept back for each element, since a search that is cut short reports them all
 
 
 class _Tests:
@@ -40,7 +41,7 @@ class _Tests:
 
         gates, size = self.circuit.gates, len(self.circuit.gates)
         owners, edges = ranges(gates["start"], gates["stop"] - gates["start"])
-        operands = self.circuit.edges["literal"][edges] >> 1
+        operands = gate_of(self.circuit.edges["literal"][edges])
         graph = coo_array((np.ones(len(owners)), (owners, operands)), (size, size)).tocsr()
         walk = breadth_first_order(graph, self.views["gate"][suspect], directed=False, return_predecessors=False)
         rank = np.full(size, size)
@@ -53,7 +54,7 @@ class _Tests:
         lower, upper, now = self.tape.lower[cells], self.tape.upper[cells], assignment[cells]
         least = np.maximum(lower, now - _REACH)
         owners, values = ranges(least, np.minimum(upper, now + _REACH) - least + 1)
-        most_rows = _ROTATION_BUDGET // max(len(self.circuit.gates), len(assignment))
+        most_rows = _ROTATION_VALUES // max(len(self.circuit.gates), len(assignment))
         chosen = np.argsort(np.abs(values - now[owners]), kind="stable")[len(cells) :][:most_rows]
         rows = _changed(assignment, cells[owners[chosen]], values[chosen])
         wide = cells[upper - lower > _REACH][: most_rows // 2]
@@ -78,7 +79,7 @@ def _changed(assignment: Ints, cells: Ints, values: Ints) -> Ints:
     return rows
 
 
-class _Shrinking:
+class _Deletion:
     """``core`` lists places in ``wires``, and conflicts at all times."""
 
     def __init__(self, elements: HardElements, given: Ints, solver: Solver) -> None:
@@ -86,24 +87,30 @@ class _Shrinking:
         self.core, self.needed = np.arange(len(elements)), np.zeros(len(elements), bool)
         self.patience, self.cut_short = _FIRST_PATIENCE, False
 
+    def time_left(self) -> float:
+        return self.solver.budget.remaining() - _DESCRIBING * len(self.core)
+
+    def is_over(self) -> bool:
+        return self.time_left() <= 0 or self.solver.budget.is_stopped()
+
     def tests(self) -> _Tests:
         return _Tests(self.problem.tape, np.concatenate([self.wires[self.core], self.given]))
 
     def keep(self, kept: Ints) -> Status:
         """Shrink the core to these places if they conflict."""
-        if self.solver.out_of_time():
+        if self.is_over():
             return Status.UNKNOWN
         rule = requiring(self.problem, np.concatenate([self.wires[kept], self.given]))
-        answer = self.solver(with_only(self.problem, rule), at_most=self.patience)
+        answer = self.solver(with_only(self.problem, rule), at_most=max(min(self.patience, self.time_left()), 0))
         if answer.status is Status.INFEASIBLE:
             self.core = kept
         elif answer.feasible:
-            self.learn_from(answer.assignment)
+            self.rotate(answer.assignment)
         else:  # a Python predicate can also leave a solve undecided, with time to spare
             self.cut_short |= answer.seconds > self.patience / 2
         return answer.status
 
-    def learn_from(self, first: Ints | None) -> None:
+    def rotate(self, first: Ints | None) -> None:
         """Mark each element that is the only one broken by an assignment, or by one rotated from it."""
         tests, core, pending = self.tests(), self.core, [] if first is None else [(first, -1)]
         while pending:
@@ -114,7 +121,7 @@ class _Shrinking:
                 if not self.needed[core[only := int(broken[row].argmax())]]:
                     self.needed[core[only]] = True
                     pending.append((rows[row].copy(), only))
-            if self.solver.out_of_time():
+            if self.is_over():
                 return
 
     def try_windows(self) -> None:
@@ -134,7 +141,7 @@ class _Shrinking:
 
     def try_chunks(self) -> None:
         undecided, chunk = np.zeros(len(self.wires), bool), len(self.core) // 2
-        while len(places := np.flatnonzero(~(self.needed | undecided)[self.core])) and not self.solver.out_of_time():
+        while len(places := np.flatnonzero(~(self.needed | undecided)[self.core])) and not self.is_over():
             dropped = places[-max(chunk, 1) :]
             status, chunk = self.keep(np.delete(self.core, dropped)), len(dropped) // 2
             if status is Status.INFEASIBLE:
@@ -148,15 +155,15 @@ def minimal_conflict(elements: HardElements, given: Ints, near_miss: Ints | None
 
     All the elements together must be known to conflict. The search starts from what ``near_miss`` breaks.
     """
-    search = _Shrinking(elements, given, solver)
-    if len(elements):
+    search = _Deletion(elements, given, solver)
+    if len(elements) and not search.is_over():
         tests = search.tests()
         order = tests.nearest_first(-1 if near_miss is None else int(tests.broken(near_miss).argmax()))
         search.core = order[order < len(elements)]
-        search.learn_from(near_miss)
+        search.rotate(near_miss)
     numbers: dict[str, int] = {}
     names = np.array([numbers.setdefault(name, len(numbers)) for name in elements.names()], np.int64)
-    while not (search.needed[search.core].all() or solver.out_of_time()):
+    while not (search.needed[search.core].all() or search.is_over()):
         search.cut_short = False
         search.try_windows()
         search.try_whole_rules(names)

@@ -1,12 +1,14 @@
 """Why a solution is not some other way: the best solution that is, and what changes."""
 
 import math
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn._support.reports import Block, Report, Table, counted, number
 from softcfn.compiler.terms import TAPE_LOCK
@@ -15,11 +17,11 @@ from softcfn.display.summaries import violations_table
 from softcfn.engines.base import Status
 from softcfn.explanations.breakdown import explain
 from softcfn.explanations.conflict import minimal_conflict
+from softcfn.explanations.differences import Change, changes_between, changes_table, extra_cost
 from softcfn.explanations.elements import HardElement, HardElements
 from softcfn.explanations.infeasible import conflict_blocks
-from softcfn.explanations.questions import Solver, problem_of, requiring
+from softcfn.explanations.subproblems import Solver, problem_of, requiring
 from softcfn.expressions import Expr, Kind
-from softcfn.expressions.data import subscript
 from softcfn.expressions.functions import rule_on
 from softcfn.gates.kinds import Ints
 from softcfn.inference.solution import Solution, Violation
@@ -27,35 +29,7 @@ from softcfn.inference.solving import evaluated
 from softcfn.model.problem import Problem, Rule
 
 _TIE_SECONDS, _TIE_FACTOR = 1.0, 3  # the search among ties gets this long, plus this many times the solve's time
-
-
-class Change(NamedTuple):
-    """A cell that has another value."""
-
-    variable: str
-    index: tuple[int, ...]  # type: ignore[assignment]
-    before: Any
-    after: Any
-
-
-def changes_between(before: Solution, after: Solution) -> list[Change]:
-    assert before.assignment is not None and after.assignment is not None
-    changes: list[Change] = []
-    for name, variable in before.network.problem.variables.items():
-        if len(places := np.flatnonzero(before.assignment[variable.cells] != after.assignment[variable.cells])):
-            cells = variable.array.ravel()[places]
-            indices = [tuple(map(int, np.unravel_index(place, variable.array.shape))) for place in places]
-            changes += map(Change, [name] * len(places), indices, before[cells].tolist(), after[cells].tolist())
-    return changes
-
-
-def changes_table(changes: list[Change]) -> Table:
-    rows = [(own.variable + subscript(own.index), str(own.before), str(own.after)) for own in changes]
-    return Table(("variable", "from", "to"), rows)
-
-
-def _differs(first: float, second: float) -> bool:
-    return not math.isclose(first, second, rel_tol=1e-12)
+_NOISE = 1e-12  # of what one rule pays in all
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,9 +50,7 @@ class Contrast(Report):
         """How much worse the alternative is at each priority, highest first. Empty without a feasible one."""
         if not self.alternative:
             return {}
-        sign = -1 if self.solution.network.problem.maximizing else 1
-        before, after = self.solution.by_priority, self.alternative.by_priority
-        return {p: sign * (after[p] - before[p]) if _differs(after[p], before[p]) else 0.0 for p in before}
+        return {level: extra_cost(self.solution, self.alternative, level) for level in self.solution.network.priorities}
 
     @property
     def loss(self) -> float | None:
@@ -93,7 +65,8 @@ class Contrast(Report):
         if self.alternative is None:
             return {}
         before, after = explain(self.solution).paid, explain(self.alternative).paid
-        return {name: (before[name], after[name]) for name in before if _differs(before[name], after[name])}
+        pairs = {name: (before[name], after[name]) for name in before}
+        return {name: pair for name, pair in pairs.items() if not math.isclose(*pair, rel_tol=_NOISE)}
 
     def _verdict(self) -> str:
         losses = self.loss_by_priority
@@ -111,7 +84,8 @@ class Contrast(Report):
             broken = sum(violation.hard for violation in self.alternative.violations)
             yield f"That assignment is not feasible: it breaks {counted(broken, 'hard element')}."
         elif self.status is Status.INFEASIBLE and not self.conflict:
-            yield "That is impossible in itself, within the variables' domains."
+            cause = "in itself, within the variables' domains" if self.minimal else "for reasons not found in time"
+            yield f"That is impossible {cause}."
         elif self.status is Status.INFEASIBLE:
             yield from conflict_blocks(self.conflict, self.minimal, " together with that")
         elif not self.changes:
@@ -140,13 +114,28 @@ def _nearest(asked: Problem, best: Solution, solution: Solution, solve: Solver) 
     assert best.assignment is not None and solution.assignment is not None
     cells = np.flatnonzero(asked.declared())
     same = _having(asked, cells, solution.assignment[cells])
-    if np.count_nonzero(~best[same]) <= 1:
+    if np.count_nonzero(~best[same]) <= 1 or solve.budget.is_over():
         return best
     tied = asked.copy()
     tied.rules.append(Rule("soft", "unchanged", same, None, None, 1.0, min(best.network.priorities) - 1))
     other = solve(tied, start=best, at_most=_TIE_SECONDS + _TIE_FACTOR * best.seconds)
-    as_good = other.feasible and not any(map(_differs, best.costs, other.costs))
+    as_good = other.feasible and not any(extra_cost(best, other, level) for level in best.network.priorities)
     return other if as_good and other[same].sum() > best[same].sum() else best
+
+
+def _conflict(
+    problem: Problem, given: Ints, complete: Solution | None, solve: Solver
+) -> tuple[list[HardElement], bool]:
+    """Hard elements that rule a request out, and whether each is needed. For a whole assignment, one that it breaks."""
+    try:
+        with solve.budget.applied():
+            elements = HardElements(problem)
+    except OutOfBudget:
+        return [], False
+    if complete is None:
+        core, minimal = minimal_conflict(elements, given, None, solve)
+        return elements.described(core), minimal
+    return elements.described(np.flatnonzero(~complete[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1]), True
 
 
 def why_not(
@@ -155,15 +144,16 @@ def why_not(
     *,
     solver: str = "auto",
     time_limit: float | None = None,
+    stop: threading.Event | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Contrast:
     """The best solution that meets ``request``, and what it changes; or the hard elements that rule it out.
 
     ``request`` is a rule, as in ``y[2] == "VERB"``, or an assignment, which may be partial: ``{"tag": labels}``,
-    ``{y[2]: "VERB"}``. Given a model, it is solved first. ``time_limit`` covers all the solves.
+    ``{y[2]: "VERB"}``. Given a model, it is solved first. ``time_limit`` and ``stop`` cover the whole call.
     """
-    problem, solve = problem_of(solution), Solver(solver, time_limit, seed, threads)
+    problem, solve = problem_of(solution), Solver(solver, time_limit, stop, seed, threads)
     complete = None
     if isinstance(request, Mapping):
         codes = problem.encode(request)
@@ -194,14 +184,7 @@ def why_not(
             found = (_nearest(asked, best, solution, solve) if status is Status.OPTIMAL else best).assignment
             other = evaluated(network, found[: network.variable_count])  # type: ignore[index]
 
-    conflict, minimal = [], False
-    if status is Status.INFEASIBLE:
-        elements = HardElements(problem)
-        if other is None:
-            core, minimal = minimal_conflict(elements, given, None, solve)
-        else:
-            core, minimal = np.flatnonzero(~other[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1], True
-        conflict = elements.described(core)
+    conflict, minimal = _conflict(problem, given, other, solve) if status is Status.INFEASIBLE else ([], False)
     if other is None:
         return Contrast(solution, status, conflict=conflict, minimal=minimal)
     after = violations_by_term(other)

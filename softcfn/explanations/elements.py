@@ -1,22 +1,23 @@
 """The hard elements of a model: those of hard rules, of infinite penalties, and the infinite scores that forbid."""
 
-import bisect
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.reports import Table, listing
 from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.display.places import cells_of
 from softcfn.expressions import Expr, Kind, Labels
 from softcfn.expressions.data import subscript
-from softcfn.gates.kinds import AND, EQ, FALSE, MUL, RATIO, SUB, SUM, TRUE, Ints
-from softcfn.gates.simplify import cone
+from softcfn.gates.evaluate import gate_values, view_values
+from softcfn.gates.kinds import AND, EQ, FALSE, MUL, RATIO, SUB, SUM, TRUE, Ints, gate_of, negation
+from softcfn.gates.simplify import cone, simplify
 from softcfn.gates.tape import Tape
-from softcfn.model.problem import Problem
-from softcfn.rules.rows import evaluator
+from softcfn.model.problem import Problem, Variable
 
 _MOST_VALUES_TRIED = 256
 
@@ -53,8 +54,9 @@ class Infinities:
         if np.isinf(tape.number[: tape.gate_count]).any():
             gates = cone(tape, roots)
             self.reached = set(gates[np.isinf(tape.number[gates])].tolist())
-            for gate in gates[np.isin(tape.op[gates], (SUM, SUB, MUL, RATIO))].tolist() if self.reached else ():
-                if any(literal >> 1 in self.reached for literal in self._operands(gate)):
+        if self.reached:
+            for gate in gates[np.isin(tape.op[gates], (SUM, SUB, MUL, RATIO))].tolist():
+                if any(gate_of(literal) in self.reached for literal in self._operands(gate)):
                     self.reached.add(gate)
 
     def _operands(self, gate: int) -> list[int]:
@@ -62,22 +64,23 @@ class Infinities:
 
     def conditions(self, wire: int) -> Iterator[int]:
         """A truth value for each infinite term of ``wire``, which holds where that term counts."""
-        tape, pending, seen = self.tape, [(wire >> 1, TRUE)], set()
+        tape, pending, seen = self.tape, [(gate_of(wire), TRUE)], set()
         while pending:
             gate, guard = step = pending.pop()
             if gate not in self.reached or step in seen:
                 continue
+            checkpoint()
             seen.add(step)
             operands = self._operands(gate)
             if not operands:
                 yield guard
             elif tape.op[gate] == MUL:
                 for factor, other in (operands, operands[::-1]):
-                    if factor >> 1 in self.reached:
-                        counts = tape.binary(EQ, np.int64(other), np.int64(FALSE)) ^ 1
-                        pending.append((factor >> 1, int(tape.binary(AND, np.int64(guard), counts))))
+                    if gate_of(factor) in self.reached:
+                        counts = negation(tape.binary(EQ, np.int64(other), np.int64(FALSE)))
+                        pending.append((gate_of(factor), int(tape.binary(AND, np.int64(guard), counts))))
             else:
-                pending += [(literal >> 1, guard) for literal in reversed(operands)]
+                pending += [(gate_of(literal), guard) for literal in reversed(operands)]
 
 
 class HardElements:
@@ -99,10 +102,12 @@ class HardElements:
                 wires = (rule.distance == 0 if rule.holds is None else rule.holds).wires.ravel().tolist()  # type: ignore[union-attr]
                 places = np.flatnonzero(hard).tolist() if hard.ndim else range(len(wires))
                 found += [(wires[place], number, place) for place in places]
-        for number, totals in summed.items() if infinities.reached else ():
+        if not infinities.reached:
+            return found
+        for number, totals in summed.items():
             weights = np.broadcast_to(np.ravel(problem.rules[number].penalty) if number >= 0 else 1, totals.shape)
             for place in np.flatnonzero((weights != 0) & (weights != math.inf)).tolist():
-                found += [(met ^ 1, number, place) for met in infinities.conditions(int(totals[place]))]
+                found += [(negation(met), number, place) for met in infinities.conditions(int(totals[place]))]
         return found
 
     def __len__(self) -> int:
@@ -113,33 +118,56 @@ class HardElements:
 
     def described(self, chosen: Ints) -> list[HardElement]:
         problem, chosen = self.problem, np.sort(chosen)
-        variables = [variable for variable in problem.variables.values() if variable.array.size]
-        firsts = [variable.first for variable in variables]
-
-        def located(cell: int) -> tuple[Expr, str, tuple[int, ...]]:
-            name, array, first = variables[bisect.bisect_right(firsts, cell) - 1]
-            return array, name, tuple(map(int, np.unravel_index(cell - first, array.shape)))
-
+        scopes = cells_of(problem.tape, self.wires[chosen])
+        places = _located(problem, np.unique(np.fromiter(itertools.chain.from_iterable(scopes), np.int64)))
+        names = {cell: variable.name + subscript(index) for cell, (variable, index) in places.items()}
+        allowed = self._allowed_codes(
+            {e: cells[0] for e, cells in zip(chosen.tolist(), scopes, strict=True) if len(cells) == 1}
+        )
         described = []
-        for element, cells in zip(chosen.tolist(), cells_of(problem.tape, self.wires[chosen]), strict=True):
-            places, number = [located(cell) for cell in cells], int(self.rules[element])
-            names = tuple(name + subscript(index) for _, name, index in places)
-            allows = self._allowed(element, cells[0], places[0][0]) if len(cells) == 1 else None
+        for element, number, cells in zip(chosen.tolist(), self.rules[chosen].tolist(), scopes, strict=True):
+            about = tuple([names[cell] for cell in cells])
+            allows = _values(places[cells[0]][0].array, allowed[element]) if element in allowed else None
             if number < 0:
-                described.append(HardElement("score", places[0][2] if places else (), names, None, allows))
+                described.append(HardElement("score", places[cells[0]][1] if cells else (), about, None, allows))
             else:
                 rule = problem.rules[number]
                 index = (*rule.origin, *map(int, np.unravel_index(self.places[element], rule.shape)))
-                described.append(HardElement(rule.name, index, names, number, allows))
+                described.append(HardElement(rule.name, index, about, number, allows))
         return described
 
-    def _allowed(self, element: int, cell: int, array: Expr) -> tuple[object, ...] | None:
+    def _allowed_codes(self, cell_of: dict[int, int]) -> dict[int, list[int]]:
+        """For elements that are each about one variable, the codes that keep them, if it has few."""
         tape = self.problem.tape
-        if tape.upper[cell] - tape.lower[cell] >= _MOST_VALUES_TRIED:
-            return None
-        codes = np.arange(tape.lower[cell], tape.upper[cell] + 1)
-        holds = evaluator(Expr(tape, self.wires[element], Kind.BOOLEAN), np.array([cell]))
-        kept = codes[holds(codes[:, None])].tolist()
-        if isinstance(array, Labels):
-            return tuple(array.labels[code] for code in kept)
-        return tuple(map(bool, kept) if array.kind is Kind.BOOLEAN else kept)
+        elements, cells = np.array(list(cell_of.items()), np.int64).reshape(-1, 2).T
+        few = tape.upper[cells] - tape.lower[cells] < _MOST_VALUES_TRIED
+        elements, lower, upper = elements[few], tape.lower[cells[few]], tape.upper[cells[few]]
+        if not len(elements):
+            return {}
+        circuit, views = simplify(tape, self.wires[elements])
+        steps = np.arange((upper - lower).max() + 1)  # row k has every variable at its k-th value
+        rows = (np.minimum(tape.lower + step, tape.upper) for step in steps)
+        kept = np.array([view_values(gate_values(circuit, row), views) != 0 for row in rows]).T
+        kept &= steps <= (upper - lower)[:, None]
+        return {
+            int(element): (least + steps[keeps]).tolist()
+            for element, least, keeps in zip(elements, lower, kept, strict=True)
+        }
+
+
+def _located(problem: Problem, cells: Ints) -> dict[int, tuple[Variable, tuple[int, ...]]]:
+    """The array and the index of each of some sorted cells."""
+    places = {}
+    for variable in problem.variables.values():
+        first, stop = cells.searchsorted([variable.cells.start, variable.cells.stop])
+        if first < stop:
+            inside, shape = cells[first:stop], variable.array.shape
+            indices = np.transpose(np.unravel_index(inside - variable.first, shape)).tolist() if shape else [[]]
+            places |= {cell: (variable, tuple(index)) for cell, index in zip(inside.tolist(), indices, strict=True)}
+    return places
+
+
+def _values(array: Expr, codes: list[int]) -> tuple[object, ...]:
+    if isinstance(array, Labels):
+        return tuple(array.labels[code] for code in codes)
+    return tuple(map(bool, codes) if array.kind is Kind.BOOLEAN else codes)

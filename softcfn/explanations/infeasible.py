@@ -2,19 +2,21 @@
 
 import difflib
 import math
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
 
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn._support.reports import Block, Report, counted, listing, number
 from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Status
 from softcfn.explanations.conflict import minimal_conflict
 from softcfn.explanations.elements import HardElement, HardElements, elements_table
-from softcfn.explanations.questions import Solver, problem_of, requiring, with_only
+from softcfn.explanations.subproblems import Solver, problem_of, requiring, with_only
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import Floats
 from softcfn.inference.solution import Solution
@@ -67,7 +69,7 @@ def conflict_blocks(conflict: list[HardElement], minimal: bool, context: str = "
 
 def unknown_rule(name: object, names: list[str], kind: str) -> ModelError:
     close = difflib.get_close_matches(str(name), names, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"they are {listing([repr(own) for own in names], 20) or 'none'}"
+    hint = f"did you mean {close[0]!r}?" if close else f"they are {listing(list(map(repr, names)), 20) or 'none'}"
     return ModelError(f"none of the {kind} rules is named {name!r}; {hint}")
 
 
@@ -88,18 +90,23 @@ def explain_infeasible(
     costs: Mapping[str, float] | None = None,
     solver: str = "auto",
     time_limit: float | None = None,
+    stop: threading.Event | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Infeasibility:
     """A minimal set of hard elements that conflict, and the cheapest set to relax.
 
-    Relaxing an element costs 1, or ``costs[rule name]``; inf means never. ``time_limit`` covers all the solves.
-    Without one, the search for a cheaper relaxation ends after about 30 seconds; ``math.inf`` lets it finish.
+    Relaxing an element costs 1, or ``costs[rule name]``; inf means never. ``time_limit`` and ``stop`` cover the whole
+    call. Without a limit, the search for a cheaper relaxation ends after about 30 seconds; ``math.inf`` lets it finish.
     """
-    problem, solve = problem_of(model), Solver(solver, time_limit, seed, threads)
+    problem, solve = problem_of(model), Solver(solver, time_limit, stop, seed, threads)
     solve.require_proofs()
-    compile_network(problem)  # a faulty rule is refused under its own name
-    elements = HardElements(problem)
+    try:
+        with solve.budget.applied():
+            compile_network(problem)  # a faulty rule is refused under its own name
+            elements = HardElements(problem)
+    except OutOfBudget:
+        return Infeasibility(Status.UNKNOWN)
     weights, holds = _weights(elements, costs or {}), Expr(problem.tape, elements.wires, Kind.BOOLEAN)
     softened = with_only(problem, Rule("soft", "relaxed", holds, None, None, weights))
 
@@ -108,19 +115,28 @@ def explain_infeasible(
 
     whole = relaxed = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
     if not whole.feasible:
-        patience = _PATIENCE + _PATIENCE_FACTOR * whole.seconds if time_limit is None else None
+        patience = _PATIENCE + _PATIENCE_FACTOR * whole.seconds if time_limit is None else math.inf
         relaxed = solve(softened, share=0.25, at_most=patience)
 
     core, minimal, least = None, False, 0.0
+
+    def is_cheapest(solution: Solution) -> bool:
+        """Giving up two elements costs more than ``least``, even where a huge weight swallows the other in the sum."""
+        return (
+            solution.status in _PROVEN
+            or least == math.inf
+            or (cost(solution) == least and np.count_nonzero(~solution[holds]) <= 1)
+        )
+
     if cost(relaxed) > 0 and (whole.status is Status.INFEASIBLE or relaxed.status in _PROVEN):
         core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
         least = weights[core].min()  # every relaxation gives up something in the conflict
-    if time_limit is not None and relaxed.status not in _PROVEN and cost(relaxed) > least and not solve.out_of_time():
+    if time_limit is not None and not is_cheapest(relaxed) and not solve.budget.is_over():
         relaxed = min(solve(softened, start=relaxed if relaxed.feasible else None), relaxed, key=cost)
 
     if cost(relaxed) == 0:
         return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
-    cheapest = bool(relaxed.status in _PROVEN or cost(relaxed) == least)
+    cheapest = bool(is_cheapest(relaxed))
     if core is None and cheapest:  # only the last solve showed that the rules conflict
         core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
     status, conflict = (Status.UNKNOWN, []) if core is None else (Status.INFEASIBLE, elements.described(core))

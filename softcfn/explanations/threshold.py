@@ -7,28 +7,28 @@ ratios exactly: it solves at the largest one known, until that brings no larger.
 
 import math
 import operator
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError, NoSolutionError
 from softcfn._support.reports import Block, Report, number
 from softcfn.compiler.network import compile_network
 from softcfn.display.places import rule_and_place, violations_by_term
 from softcfn.display.summaries import span
 from softcfn.engines.base import Status
-from softcfn.explanations.contrast import Change, changes_between, changes_table
+from softcfn.explanations.differences import Change, changes_between, changes_table, extra_cost
 from softcfn.explanations.elements import HardElements
 from softcfn.explanations.infeasible import unknown_rule
-from softcfn.explanations.questions import Solver, problem_of, requiring
+from softcfn.explanations.subproblems import Solver, problem_of, requiring
 from softcfn.expressions.data import subscript
-from softcfn.gates.kinds import Flags
+from softcfn.gates.kinds import Flags, Floats
 from softcfn.inference.solution import Solution, Violation
 from softcfn.inference.solving import evaluated
-from softcfn.model.problem import Problem
-
-_NOISE = 1e-13  # of a cost, relative to its size
+from softcfn.model.problem import Problem, Rule
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,12 +66,16 @@ class Threshold(Report):
             yield changes_table(self.changes)
 
 
+def _penalties(rule: Rule) -> Floats:
+    return np.broadcast_to(rule.penalty, rule.shape)
+
+
 def _selected(subject: Problem | Solution, rule: str | Violation, index: tuple[int, ...]) -> dict[int, Flags]:
     """For each rule that is meant, which of its elements."""
     rules, name = problem_of(subject).rules, rule.name if isinstance(rule, Violation) else rule
-    soft = {n: np.broadcast_to(own.penalty, own.shape) != np.inf for n, own in enumerate(rules) if own.name == name}
+    soft = {n: _penalties(named) != np.inf for n, named in enumerate(rules) if named.name == name}
     if not any(mask.any() for mask in soft.values()):
-        names = dict.fromkeys(own.name for own in rules if np.any(np.less(own.penalty, np.inf)))
+        names = dict.fromkeys(other.name for other in rules if np.any(_penalties(other) < np.inf))
         raise unknown_rule(name, list(names), "soft")
     if isinstance(subject, Solution) and isinstance(rule, Violation):  # rules may share both name and index
         terms = [term for term, violation in violations_by_term(subject).items() if violation is rule]
@@ -128,9 +132,7 @@ class _Repricing:
             raise ModelError(f"the expression of {self.chosen[0][0].name!r} can be negative, so it is no rule to keep")
         if not distances.any():
             return -math.inf
-        level = kept.network.priorities.index(self.level)
-        ours, theirs = kept.costs[level], Solution(kept.network, other.outcome).costs[level]
-        return 0.0 if math.isclose(ours, theirs, rel_tol=_NOISE) else (ours - theirs) / float(distances.sum())
+        return -extra_cost(kept, other, self.level) / float(distances.sum()) + 0.0
 
 
 def _largest_ratio(repricing: _Repricing, kept: Solution, solve: Solver) -> tuple[float | None, bool]:
@@ -156,21 +158,28 @@ def keeping_penalty(
     *,
     solver: str = "auto",
     time_limit: float | None = None,
+    stop: threading.Event | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Threshold:
     """The penalty above which a soft rule is kept, all other penalties staying as they are.
 
     ``rule`` is a violation, or a name. A name means all its elements at one penalty, or those whose index starts with
-    ``index``. ``time_limit`` covers all the solves.
+    ``index``. ``time_limit`` and ``stop`` cover the whole call.
     """
-    problem, solve = problem_of(solution), Solver(solver, time_limit, seed, threads)
+    problem, solve = problem_of(solution), Solver(solver, time_limit, stop, seed, threads)
     solve.require_proofs()
     name = rule.name if isinstance(rule, Violation) else rule
     index = rule.index if isinstance(rule, Violation) else tuple(map(operator.index, np.atleast_1d(index)))
-    repricing = _Repricing(problem, _selected(solution, rule, index))
-    penalties = np.concatenate([np.broadcast_to(own.penalty, own.shape)[mask] for own, mask in repricing.chosen])
+    chosen = _selected(solution, rule, index)
+    penalties = np.concatenate([_penalties(problem.rules[place])[mask] for place, mask in chosen.items()])
     declared = float(penalties.min()), float(penalties.max())
+    try:
+        with solve.budget.applied():
+            repricing = _Repricing(problem, chosen)
+            network = solution.network if isinstance(solution, Solution) else compile_network(problem)
+    except OutOfBudget:
+        return Threshold(name, index, declared, None, False)
 
     kept = solve(repricing.at(1.0, first=True))
     if kept.status is Status.INFEASIBLE:
@@ -179,7 +188,6 @@ def keeping_penalty(
         return Threshold(name, index, declared, None, False)
     can_be_kept = repricing.ratio(kept, kept) == -math.inf
     penalty, exact = _largest_ratio(repricing, kept, solve) if can_be_kept else (math.inf, True)
-    network = solution.network if isinstance(solution, Solution) else compile_network(problem)
     best = evaluated(network, kept.assignment[: network.variable_count])  # type: ignore[index]
     changes = changes_between(solution, best) if isinstance(solution, Solution) and len(solution) else []
     return Threshold(name, index, declared, penalty, exact, best, changes)

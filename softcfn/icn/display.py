@@ -1,66 +1,38 @@
-"""Cost functions as text, as HTML and as a picture."""
+"""A cost function's results as a sentence, a table and a picture."""
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from softcfn._support.errors import ModelError
-from softcfn._support.reports import Block, Report, Table
-
-if TYPE_CHECKING:
-    from softcfn.icn.function import CostFunction
+from softcfn._support.reports import Table
+from softcfn.icn.checks import Check, first_counterexample, mean_error
 
 
-def verdict(cost: "CostFunction") -> str:
-    if not cost.checks:
+def verdict(checks: Sequence[Check]) -> str:
+    if not checks:
         return "not checked"
-    errors = f"mean error {cost.error:.3g} in training"
-    if cost.validation_error is not None:
-        errors += f", {cost.validation_error:.3g} in validation"
-    if cost.faithful:
-        return f"faithful on {sum(check.rows for check in cost.checks):,} rows; {errors}"
-    return f"not faithful ({cost.counterexample}); {errors}"
+    errors = f"mean error {checks[0].error:.3g} in training"
+    if len(checks) > 1:
+        errors += f", {mean_error(checks[1:]):.3g} in validation"
+    if (counterexample := first_counterexample(checks)) is not None:
+        return f"not faithful ({counterexample}); {errors}"
+    return f"faithful on {sum(check.rows for check in checks):,} rows; {errors}"
 
 
-def blocks(cost: "CostFunction") -> Iterator[Block]:
-    yield cost.formula
-    yield verdict(cost)
-    rows = [
-        (
-            check.space,
-            check.rows,
-            "exact" if check.exact_labels else "estimated",
-            _rounded(check.error),
-            check.disagreements,
-        )
-        for check in cost.checks
-    ]
-    yield Table(("space", "rows", "labels", "mean error", "disagreements"), rows, limit=None)
-    yield cost.search
+def checks_table(checks: Sequence[Check]) -> Table:
+    labels = {True: "exact", False: "estimated"}
+    rows = [(c.space, c.rows, labels[c.exact_labels], rounded(c.error), c.disagreements) for c in checks]
+    return Table(("space", "rows", "labels", "mean error", "disagreements"), rows, limit=None)
 
 
-def _rounded(error: float | None) -> float | None:
+def rounded(error: float | None) -> float | None:
     return None if error is None else round(error, 3)
 
 
-class Ranking(Report, tuple["CostFunction", ...]):
-    """Cost functions, best first."""
-
-    def blocks(self) -> Iterator[Block]:
-        rows = []
-        for rank, cost in enumerate(self):
-            size: tuple[int | None, ...] = (None, None)
-            with suppress(ModelError):
-                size = cost.ilp_size()
-            faithful = {True: "yes", False: "no", None: None}[cost.faithful]
-            rows.append((rank, faithful, _rounded(cost.error), _rounded(cost.validation_error), *size, cost.formula))
-        yield Table(("", "faithful", "error", "validation error", "ILP columns", "ILP rows", "formula"), rows)
-
-
-def plot(cost: "CostFunction", ax: Any) -> Any:
-    if not cost.checks:
+def plot(formula: str, checks: Sequence[Check], ax: Any) -> Any:
+    if not checks:
         raise ModelError("this function has no results to plot; call checked_on(space) first")
     import matplotlib.pyplot as plt
     from matplotlib.ticker import MaxNLocator
@@ -68,7 +40,7 @@ def plot(cost: "CostFunction", ax: Any) -> Any:
     if ax is None:
         ax = plt.subplots(figsize=(6, 5.6), layout="constrained")[1]
     counts: Counter[tuple[int, int]] = Counter()
-    for check in cost.checks:
+    for check in checks:
         counts.update({(true, predicted): count for true, predicted, count in check.table})
     top, most = max(max(cell) for cell in counts), max(counts.values())
     ax.axline((0, 0), slope=1, color="0.8", zorder=0)
@@ -77,14 +49,15 @@ def plot(cost: "CostFunction", ax: Any) -> Any:
             areas = [12 + 700 * counts[cell] / most for cell in cells]
             ax.scatter(*zip(*cells, strict=True), s=areas, color=colour, alpha=0.6, linewidths=0)
             ax.plot([], [], "o", color=colour, alpha=0.6, label=label)
-    for cell, count in counts.items() if top <= 12 else ():
-        offset = (4 + 13 * (count / most) ** 0.5, -3)
-        ax.annotate(f"{count:,}", cell, xytext=offset, textcoords="offset points", fontsize=8, color="0.3")
+    if top <= 12:  # a larger grid has no room for the counts
+        for cell, count in counts.items():
+            offset = (4 + 13 * (count / most) ** 0.5, -3)
+            ax.annotate(f"{count:,}", cell, xytext=offset, textcoords="offset points", fontsize=8, color="0.3")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Hamming cost", ylabel="predicted cost", xlim=(-0.6, max(true for true, _ in counts) + 0.9))
     ax.set_ylim(min(0, *(predicted for _, predicted in counts)) - 0.6, top + 0.6)
-    ax.set_title(textwrap.fill(cost.formula, 70), fontsize=10, parse_math=False)
+    ax.set_title(textwrap.fill(formula, 70), fontsize=10, parse_math=False)
     ax.legend(title="rows of all spaces checked", loc="upper left", frameon=False, fontsize=9, title_fontsize=9)
     ax.spines[["top", "right"]].set_visible(False)
     return ax.figure

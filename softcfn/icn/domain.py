@@ -1,7 +1,7 @@
 """Domains of integers or of unordered labels, and the integer codes that operations see."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, LabelSet
-from softcfn.inference.model import Model
+from softcfn.expressions import Expr, LabelSet, as_array
+from softcfn.expressions.label_sets import plain
+from softcfn.model.builder import Builder
 
 MAX_LISTED = 1_000_000  # members of a range that is read as labels
 
@@ -21,9 +22,13 @@ def whole_number(value: Any) -> int | None:
     return int(number) if isinstance(value, Real | np.bool_) and abs(number) < np.inf and number % 1 == 0 else None
 
 
-def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python value that it holds."""
-    return value.item() if isinstance(value, np.generic) else value
+def plain_rows(values: Any) -> Any:
+    """Rows that may be or hold tensors or data frames, as arrays and lists."""
+    if hasattr(values, "__array__"):
+        return as_array(values, "an array of values")
+    if isinstance(values, list) and values and (isinstance(values[0], list) or hasattr(values[0], "__array__")):
+        return [plain(plain_rows(part)) for part in values]
+    return values
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Domain:
 
     codes: Sequence[int]
     labels: tuple[Hashable, ...] | None = None
+    boolean: bool = field(default=False, compare=False)  # the codes 0 and 1 reach a predicate as False and True
 
     @classmethod
     def of(cls, values: Any, *, ordered: bool | None = None) -> "Domain":
@@ -44,16 +50,23 @@ class Domain:
             raise ModelError(f"{len(values):,} values are too many to read as labels; the limit is {MAX_LISTED:,}")
         if not isinstance(values, Iterable):
             raise ModelError(f"domain must list the values, such as range(1, 6) or ['B', 'I', 'O']; got {values!r}")
+        values = LabelSet.of(values).labels if isinstance(values, Mapping) else plain_rows(values)
         members = tuple(dict.fromkeys(map(plain, sorted(values, key=repr) if isinstance(values, set) else values)))
         if not members:
             raise ModelError("the domain is empty")
         numbers = sorted(number for number in map(whole_number, members) if number is not None)
         if len(numbers) == len(members) and ordered is not False:
             unbroken = numbers[-1] - numbers[0] + 1 == len(numbers)
-            return cls(range(numbers[0], numbers[-1] + 1) if unbroken else tuple(numbers))
+            boolean = list(map(type, members)) == [bool, bool]
+            return cls(range(numbers[0], numbers[-1] + 1) if unbroken else tuple(numbers), boolean=boolean)
         if ordered:
             raise ModelError(f"an ordered domain must hold whole numbers; got {members[:5]!r}")
         return cls(range(len(members)), members)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether no other value can be invented, as with labels and truth values."""
+        return self.labels is not None or self.boolean
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -73,11 +86,16 @@ class Domain:
         return list(codes) if self.labels is None else [self.labels[code] for code in codes]
 
     def values_of(self, codes: NDArray[np.int64]) -> NDArray[Any]:
-        return codes if self.labels is None else LabelSet(self.labels).array[codes]
+        """What a predicate is given for these codes."""
+        if self.labels is not None:
+            return LabelSet(self.labels).array[codes]
+        return codes.astype(bool) if self.boolean else codes
 
-    def model(self, n: int) -> tuple[Model, Expr]:
-        """A new model with one row of variables, whose own values are the codes."""
-        model = Model()
+    def model(self, n: int) -> tuple[Builder, Expr]:
+        """A new model with one row of variables, which range over the codes."""
+        model = Builder()
+        if self.boolean:
+            return model, model.bools(n, name="x")
         if self.labels is not None:
             return model, model.labels(n, list(self.labels), name="x")
         return model, model.ints(n, self.codes[0], self.codes[-1], name="x")
@@ -93,6 +111,7 @@ class Domain:
 
     def encode(self, values: Any) -> NDArray[Any]:
         """The codes of an array of values. Integers too large for 64 bits stay Python integers."""
+        values = plain_rows(values)
         try:
             array = np.asarray(values, dtype=None if self.labels is None else object)
         except ValueError as error:

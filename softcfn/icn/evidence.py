@@ -79,7 +79,7 @@ def first_of_each(keys: NDArray[Any], efforts: Any) -> NDArray[np.intp]:
 
 
 @dataclass(frozen=True)
-class Block:
+class SpaceRows:
     """Some rows of one space, solutions first, and their columns among the rows of all spaces."""
 
     rows: NDArray[Any]
@@ -94,12 +94,14 @@ class Evidence:
 
     def __init__(self, spaces: Sequence[Space], steps: Sequence[Step]) -> None:
         self.exact = any(space.exact for space in spaces)
-        self.blocks: list[Block] = []
+        self.blocks: list[SpaceRows] = []
         end = 0
         for space in spaces:
             space = space.select(np.argsort(space.costs > 0, kind="stable"))
             rows, solved = np.asfortranarray(space.rows), int((space.costs == 0).sum())
-            self.blocks.append(Block(rows, space.costs, solved, space.instance.setting, slice(end, end + len(space))))
+            self.blocks.append(
+                SpaceRows(rows, space.costs, solved, space.instance.setting, slice(end, end + len(space)))
+            )
             end += len(space)
         self.costs = np.concatenate([block.costs for block in self.blocks]).astype(np.float32)
         shares = [space.weight / len(space) for space in spaces]

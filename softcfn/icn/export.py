@@ -8,7 +8,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from softcfn._support.errors import ModelError
-from softcfn.icn.domain import Domain, plain
+from softcfn.expressions.label_sets import plain
+from softcfn.icn.domain import Domain
 from softcfn.icn.network import Network, Term
 from softcfn.icn.operation import Number, Operation, Step, Value
 from softcfn.icn.setting import is_quantity

@@ -1,7 +1,7 @@
 """The search that puts faithfulness first.
 
 A sound term is zero on every solution. Sums and maxima of sound terms are sound, and are faithful once every other
-row makes one of their terms positive. So the search pools sound terms, then joins them.
+row makes one of their terms positive. So the search collects sound terms, then joins them.
 """
 
 from collections.abc import Sequence
@@ -19,13 +19,13 @@ from softcfn.icn.genetic import evolve
 from softcfn.icn.library import ALL, Operations
 from softcfn.icn.network import COMBINATIONS, Network
 from softcfn.icn.operation import Step
-from softcfn.icn.pool import MAX_TERMS, Pool, Source
 from softcfn.icn.setting import BASES
+from softcfn.icn.sound_terms import MAX_TERMS, Aggregate, SoundTerms
 from softcfn.icn.spaces import Space
 
 _PAIR_AGGREGATIONS = ("count", "sum", "max", "min", "distinct")
 _MAX_PAIRS = 300  # for each combination and aggregation
-_REGRADED = 6
+_REGRADED = 6  # pairs of each group that are also tried under the other aggregations
 _CELLS_AT_ONCE = 500_000
 _GENERATIONS = 40
 _FINALISTS = 8
@@ -33,7 +33,7 @@ _LIGHT_REDUCER, _LIGHT_MEASURE = 1, 4  # the efforts of the aggregations that ar
 _WIDEST_VALIDATED = 100  # up to this, a validation space's domain rules out no operation, as its rows are few
 
 
-class _Search:
+class _TermSearch:
     def __init__(self, spaces: Sequence[Space], operations: Operations, training: Space) -> None:
         self.transformations = usable_steps(operations, "transformation", training)
         self.evidence = Evidence(spaces, self.transformations)
@@ -48,11 +48,12 @@ class _Search:
         comparisons = usable_steps(operations, "comparison", training)
         if not comparisons and not fitted:
             raise ModelError("the operations hold no comparison that applies to this domain and parameter")
-        self.pool = Pool(self.evidence, comparisons, fitted, [base for base in BASES if has_number or "p" not in base])
+        bases = [base for base in BASES if has_number or "p" not in base]
+        self.terms = SoundTerms(self.evidence, comparisons, fitted, bases)
         self.complete = True
 
     def _values(self, block: int, members: NDArray[Any], combination: str, step: Step, rows: Any = None) -> Any:
-        """A source's value on some rows of a block, for each list of transformations in ``members``."""
+        """An aggregate's value on some rows of a block, for each list of transformations in ``members``."""
         tensor = self.evidence.tensors[block]
         tensor = tensor if rows is None else np.take(tensor, rows, axis=2)
         size = max(1, _CELLS_AT_ONCE // (tensor.shape[0] * tensor.shape[2]))
@@ -67,20 +68,20 @@ class _Search:
         """Whether some comparison could tell a non-solution from all solutions."""
         good, bad = values[:, :solved], values[:, solved:]
         low, high = bad.min(axis=1), bad.max(axis=1)
-        if any(step.operation.name not in ALL for step in self.pool.comparisons):
+        if any(step.operation.name not in ALL for step in self.terms.comparisons):
             return values.min(axis=1) < values.max(axis=1)
         return (low < good.min(axis=1)) | (high > good.max(axis=1)) | (good != low[:, None]).all(axis=1)
 
     def _offer(self, groups: Sequence[tuple[NDArray[Any], str, Step]], measures: Sequence[Step] = ()) -> None:
         evidence = self.evidence
-        first, sources, tables = evidence.blocks[0], [], []
+        first, aggregates, tables = evidence.blocks[0], [], []
         for members, combination, step in tracked(groups, "scoring terms"):
             on_training = self._values(0, members, combination, step)
             kept = self._informative(on_training, first.solved)
             others = [self._values(b, members[kept], combination, step) for b in range(1, len(evidence.blocks))]
             tables.append(np.concatenate([on_training[kept], *others], axis=1, dtype=evidence.dtype))
-            sources += [
-                Source(tuple(evidence.steps[i] for i in row), combination, step) for row in members[kept].tolist()
+            aggregates += [
+                Aggregate(tuple(evidence.steps[i] for i in row), combination, step) for row in members[kept].tolist()
             ]
         for step in measures:
             try:
@@ -88,12 +89,12 @@ class _Search:
                 if self._informative(on_training, first.solved)[0]:
                     others = [step(block.rows, block.setting)[None] for block in evidence.blocks[1:]]
                     tables.append(np.concatenate([on_training, *others], axis=1, dtype=evidence.dtype))
-                    sources.append(Source((), "add", step))
+                    aggregates.append(Aggregate((), "add", step))
             except ModelError:
                 if step.operation.name not in ALL:
                     raise
-        if sources:
-            self.pool.add(sources, np.concatenate(tables))
+        if aggregates:
+            self.terms.add(aggregates, np.concatenate(tables))
 
     def offer_singles(self, reducers: Sequence[Step], measures: Sequence[Step]) -> None:
         each = np.arange(len(self.evidence.steps))[:, None]
@@ -128,7 +129,7 @@ class _Search:
         self._offer([group for group in groups if len(group[0])])
 
     def offer_evolved(self, rng: Random) -> int:
-        """Offer the best sources that the genetic algorithm finds on the training rows. Returns how many it tried."""
+        """Offer the best that the genetic algorithm finds on the training rows. Returns how many it tried."""
         block, names = self.evidence.blocks[0], list(COMBINATIONS)
 
         def loss(bits: NDArray[Any], picks: NDArray[Any]) -> float:
@@ -161,12 +162,12 @@ def faithful_search(
     spaces: Sequence[Space], training: Space, operations: Operations, method: str, seed: int
 ) -> tuple[list[Network], str]:
     """The best networks for these rows, and a statement of what was searched. The first space samples ``training``."""
-    search = _Search(spaces, operations, training)
-    evidence, pool = search.evidence, search.pool
+    search = _TermSearch(spaces, operations, training)
+    evidence, terms = search.evidence, search.terms
     reducers = [step for step in search.reducers if step.operation.effort <= _LIGHT_REDUCER]
     measures = [step for step in search.measures if step.operation.effort <= _LIGHT_MEASURE]
     search.offer_singles(reducers, measures)
-    found = pool.best(_FINALISTS)
+    found = terms.best(_FINALISTS)
 
     def flawless() -> bool:
         return (
@@ -177,7 +178,7 @@ def faithful_search(
         search.offer_singles(
             [s for s in search.reducers if s not in reducers], [s for s in search.measures if s not in measures]
         )
-        reducers, measures, found = search.reducers, search.measures, pool.best(_FINALISTS)
+        reducers, measures, found = search.reducers, search.measures, terms.best(_FINALISTS)
     covered = (
         f"every single transformation ({len(evidence.steps)} distinct of {len(search.transformations)}) under "
         f"{len(reducers)} aggregations, and {len(measures)} aggregations of the whole row, each with every comparison"
@@ -188,18 +189,18 @@ def faithful_search(
         covered += (
             f"; {search.offer_evolved(Random(seed)):,} terms of up to 4 transformations bred by the genetic algorithm"
         )
-        found = pool.best(_FINALISTS)
+        found = terms.best(_FINALISTS)
     elif len(evidence.steps) > 1:
         search.offer_pairs(evidence.costs > 0)
-        found = pool.best(_FINALISTS)
+        found = terms.best(_FINALISTS)
         if found and found[0].missed:
             search.offer_pairs((evidence.costs > 0) & (found[0].outputs == 0))
-            found = pool.best(_FINALISTS)
+            found = terms.best(_FINALISTS)
         share = "every pair" if search.complete else "the simplest pairs"
         covered += f"; {share} of transformations that a bound makes faithful under {', '.join(_PAIR_AGGREGATIONS)}"
     statement = (
         f"Scored on {len(evidence.costs):,} rows of {len(spaces)} spaces: {covered}. "
-        f"{len(pool.parts):,} distinct terms were zero on all solutions; "
+        f"{len(terms.parts):,} distinct terms were zero on all solutions; "
         f"sums and maxima of up to {MAX_TERMS} of them came from a beam search, which is not exhaustive."
     )
     faithful = [candidate for candidate in found if not candidate.missed]

@@ -1,7 +1,8 @@
 """A cost function: a network, the space it was learned on, and how it did."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,20 +10,21 @@ import numpy as np
 
 from softcfn._support.errors import ModelError
 from softcfn._support.json_files import read_json, write_json
-from softcfn._support.reports import as_html, as_text
+from softcfn._support.reports import Block, Report, Table, as_text
 from softcfn.expressions import Expr, Labels, as_expression, constant
+from softcfn.expressions.label_sets import plain
 from softcfn.icn import display, storage
-from softcfn.icn.domain import Domain, plain
+from softcfn.icn.checks import Check, Counterexample, first_counterexample, mean_error
+from softcfn.icn.domain import Domain, plain_rows
 from softcfn.icn.export import python_source
 from softcfn.icn.library import Operations
 from softcfn.icn.network import Network, Term
-from softcfn.icn.report import Check, Counterexample, mean_error
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
 
 
 @dataclass(frozen=True, repr=False)
-class CostFunction:
+class CostFunction(Report):
     """A function from a row of values to a cost, which also runs on a model's variables.
 
     ``domain`` and ``parameter`` are the defaults of a call. ``checks`` holds the result on the training space, then
@@ -95,6 +97,7 @@ class CostFunction:
         """The cost of one row as an int, or of each row of an array. Rows may have any length."""
         if isinstance(values, Expr):
             raise ModelError("these are a model's variables: write cost.on(x) to get the cost as an expression")
+        values = plain_rows(values)
         known = self._domain_for(values) if domain is None else self._aligned(domain)
         rows = (known or Domain(range(1))).encode(values)
         if not rows.ndim:
@@ -203,7 +206,7 @@ class CostFunction:
 
     @property
     def counterexample(self) -> Counterexample | None:
-        return next((check.counterexample for check in self.checks if check.counterexample), None)
+        return first_counterexample(self.checks)
 
     @property
     def faithful(self) -> bool | None:
@@ -211,35 +214,38 @@ class CostFunction:
         return self.counterexample is None if self.checks else None
 
     @property
-    def alternatives(self) -> display.Ranking:
+    def alternatives(self) -> "Ranking":
         """This function and the next best, which print as a table."""
-        return display.Ranking((self, *self.runners_up))
+        return Ranking((self, *self.runners_up))
 
     def ilp_size(self, n: int | None = None, *, domain: Any = None, parameter: Any = None) -> tuple[int, int]:
         """The columns and rows of the program that minimises this cost, by default at the training size."""
+        from softcfn.compiler.network import compile_network
+        from softcfn.engines.linear import linearize
+
         if (domain := self.domain if domain is None else domain) is None:
             raise ModelError("this cost function has no domain of its own: pass domain=")
         model, x = Domain.of(domain).model(n or (self.checks[0].n if self.checks else 4))
         model.penalize(self.on(x, parameter=parameter))
-        program = model.program()
+        program = linearize(compile_network(model), for_export=True).program
         return program.n_columns, program.n_rows
+
+    def blocks(self) -> Iterator[Block]:
+        yield from (self.formula, display.verdict(self.checks), display.checks_table(self.checks), self.search)
 
     def report(self) -> str:
         """The formula, the verdict, the result on each space, and what the search covered."""
-        return as_text(display.blocks(self))
+        return as_text(self.blocks())
 
     def plot(self, ax: Any = None) -> Any:
         """Predicted against true cost over every space checked. Returns the Matplotlib figure."""
-        return display.plot(self, ax)
+        return display.plot(self.formula, self.checks, ax)
 
     def __str__(self) -> str:
         return self.formula
 
     def __repr__(self) -> str:
-        return f"<CostFunction {self.formula}: {display.verdict(self)}>"
-
-    def _repr_html_(self) -> str:
-        return as_html(display.blocks(self))
+        return f"<CostFunction {self.formula}: {display.verdict(self.checks)}>"
 
     # Keeping
 
@@ -257,6 +263,21 @@ class CostFunction:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the function and its results as JSON."""
         write_json(self.to_dict(), path)
+
+
+class Ranking(Report, tuple[CostFunction, ...]):
+    """Cost functions, best first."""
+
+    def blocks(self) -> Iterator[Block]:
+        rows = []
+        for rank, cost in enumerate(self):
+            size: tuple[int | None, ...] = (None, None)
+            with suppress(ModelError):
+                size = cost.ilp_size()
+            faithful = {True: "yes", False: "no", None: None}[cost.faithful]
+            errors = display.rounded(cost.error), display.rounded(cost.validation_error)
+            rows.append((rank, faithful, *errors, *size, cost.formula))
+        yield Table(("", "faithful", "error", "validation error", "ILP columns", "ILP rows", "formula"), rows)
 
 
 def load_cost(path: str | os.PathLike[str], *, operations: str | Operations = "all") -> CostFunction:

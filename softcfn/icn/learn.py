@@ -1,6 +1,8 @@
 """From a predicate to a cost function: label a space, search, and check the finalists on other spaces."""
 
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -8,16 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import showing
+from softcfn.icn.checks import Check, wrong_rows
 from softcfn.icn.faithful_search import faithful_search
 from softcfn.icn.function import CostFunction
 from softcfn.icn.library import ALL, PAPER, Operations
 from softcfn.icn.network import Network
 from softcfn.icn.paper_search import PaperProblem, exact_search, genetic_search
-from softcfn.icn.pool import penalised
-from softcfn.icn.report import Check, wrong_rows
 from softcfn.icn.sampling import descended, sampled_space
+from softcfn.icn.sound_terms import penalised
 from softcfn.icn.spaces import Concept, Instance, Rows, RowsPredicate, Space, enumerated
 from softcfn.icn.validation import has_accidental_term, validation_spaces
 
@@ -43,6 +46,8 @@ def learn_cost(
     validate: bool | Space | Iterable[Space] = True,
     ordered: bool | None = None,
     progress: bool | None = None,
+    time_limit: float | None = None,
+    stop: threading.Event | None = None,
 ) -> CostFunction:
     """Learn a readable function that estimates how many values must change for ``predicate`` to hold.
 
@@ -55,6 +60,7 @@ def learn_cost(
     - ``validate``: whether to call the predicate at other sizes, domains and parameter values; or the spaces to use.
     - ``ordered``: False treats whole numbers as unordered labels.
     - ``progress``: True or False; by default a stage shows a bar if it has run for two seconds on a terminal.
+    - ``time_limit``, ``stop``: raise TimeoutError after so many seconds, or once the event is set.
     """
     operations = Operations.of(operations)
     if method not in METHODS:
@@ -70,7 +76,7 @@ def learn_cost(
     sampling, validating, selecting = np.random.default_rng(seed).spawn(3)
     concept = None if predicate is None else Concept(predicate, instance)
 
-    with showing(progress):
+    with showing(progress), limited(time_limit, stop):
         if concept and space is None and samples is None and instance.size <= MAX_AUTO_COMPLETE:
             space = enumerated(concept)
         if isinstance(validate, Iterable):
@@ -94,6 +100,21 @@ def learn_cost(
         else:
             ranked = _faithful_first([space, *others], operations, method, seed, selecting)
     return replace(ranked[0], runners_up=tuple(ranked[1:]))
+
+
+@contextmanager
+def limited(time_limit: float | None, stop: threading.Event | None) -> Iterator[None]:
+    """Learn under a caller's limits. A search that is cut short gives nothing, so a result never depends on time."""
+    if time_limit is None and stop is None:
+        yield  # under the budget of the solve, if any, that this learning is part of
+        return
+    budget = Budget(time_limit, stop)
+    try:
+        with budget.applied():
+            yield
+    except OutOfBudget:
+        cause = "was stopped" if budget.is_stopped() else f"did not finish within time_limit={time_limit}"
+        raise TimeoutError(f"learning {cause}; fewer variables, values or samples make it quicker") from None
 
 
 def _matching(space: Space, training: Instance) -> Space:

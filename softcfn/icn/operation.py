@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.errors import ModelError
 from softcfn.icn.setting import Setting, is_quantity
 
@@ -137,6 +138,7 @@ class Step:
     arguments: tuple[Any, ...] = ()
 
     def __call__(self, array: Array, setting: Setting) -> Array:
+        checkpoint()  # every search spends its time in steps
         return self.operation.function(array, setting, *(kind.resolve(a, setting) for kind, a in self.typed()))
 
     def typed(self) -> Iterator[tuple[Kind, Any]]:

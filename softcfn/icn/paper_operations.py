@@ -98,8 +98,8 @@ def below_elsewhere(x: Array, s: Setting) -> Array:
 
 @transformation("#(j != i: x[i] <= x[j] <= x[i] + p)", name="T17", uses_parameter=True, effort=3)
 def just_above(x: Array, s: Setting) -> Array:
-    own, other = x[..., :, None], x[..., None, :]
-    return ((other >= own) & (other <= own + s.p) & places(s.n, "elsewhere")).sum(axis=-1)
+    here, other = x[..., :, None], x[..., None, :]
+    return ((other >= here) & (other <= here + s.p) & places(s.n, "elsewhere")).sum(axis=-1)
 
 
 @aggregation("count({v})", name="count", effort=0)

@@ -28,15 +28,15 @@ def places(n: int, where: str) -> Array:
 
 def count_others(x: Array, relation: str, where: str, shift: int = 0) -> Array:
     """At each position i, how many positions j that lie ``where`` have ``x[j] relation x[i] + shift``."""
-    own = x + shift if shift else x
-    return (relate(x[..., None, :], relation, own[..., :, None]) & places(x.shape[-1], where)).sum(axis=-1)
+    target = x + shift if shift else x
+    return (relate(x[..., None, :], relation, target[..., :, None]) & places(x.shape[-1], where)).sum(axis=-1)
 
 
 def shifted(x: Array, by: int) -> tuple[Array, Array]:
     """``x[i + by]`` at each position i, and whether there is such a position. Where not, ``x[i]`` stands in."""
-    own = np.arange(x.shape[-1])
-    exists = (own + by >= 0) & (own + by < len(own))
-    return x[..., np.where(exists, own + by, own)], exists
+    positions = np.arange(x.shape[-1])
+    exists = (positions + by >= 0) & (positions + by < len(positions))
+    return x[..., np.where(exists, positions + by, positions)], exists
 
 
 def window_sums(y: Array, width: int) -> Array:

@@ -1,13 +1,13 @@
 """Incomplete spaces: Latin hypercube samples, a search for rare solutions, and labels refined by search."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import tracked
 from softcfn.icn.spaces import Concept, Instance, Rows, Space, require_both
@@ -88,9 +88,12 @@ def _grown(concept: Concept, rng: Generator, tries: int) -> Rows:
             i, at = np.arange(size), rng.integers(0, size, (len(tried), 1))
             inserted = np.take_along_axis(parents, np.clip(i - (i > at), 0, size - 2), axis=1)
             tried = np.where(i == at, tried, inserted)
-        rows = tried[:0]
-        with suppress(Exception):
+        try:
             rows = tried[shorter.holds(tried)]
+        except OutOfBudget:
+            raise
+        except Exception:
+            rows = tried[:0]
     return rows
 
 

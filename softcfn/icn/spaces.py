@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softcfn._support.budget import current
 from softcfn._support.calling import verdicts
 from softcfn._support.errors import ModelError
 from softcfn._support.hamming_grid import hamming_grid
-from softcfn._support.progress import showing, tracked
+from softcfn._support.progress import tracked
+from softcfn.expressions import as_array
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.setting import Setting
 
@@ -18,7 +20,7 @@ Rows = NDArray[np.int64]
 MAX_COMPLETE_ROWS = 2_000_000
 MAX_VARIABLES = 300
 MAX_VALUE = 10**7  # keeps the search's own sums and products within 64 bits
-_BATCH, _CALLS_AT_ONCE = 4_096, 128
+_BATCH = 4_096
 
 
 class TooLargeToLearnError(ModelError):
@@ -29,11 +31,15 @@ class NothingToLearnError(ModelError):
     """A space has no solution, or nothing else."""
 
 
-def timely_verdicts(predicate: Callable[..., Any], values: NDArray[Any], parameter: Any) -> NDArray[np.bool_]:
-    """``verdicts`` a few rows at a time, so that a slow predicate does not run far past a solve's time limit."""
-    with showing(False):
-        starts = tracked(range(0, max(len(values), 1), _CALLS_AT_ONCE), "calling")
-        return np.concatenate([verdicts(predicate, values[i : i + _CALLS_AT_ONCE], parameter) for i in starts])
+def budgeted_verdicts(predicate: Callable[..., Any], values: NDArray[Any], parameter: Any) -> NDArray[np.bool_]:
+    """``verdicts``, with a look at the current budget before each call, since a predicate may be slow."""
+    budget = current()
+
+    def checked(*arguments: Any) -> Any:
+        budget.check()
+        return predicate(*arguments)
+
+    return verdicts(checked if budget.is_timed or budget.is_stoppable else predicate, values, parameter)
 
 
 @dataclass(frozen=True)
@@ -93,8 +99,9 @@ class Concept:
     def holds(self, rows: Rows) -> NDArray[np.bool_]:
         domain, parameter = self.instance.domain, self.instance.parameter
         if isinstance(self.predicate, RowsPredicate):
+            current().check()
             return self.predicate.function(rows, domain, parameter) if len(rows) else np.zeros(0, dtype=bool)
-        return timely_verdicts(self.predicate, domain.values_of(rows), parameter)
+        return budgeted_verdicts(self.predicate, domain.values_of(rows), parameter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +119,7 @@ class Space:
     ) -> "Space":
         """A user's own labelled rows: cost 0 for a solution, else a positive whole number."""
         domain = Domain.of(domain, ordered=ordered)
-        codes, labels = domain.encode(rows), np.asarray(costs)
+        codes, labels = domain.encode(rows), as_array(costs, "the costs")
         if codes.ndim != 2 or labels.shape != codes.shape[:1]:
             raise ModelError(f"need a 2-D array of rows and one cost per row; got shapes {codes.shape}, {labels.shape}")
         if (

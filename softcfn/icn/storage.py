@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
+from softcfn.icn.checks import Check, Counterexample
 from softcfn.icn.domain import Domain
 from softcfn.icn.library import Operations
 from softcfn.icn.network import JOINS, MAX_PARTS, Network, Term
-from softcfn.icn.report import Check, Counterexample
 
 FORMAT = "softcfn cost function"
 VERSION = 1

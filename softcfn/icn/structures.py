@@ -39,14 +39,14 @@ def recent_repeat(x: Array, s: Setting, reach: int) -> Array:
 
 @transformation("#(j: x[i] - {0} < x[j] <= x[i])", Number("p", 2, 3), effort=3)
 def load(x: Array, s: Setting, length: int) -> Array:
-    own, other = x[..., :, None], x[..., None, :]
-    return ((other <= own) & (other > own - length)).sum(axis=-1)
+    here, other = x[..., :, None], x[..., None, :]
+    return ((other <= here) & (other > here - length)).sum(axis=-1)
 
 
 @transformation("#(j > i: {0} == {1})", Word("x[i] + x[j]", "abs(x[i] - x[j])"), Number("p", 1), effort=3)
 def pairs_making(x: Array, s: Setting, form: str, target: int) -> Array:
-    own, other = x[..., :, None], x[..., None, :]
-    made = np.abs(own - other) if form.startswith("abs") else own + other
+    here, other = x[..., :, None], x[..., None, :]
+    made = np.abs(here - other) if form.startswith("abs") else here + other
     return ((made == target) & places(s.n, "after")).sum(axis=-1)
 
 
@@ -115,10 +115,10 @@ def unreturned(x: Array, s: Setting, origin: int) -> Array:
 
 @transformation("[i leads a cycle of i -> x[i] - {0} shorter than n]", ORIGIN, effort=5)
 def short_cycle(x: Array, s: Setting, origin: int) -> Array:
-    own = np.arange(s.n) + origin
+    positions = np.arange(s.n) + origin
     reached, least, closed = x, x == x, x != x
     for _ in range(s.n - 1):
-        least = least & (reached >= own)
-        closed = closed | (least & (reached == own))
+        least = least & (reached >= positions)
+        closed = closed | (least & (reached == positions))
         reached = pointed_at(x, reached, origin)
     return closed

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from softcfn._support.budget import OutOfBudget
 from softcfn._support.progress import tracked
+from softcfn.icn.checks import wrong_rows
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.network import Network
-from softcfn.icn.report import wrong_rows
 from softcfn.icn.sampling import boundary_space, patterned
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Concept, Instance, Space, enumerated
@@ -23,6 +24,8 @@ _MAX_LABEL_ROWS = 17_000
 def _resized(domain: Domain, size: int, shift: int, rng: Generator) -> Domain:
     """About ``size`` values. Labels cannot be invented, so they are drawn from those known."""
     codes = domain.codes
+    if domain.boolean:
+        return domain
     if domain.labels is not None:
         return Domain(tuple(sorted(rng.permutation(codes)[:size].tolist())), domain.labels)
     if isinstance(codes, range):
@@ -60,7 +63,7 @@ def _shapes(training: Instance) -> Iterator[_Shape]:
     small = [(n, d, 0), (3, d + 3, 0), (4, d + 2, 0), (5, d + 1, 0), (6, min(d, 4), 0), (5, 5, 0), (7, 3, 0), (n, d, 2)]
     small.append((n, d, -1 if training.domain.codes[0] > 0 else 1))
     for size, values, shift in small:
-        if training.domain.labels is None or d > _FEW_LABELS:
+        if not training.domain.is_closed or d > _FEW_LABELS:
             yield _Shape(size, min(values, int(_MAX_ROWS ** (1 / size))), True, shift)
         elif d**size <= _MAX_LABEL_ROWS:  # without some of its labels a rule would be another rule
             yield _Shape(size, d, True)
@@ -119,6 +122,8 @@ def validation_spaces(concept: Concept, rng: Generator) -> list[Space]:
             try:
                 with np.errstate(all="ignore"):
                     space = _labelled(other, complete, rng)
+            except OutOfBudget:
+                raise
             except Exception as error:  # a predicate written for one size may fail in any way at another
                 indexes |= isinstance(error, IndexError)
                 continue

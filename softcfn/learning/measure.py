@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from softcfn._support.progress import tracked
+from softcfn._support.budget import checkpoint
+from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.expressions import Expr, Kind
-from softcfn.gates.kinds import VAR
+from softcfn.gates.kinds import VAR, gate_of
 from softcfn.gates.rewrite import scope
 from softcfn.gates.simplify import simplify
+from softcfn.icn import CostFunction
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.spaces import MAX_VALUE, Concept, Instance, RowsPredicate
 from softcfn.learning.fitting import Fit, fitted
-from softcfn.learning.scratch import as_predicate
+from softcfn.learning.stated_rules import as_predicate
 from softcfn.rules import GlobalRule
 from softcfn.rules.comparison import domain_of
 from softcfn.rules.rows import evaluator
@@ -32,10 +34,11 @@ def _slot(key: Hashable) -> tuple[threading.Lock, list[Fit]]:
 
 
 def _remembered(key: Hashable, learn: Callable[[], Fit]) -> Fit:
+    """Learn once per key. Learning that is cut short raises, and leaves nothing behind."""
     lock, fits = _slot(key)
     if not fits:
-        for _ in tracked(iter(lambda: lock.acquire(timeout=_WAIT), True), "waiting"):
-            pass
+        while not lock.acquire(timeout=_WAIT):
+            checkpoint()
         try:
             fits[:] = fits or [learn()]
         finally:
@@ -66,8 +69,11 @@ def _instance(x: Expr, parameter: Any) -> Instance:
 
 def fit_of_predicate(predicate: Callable[..., Any], x: Expr, parameter: Any) -> Fit:
     """For a Python predicate on each row of ``x``."""
-    concept = Concept(predicate, _instance(x, parameter))
-    key = _frozen((predicate, parameter, x.shape[-1], concept.instance.domain))
+    instance = _instance(x, parameter)
+    if x.kind is Kind.BOOLEAN:
+        instance = replace(instance, domain=Domain.of([False, True]))
+    concept = Concept(predicate, instance)
+    key = _frozen((predicate, parameter, instance.n, instance.domain, instance.domain.boolean))
     return _remembered(key, lambda: fitted(concept, shrinks=True))
 
 
@@ -78,7 +84,7 @@ def _depends_on_operands_alone(rule: GlobalRule) -> bool:
         return False
     try:
         return "predicate" in rule.options or not rule.restated(Domain.of(domain_of(x)).model(x.shape[-1])[1]).shape
-    except ValueError:
+    except (TypeError, ValueError):  # a definition may also refuse whole numbers in place of truth values
         return False
 
 
@@ -105,9 +111,9 @@ def _measure_of_element(rule: Expr) -> Expr:
     tape = rule.tape
     x = Expr(tape, scope(tape, rule.wires.flatten()), Kind.INTEGER)
     if x.size < 2:
-        return ~rule * 1
+        return _applied((), rule, x)
     lower, upper = (bound.astype(np.int64) for bound in x.bounds())
-    variables = tape.number[x.wires >> 1].astype(np.int64)
+    variables = tape.number[gate_of(x.wires)].astype(np.int64)
 
     def learn() -> Fit:
         holds = evaluator(rule, variables)
@@ -117,16 +123,22 @@ def _measure_of_element(rule: Expr) -> Expr:
     (gates, edges, tables, predicates), views = simplify(tape, np.append(rule.wires, x.wires))
     gates["number"][gates["op"] == VAR] = 0
     key = (*(repr(part.tolist()) for part in (gates, edges, views)), tables.tobytes(), predicates)
-    costs = _remembered(key, learn).costs
-    return costs[0].on(x) if costs else ~rule * 1
+    return _applied(_remembered(key, learn).costs, rule, x)
+
+
+def _applied(costs: tuple[CostFunction, ...], rule: Expr, x: Expr, parameter: Any = None) -> Expr:
+    """The best function on ``x``, or the 0-1 measure if there is none."""
+    with TAPE_LOCK:
+        return costs[0].on(x, parameter=parameter) if costs else ~rule * 1
 
 
 def learned_measure(rule: Expr) -> Expr:
     """A learned estimate of the Hamming cost of each element of ``rule``."""
     if isinstance(rule, GlobalRule) and _depends_on_operands_alone(rule):
         fit, parameter = _fit_of_global(rule)
-        return fit.costs[0].on(rule.operands, parameter=parameter) if fit.costs else ~rule * 1
+        return _applied(fit.costs, rule, rule.operands, parameter)
     wires = np.zeros(rule.shape, np.int64)
     for index in np.ndindex(rule.shape):
+        checkpoint()
         wires[index] = _measure_of_element(rule[index]).wires
     return Expr(rule.tape, wires[()], Kind.INTEGER)

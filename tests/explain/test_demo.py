@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn import demo
-from softcfn.cli import main
+from softcfn.cli import main, sudoku
 
 
 @pytest.fixture(scope="module")
@@ -13,31 +12,31 @@ def cost():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_puzzle_has_one_solution_and_the_solvers_agree(seed, cost):
-    puzzle = demo.make_puzzle(seed)
+    puzzle = sudoku.make_puzzle(seed)
     m = sc.Model()
     x = m.ints(81, 1, 9, name="digit")
-    for cells in demo.UNITS.values():
+    for cells in sudoku.UNITS.values():
         m.hard(sc.all_different(x[cells], axis=1))
     m.hard((x == puzzle.truth)[puzzle.is_clue])
     assert m.evaluate({"digit": puzzle.truth}).feasible
     m.hard((x != puzzle.truth).any())
     assert m.solve("cpsat").status == "infeasible"
 
-    solutions = [demo.build_model(puzzle.scores, cost).solve(solver) for solver in ("cbc", "cpsat", "highs")]
+    solutions = [sudoku.build_model(puzzle.scores, cost).solve(solver) for solver in ("cbc", "cpsat", "highs")]
     assert all(solution.status == "optimal" for solution in solutions)
     assert np.ptp([solution.objective for solution in solutions]) < 1e-6
 
 
 def test_the_report_admits_what_went_wrong(capsys):
-    puzzle = demo.make_puzzle(0)
+    puzzle = sudoku.make_puzzle(0)
     misread = np.flatnonzero(puzzle.is_clue & (puzzle.readings != puzzle.truth))
     well_read = np.flatnonzero(puzzle.is_clue & (puzzle.readings == puzzle.truth))
     answer = puzzle.truth.copy()
     answer[misread[0]], answer[well_read[0]] = puzzle.readings[misread[0]], puzzle.truth[well_read[0]] % 9 + 1
-    demo.print_report(puzzle, answer)
+    sudoku.print_report(puzzle, answer)
     report = capsys.readouterr().out
     assert f"misread {len(misread)} of" in report and f"corrected {len(misread) - 1} and spoiled 1; 79 of 81" in report
-    assert [text.get_text() for text in demo.draw(puzzle, answer).legends[0].texts] == list(demo.COLOURS)
+    assert [text.get_text() for text in sudoku.draw(puzzle, answer).legends[0].texts] == list(sudoku.COLOURS)
 
 
 def test_the_command_corrects_readings_and_draws(tmp_path, monkeypatch, capsys):

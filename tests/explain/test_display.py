@@ -92,3 +92,14 @@ def test_large_and_empty_models_print_briefly():
 def test_tables_align_wide_characters_and_keep_whole_numbers():
     table = Table(("word", "cost"), [("猫", 123456789012345.0), ("cat", 0.1 + 0.2)])
     assert as_text([table]).splitlines()[2:] == ["  猫    123456789012345", "  cat               0.3"]
+
+
+def test_gold_labels_come_as_users_hold_them():
+    torch, pandas = pytest.importorskip("torch"), pytest.importorskip("pandas")
+    m = sc.Model()
+    m.labels(3, {"B": 1, "O": 0}, name="tag")
+    solution, tokens = m.evaluate({"tag": ["O", "B", "O"]}), pandas.Series(["a", "b", "c"], index=[7, 8, 9])
+    for gold in (torch.tensor([0, 1, 1]), [0, 1, 1], pandas.Series(["O", "B", "B"], index=[7, 8, 9])):
+        marked = sc.show_sequence(solution, "tag", tokens, gold=gold)
+        assert (marked.tokens, marked.gold) == (["a", "b", "c"], ["O", "B", "B"])
+    assert sc.show_sequence(solution, "tag", torch.tensor([5, 6, 7]), gold=["O", "X", "O"]).tokens == ["5", "6", "7"]

@@ -1,12 +1,13 @@
 import itertools
 import math
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn.explanations import infeasible, questions
+from softcfn.explanations import infeasible, subproblems
 from tests.random_models import Generator
 
 SOLVERS = ["cbc", "cpsat", "highs"]
@@ -98,8 +99,8 @@ def test_a_rule_over_no_variable_conflicts_alone():
 
 @pytest.fixture
 def solves(monkeypatch):
-    calls, solve = [], questions.solve
-    monkeypatch.setattr(questions, "solve", lambda *args, **options: calls.append(args) or solve(*args, **options))
+    calls, solve = [], subproblems.solve
+    monkeypatch.setattr(subproblems, "solve", lambda *args, **options: calls.append(args) or solve(*args, **options))
     return calls
 
 
@@ -142,13 +143,13 @@ def test_a_hard_relaxation_does_not_hold_back_the_conflict(monkeypatch):
 
 
 @pytest.mark.parametrize("allowed", range(8))
-def test_claims_hold_whenever_time_runs_out(allowed, solves, monkeypatch):
-    monkeypatch.setattr(questions.Settings, "remaining", lambda self: None if len(solves) <= allowed else 0.0)
+def test_claims_hold_whenever_it_is_stopped(allowed, solves):
     m = sc.Model()
     x = m.ints(30, 0, 40)
     m.hard(x[:-1] < x[1:], name="rise")
     m.hard(x[12] < x[10], name="fall")
-    result = sc.explain_infeasible(m, solver="cpsat")
+    result = sc.explain_infeasible(m, solver="cpsat", stop=SimpleNamespace(is_set=lambda: len(solves) > allowed))
+    assert len(solves) <= allowed + 2
     needed, conflict = {"rise[10]", "rise[11]", "fall"}, set(map(str, result.conflict))
     assert needed <= conflict if result.status == "infeasible" else result.status == "unknown" and not conflict
     assert not result.minimal or conflict == needed

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn.icn import CostFunction, complete_space
+from softcfn.icn import CostFunction, Space, complete_space
 from tests.icn.networks import every_row, random_function
 
 TAGS = ["<b>", "B", "I"]
@@ -157,3 +157,15 @@ def test_wide_domains_are_never_listed():
     assert repeats.on(x).value_under(np.array([10**9, 4, 10**9])) == 1
     with pytest.raises(sc.ModelError, match="too many to read as labels"):
         CostFunction.build(("value_is", "==", 0), domain=["a", "b"]).on(x)
+
+
+def test_rows_and_domains_come_as_users_hold_them():
+    torch, pandas = pytest.importorskip("torch"), pytest.importorskip("pandas")
+    rows, cost = [[1, 1, 2], [3, 3, 3]], CostFunction.build("T1", "count")
+    floats = torch.tensor(rows, dtype=torch.bfloat16, requires_grad=True)
+    for values in (floats, list(floats), pandas.DataFrame(rows), [list(row) for row in torch.tensor(rows)]):
+        assert cost(values, domain=torch.arange(4)).tolist() == [1, 2]
+    space = Space.from_rows(floats, torch.tensor([0.0, 2.0], requires_grad=True), pandas.Series([3, 1, 2, 1]))
+    assert (space.rows.tolist(), space.costs.tolist()) == (rows, [0, 2])
+    for labels in ({"B": 1, "O": 0}, {1: "B", 0: "O"}):
+        assert CostFunction.build("T1", "count", domain=labels).domain.labels == ("O", "B")

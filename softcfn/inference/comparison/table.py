@@ -1,60 +1,17 @@
 """The runs of a comparison, and the forms that they are shown and saved in."""
 
-from __future__ import annotations
-
 import csv
 import io
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from os import PathLike
 from typing import Any
 
 from ilp.files import atomic_write
 from softcfn._support.reports import Block, Report, Table
-from softcfn.inference.solution import Solution
+from softcfn.inference.comparison.run import Run
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-
-
-@dataclass(frozen=True)
-class Run:
-    """One solve. A field is None where it does not apply; times are in seconds from the start of that solve."""
-
-    solver: str
-    measure: str
-    seed: int
-    status: str  # a solution's status, or "refused"
-    objective: float | None = None  # None unless the hard rules hold
-    bound: float | None = None
-    gap: float | None = None
-    violations: int | None = None  # broken elements of soft rules
-    hard_violations: int | None = None
-    time_to_first: float | None = None
-    time_to_best: float | None = None
-    seconds: float | None = None
-    note: str = ""  # the route, or why the engine refused
-    solution: Solution | None = field(default=None, repr=False)
-
-    @classmethod
-    def of(cls, solver: str, measure: str, seed: int, solution: Solution) -> Run:
-        trace, found = solution.trace, solution.assignment is not None
-        hard = sum(violation.hard for violation in solution.violations)
-        return cls(
-            *(solver, measure, seed, solution.status.value),
-            objective=solution.objective if solution.feasible else None,
-            bound=_finite(solution.bound),
-            gap=_finite(solution.gap),
-            violations=len(solution.violations) - hard if found else None,
-            hard_violations=hard if found else None,
-            time_to_first=trace[0][0] if trace else None,
-            time_to_best=trace[-1][0] if trace else None,
-            seconds=solution.seconds,
-            note=solution.route,
-            solution=solution,
-        )
-
-
 COLUMNS = tuple(column.name for column in fields(Run) if column.repr)
 _MEASURED = {"gap": "gap (%)", "time_to_first": "first (s)", "time_to_best": "best (s)", "seconds": "total (s)"}
 _TITLES = {"hard_violations": "hard", **_MEASURED}
@@ -102,17 +59,13 @@ class Comparison(Report, Sequence[Run]):
         """Draw each run's best objective against time, on ``ax`` if given. Returns the axes; saves to ``path``."""
         from softcfn.inference.comparison.plot import plot
 
-        return plot(self, path, ax)
+        return plot(self.runs, self.maximizing, path, ax)
 
     def blocks(self) -> Iterator[Block]:
         columns = [column for column in COLUMNS if column != "measure" or any(run.measure for run in self.runs)]
         rows = [[_rounded(column, getattr(run, column)) for column in columns] for run in self.runs]
         yield Table([_TITLES.get(column, column) for column in columns], rows, limit=None)
         yield "Interrupted before all the runs had ended." if self.interrupted else ""
-
-
-def _finite(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
 
 
 def _rounded(column: str, value: Any) -> Any:

@@ -24,7 +24,7 @@ def penalised(error: Any, terms: int, effort: Any, exact: bool) -> Any:
     return error + (terms - 1) * (_TERM_PENALTY + (0.15 if exact else 1) * error) + EFFORT_PENALTY * effort
 
 
-class Source(NamedTuple):
+class Aggregate(NamedTuple):
     """A term without its comparison."""
 
     transformations: tuple[Step, ...]
@@ -49,31 +49,31 @@ class Candidate(NamedTuple):
         return self.missed > 0, self.loss + self.missed
 
 
-class Pool:
-    """Sound terms: zero on every solution of the evidence, and positive on some other training row."""
+class SoundTerms:
+    """The distinct terms that are zero on every solution of the evidence, and positive on some other training row."""
 
     def __init__(self, evidence: Evidence, comparisons: Sequence[Step], fitted: dict[str, Any], bases: list[str]):
         self.evidence, self.comparisons, self.fitted, self.bases = evidence, comparisons, fitted, bases
-        self.parts: list[tuple[Source, Step]] = []
+        self.parts: list[tuple[Aggregate, Step]] = []
         self.outputs = np.zeros((0, len(evidence.costs)), dtype=np.float32)
         self.efforts = np.zeros(0)
 
-    def add(self, sources: Sequence[Source], values: NDArray[Any]) -> None:
-        """Offer sources, with their value on every row. Each is tried with every comparison."""
-        efforts = np.array([source.effort for source in sources])
+    def add(self, aggregates: Sequence[Aggregate], values: NDArray[Any]) -> None:
+        """Offer aggregates, with their value on every row. Each is tried with every comparison."""
+        efforts = np.array([aggregate.effort for aggregate in aggregates])
         kept = first_of_each(fingerprints(values), efforts)
-        sources, values, efforts = [sources[i] for i in kept], values[kept], efforts[kept]
+        aggregates, values, efforts = [aggregates[i] for i in kept], values[kept], efforts[kept]
         offers = [self._listed(values, step) for step in self.comparisons] + self._bounded(values, efforts)
         owners = np.concatenate([owner for owner, _, _ in offers])
         steps = [step for _, some, _ in offers for step in some]
-        parts = self.parts + [(sources[owner], step) for owner, step in zip(owners, steps, strict=True)]
+        parts = self.parts + [(aggregates[owner], step) for owner, step in zip(owners, steps, strict=True)]
         efforts = np.concatenate([self.efforts, efforts[owners] + [step.effort for step in steps]])
         outputs = np.concatenate([self.outputs, *(outputs for _, _, outputs in offers)], dtype=np.float32)
         kept = first_of_each(fingerprints(outputs.astype(np.int32)), efforts)
         self.parts, self.outputs, self.efforts = [parts[i] for i in kept], outputs[kept], efforts[kept]
 
     def _listed(self, values: NDArray[Any], step: Step) -> tuple[NDArray[np.intp], list[Step], NDArray[Any]]:
-        """Those of the sources that a fixed comparison makes sound."""
+        """Those of the aggregates that a fixed comparison makes sound."""
         blocks = self.evidence.blocks
         first = blocks[0]
         alive = np.flatnonzero(~outputs_of(step, values[:, : min(first.solved, 12)], first.setting).any(axis=1))
@@ -137,8 +137,8 @@ class Pool:
         return np.einsum("ij,j->i", outputs[:, among] == 0, self.evidence.weights[among])
 
     def _term(self, index: int) -> Term:
-        source, comparison = self.parts[index]
-        return Term(*source, comparison)
+        aggregate, comparison = self.parts[index]
+        return Term(*aggregate, comparison)
 
     def best(self, count: int) -> list[Candidate]:
         """The best single terms, and the joins that a beam search finds, best first."""

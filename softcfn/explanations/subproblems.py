@@ -1,5 +1,7 @@
-"""Solving variants of a model, within one time limit."""
+"""Solving variants of a model, within one budget."""
 
+import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from softcfn._support.budget import Budget
 from softcfn._support.errors import ModelError
 from softcfn.engines.base import Settings
+from softcfn.engines.lookup import engine_named
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import Ints
 from softcfn.inference.solution import Solution
@@ -15,24 +18,25 @@ from softcfn.model.problem import Problem, Rule
 
 
 class Solver:
-    """The engine and the clock that all the solves of one explanation share."""
+    """The engine and the budget that all the solves of one explanation share."""
 
-    def __init__(self, name: str, time_limit: float | None, seed: int, threads: int | None) -> None:
-        self.name, self.settings = name, Settings(budget=Budget(time_limit), seed=seed, threads=threads)
+    def __init__(
+        self, name: str, time_limit: float | None, stop: threading.Event | None, seed: int, threads: int | None
+    ) -> None:
+        self.name, self.budget = name, Budget(time_limit, stop)
+        self._options: dict[str, Any] = {"stop": stop, "seed": seed, "threads": threads}
+        engine_named(name)  # wrong options fail before any work
+        Settings(seed=seed, threads=threads)
 
     def require_proofs(self) -> None:
         if self.name == "local":
             raise ModelError("this explanation rests on proofs, which local search cannot give; use another solver")
 
-    def out_of_time(self) -> bool:
-        return self.settings.budget.remaining() == 0
-
-    def __call__(self, problem: Problem, *, share: float = 1, at_most: float | None = None, **options: Any) -> Solution:
+    def __call__(self, problem: Problem, *, share: float = 1, at_most: float = math.inf, start: Any = None) -> Solution:
         """Solve within a share of the time that is left, and within ``at_most`` seconds."""
-        left = self.settings.budget.remaining() if self.settings.budget.is_timed else None
-        limit = min((limit for limit in (left and left * share, at_most) if limit is not None), default=None)
-        seed, threads = self.settings.seed, self.settings.threads
-        solution = solve(problem, self.name, time_limit=limit, seed=seed, threads=threads, **options)
+        seconds = min(share * self.budget.remaining(), at_most)
+        limit = seconds if seconds < math.inf else None
+        solution = solve(problem, self.name, time_limit=limit, start=start, **self._options)
         if solution.interrupted:
             raise KeyboardInterrupt
         return solution

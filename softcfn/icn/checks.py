@@ -42,7 +42,8 @@ class Check:
             (cell % width, cell // width, count) for cell, count in zip(cells.tolist(), counts.tolist(), strict=True)
         )
         example, domain = None, instance.domain
-        for i in wrong_rows(space, predicted)[:1]:
+        if len(wrong := wrong_rows(space, predicted)):
+            i = wrong[0]
             whole = (
                 domain.codes if isinstance(domain.codes, range) and not domain.labels else domain.decode(domain.codes)
             )
@@ -75,3 +76,7 @@ def wrong_rows(space: Space, predicted: Rows) -> Any:
 
 def mean_error(checks: Sequence[Check]) -> float | None:
     return sum(check.error for check in checks) / len(checks) if checks else None
+
+
+def first_counterexample(checks: Sequence[Check]) -> Counterexample | None:
+    return next((check.counterexample for check in checks if check.counterexample), None)

@@ -46,7 +46,7 @@ def time_to_reach(build: Build, target: float, limit: float, seed: int) -> tuple
     settings = Settings(budget=Budget(limit, stop), seed=seed, threads=1, on_solution=check)
     network = compile_network(build(), graded=True)
     trace = local.solve(network, settings).trace
-    return settings.elapsed() if stop.is_set() else np.inf, trace[-1][1] if trace else np.inf
+    return settings.budget.elapsed() if stop.is_set() else np.inf, trace[-1][1] if trace else np.inf
 
 
 def peer(solver: str, puzzle: str, size: int, limit: float) -> str:
@@ -87,7 +87,7 @@ def satisfaction_rows(data: Path, seeds: int, limit: float) -> Iterator[list[str
         yield [name, summary([time_to_solve(build, limit, seed) for seed in range(seeds)])]
     for number in (13, 20):
         instance = nurse_rostering.read_instance(data / f"nurse_rostering/Instance{number}.txt")
-        build = partial(lambda own: nurse_rostering.build_model(own)[0], instance)
+        build = partial(lambda roster: nurse_rostering.build_model(roster)[0], instance)
         seconds = [time_to_reach(build, np.inf, limit, seed)[0] for seed in range(seeds)]
         yield [f"a feasible roster, instance {number}", summary(seconds)]
 

@@ -61,9 +61,22 @@ def satisfiability(n: int, ratio: float, weighted: bool, seed: int = 0) -> sc.Mo
     return m
 
 
+def _distances(n: int, seed: int) -> Any:
+    points = np.random.default_rng(seed).random((n, 2))
+    return np.rint(1000 * np.linalg.norm(points[:, None] - points, axis=2)).astype(int)
+
+
+def circuit(n: int, seed: int = 0) -> sc.Model:
+    """The problem of ``tour``, stated by each city's successor."""
+    m = sc.Model()
+    successors = m.ints(n, 0, n - 1, name="x")
+    m.hard(sc.circuit(successors))
+    m.minimize(sc.constant(_distances(n, seed))[np.arange(n), successors].sum())
+    return m
+
+
 def tour(n: int, seed: int = 0) -> sc.Model:
-    points, m = np.random.default_rng(seed).random((n, 2)), sc.Model()
-    distances = np.rint(1000 * np.linalg.norm(points[:, None] - points, axis=2)).astype(int)
+    distances, m = _distances(n, seed), sc.Model()
     x = m.ints(n, 0, n - 1, name="x")
     m.hard(sc.all_different(x))
     m.minimize(sc.constant(distances)[x, x[np.roll(np.arange(n), 1)]].sum())

@@ -1,5 +1,6 @@
 """Limits, seeds, starts, callbacks and interruptions."""
 
+import dataclasses
 import signal
 import threading
 
@@ -11,13 +12,15 @@ from benchmarks import local_search_models as models
 from softcfn.compiler.network import compile_network
 from softcfn.engines import local
 from softcfn.engines.base import Settings
+from softcfn.engines.local import tuning
 from softcfn.inference.solving import settings_for
 
 ENDLESS = 10**15
 
 
-def run(model, **settings):
-    return local.solve(compile_network(model, graded=True), settings_for(model, settings))
+def run(model, on_solution=None, **options):
+    settings = dataclasses.replace(settings_for(model, options), on_solution=on_solution)
+    return local.solve(compile_network(model, graded=True), settings)
 
 
 def with_predicate(predicate):
@@ -86,6 +89,21 @@ def test_a_predicate_guides_the_search():
 def test_an_error_in_a_predicate_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         with_predicate(lambda v: 1 / int(v.sum() < 85) > 0).solve("local")
+
+
+def test_a_stop_is_heard_among_the_first_calls_of_predicates(monkeypatch):
+    monkeypatch.setattr(tuning, "SET_UP_GRACE", 0)
+    m, stop, calls = sc.Model(), threading.Event(), []
+    m.hard(sc.holds(lambda v: calls.append(v) or stop.set() or False, m.ints((100, 4), 0, 99), axis=1))
+    assert run(m, stop=stop).status == "unknown"
+    assert len(calls) == 1
+
+
+def test_a_start_survives_a_set_up_that_is_cut_short(monkeypatch):
+    monkeypatch.setattr(tuning, "SET_UP_GRACE", -1)
+    outcome = run(models.tour(20), time_limit=0, start={"x": np.arange(20)})
+    assert (outcome.status, outcome.assignment.tolist()) == ("feasible", list(range(20)))
+    assert run(models.tour(20), time_limit=0).assignment is None
 
 
 def test_an_ungraded_network_is_refused():

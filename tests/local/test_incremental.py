@@ -1,5 +1,6 @@
 """After any moves, kept or taken back, a search's books equal a full evaluation of the circuit."""
 
+import itertools
 import random
 
 import numpy as np
@@ -7,12 +8,15 @@ import pytest
 
 import softcfn as sc
 from benchmarks import local_search_models as models
+from softcfn._support.budget import UNLIMITED
 from softcfn.compiler.network import compile_network
+from softcfn.engines.local import rules
 from softcfn.engines.local.landscape import Landscape
+from softcfn.engines.local.layout import MACHINE, RESOURCE, TOUR
 from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.layout import HARD, SOFT
-from softcfn.engines.local.tables.tabulation import tabulate
-from softcfn.engines.local.tables.walker import BLOCK, HEAT, PRESS, TableWalker
+from softcfn.engines.local.tables.tabulation import cost_tables
+from softcfn.engines.local.tables.walker import ELIMINATION, METROPOLIS, WEIGHTING, TableWalker
 from softcfn.engines.local.walker import Walker
 from tests.icn.networks import random_function, random_genome
 from tests.random_models import random_case
@@ -21,7 +25,7 @@ from tests.random_models import random_case
 def walker_on(model, seed=0):
     network = compile_network(model, graded=True)
     for structured in (True, False):
-        walker = Walker(Landscape(network, structured=structured), np.random.default_rng(seed), lambda: False)
+        walker = Walker(Landscape(network, structured=structured), np.random.default_rng(seed), UNLIMITED)
         if walker.move_to(walker.random_values()):
             return walker
 
@@ -34,11 +38,17 @@ def take_step(walker, kernel, mode):
 def check_books(walker):
     landscape, state = walker.landscape, walker.state
     network, present = landscape.network, state.nodes["value"][: len(state.domains)]
-    assignment = landscape.model.decode(present)
+    assignment = present[1:].astype(np.int64)
     assert ((assignment >= network.lower) & (assignment <= network.upper)).all()
     values = network.gate_values(assignment)
-    assert np.allclose(state.levels["cost"], [cost.value(values) for cost in network.costs], rtol=1e-9, atol=1e-7)
-    steps = state.forms["hard"] * (state.nodes["value"] - state.forms["kept"])
+    given_values = landscape.given.gate_values(landscape.coding.decode(present))
+    best_values = landscape.given.gate_values(landscape.coding.decode(state.best))
+    excess = [cost.value(given_values) - cost.value(best_values) for cost in landscape.given.costs]
+    assert np.allclose(state.levels["excess"], excess, rtol=1e-9, atol=1e-7)
+    costing = (state.specs["costly"] != 0) & (state.nodes["value"] != state.specs["cheapest"])
+    assert walker.run["costing_count"] == np.count_nonzero(costing)
+    assert network.is_feasible(values) == landscape.given.is_feasible(given_values)
+    steps = state.specs["hard"] * (state.nodes["value"] - state.specs["kept"])
     assert walker.run["violation"] == pytest.approx(steps.sum())
     assert sorted(state.broken[: walker.run["broken_count"]]) == np.flatnonzero(steps).tolist()
     if network.is_feasible(values):
@@ -52,7 +62,9 @@ def check_walk(model, seed=0, steps=12):
     for step in range(steps if len(walker.landscape.free) else 0):
         repairs = step % 3 == 0 and walker.run["broken_count"]
         walker.weigh(1.0, 0.0 if repairs or not len(walker.landscape.soft) else 1.0)
-        walker.set(temperature=10.0 ** (step % 5), growth=0.1, decay=0.9, aim=0.5, focus=0.5, patience=5)
+        walker.set(
+            temperature=10.0 ** (step % 5), growth=0.1, decay=0.9, hard_focus=0.5, soft_focus=0.5, smoothing_period=5
+        )
         advance(walker.state, PROBE)
         take_step(walker, walker.advance, REPAIR if repairs else ANNEAL)
         own_offset, is_feasible = check_books(walker)
@@ -157,13 +169,13 @@ def test_tables_agree_with_the_circuit():
     checked = 0
     for seed in range(150):
         walker = walker_on(random_case(random.Random(seed)).model, seed)
-        if (tabulated := tabulate(walker)) is None:
+        if (tabulated := cost_tables(walker.landscape)) is None:
             continue
-        tables, judge, offsets = TableWalker(walker, tabulated), Walker(walker.landscape, walker.rng, lambda: False), []
+        tables, judge, offsets = TableWalker(walker, tabulated), Walker(walker.landscape, walker.rng, UNLIMITED), []
         for name, value in {"block_size": 5, "block_limit": 64, "hot": 3, "cold": 1}.items():
             tables.sizes[name] = value
-        for mode in (PRESS, HEAT, BLOCK) * 3:
-            walker.set(temperature=5.0, growth=0.3, decay=0.5, patience=20)
+        for mode in (WEIGHTING, METROPOLIS, ELIMINATION) * 3:
+            walker.set(temperature=5.0, growth=0.3, decay=0.5, smoothing_period=20)
             take_step(walker, tables.advance, mode)
             state = tables.state
             prices, costs = state.prices.copy(), state.sides["cost"].copy()
@@ -174,8 +186,74 @@ def test_tables_agree_with_the_circuit():
                 judge.state.nodes["value"][: len(state.variables)] - judge.state.domains["lower"]
                 == state.variables["value"]
             ).all():
-                guide = judge.state.nodes["value"] @ judge.state.forms["soft"]
+                guide = judge.state.nodes["value"] @ judge.state.specs["soft"]
                 offsets.append((guide - costs[SOFT], judge.run["violation"] - costs[HARD]))
         assert np.allclose(offsets, offsets[:1])
         checked += len(offsets)
     assert checked > 500
+
+
+@pytest.fixture
+def whole_rules(monkeypatch):
+    monkeypatch.setattr(rules, "TAKEN_WHOLE", dict.fromkeys(rules.TAKEN_WHOLE, 0))
+
+
+def random_rule(m, rng, kind):
+    n = int(rng.integers(3, 12))
+    if kind == TOUR:
+        shift = int(rng.integers(2))
+        return sc.circuit(m.ints(n, shift - int(rng.integers(2)), n - 1 + shift) - shift)
+    starts, present = m.ints(n, -2, 3 * n), m.bools(n) if rng.random() < 0.5 else True
+    lengths = m.ints(n, 0, 4) if rng.random() < 0.5 else rng.integers(5, size=n)
+    if kind == MACHINE:
+        return sc.no_overlap(starts, lengths, present=present)
+    demands = m.ints(n, 0, 3) if rng.random() < 0.5 else rng.integers(4, size=n)
+    return sc.cumulative(starts, lengths, demands, m.ints((), -1, 4) if rng.random() < 0.5 else 3, present=present)
+
+
+@pytest.mark.parametrize("kind", [RESOURCE, TOUR])
+@pytest.mark.parametrize("use", ["hard", "soft", "negated", "nested"])
+def test_rules_taken_whole(whole_rules, kind, use):
+    for seed in range(15):
+        m = sc.Model()
+        rule = random_rule(m, np.random.default_rng(seed), kind)
+        m.minimize(sum(abs(variable.array - 2).sum() for variable in m.variables.values()))
+        if use == "soft":
+            m.soft(rule, 3)
+        else:
+            m.hard({"hard": rule, "negated": ~rule, "nested": m.bools(()).implies(rule)}[use])
+        assert kind in walker_on(m).state.nodes["kind"]
+        check_walk(m, seed)
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_moves_keep_a_circuit_whole(shift):
+    m = sc.Model()
+    successors = m.ints(30, shift, 29 + shift) - shift
+    m.hard(sc.circuit(successors))
+    m.minimize(sc.constant(np.random.default_rng(0).random((30, 30)))[np.arange(30), successors].sum())
+    walker, seen = walker_on(m), set()
+    walker.weigh(0.0, 1.0)  # nothing but the moves speaks for the rule
+    walker.set(temperature=1e9)
+    for _ in range(50):
+        take_step(walker, walker.advance, ANNEAL)
+        assert check_books(walker)[1]
+        seen.add(walker.state.nodes["value"][:31].tobytes())
+    assert len(seen) == 50
+
+
+@pytest.mark.parametrize("huge", [1e9, 1e18, 1e30, 3e38])
+def test_huge_terms_that_come_and_go_hide_no_improvement(huge):
+    rng, m = np.random.default_rng(0), sc.Model()
+    scores = rng.random((2, 6, 3)) / 1000
+    scores[:, :2, 0] = huge
+    x = m.ints(6, 0, 2)
+    first, second = (sc.constant(table)[np.arange(6), x].sum() for table in scores)
+    m.minimize(first + sc.maximum(second, 0.001))
+    walker = walker_on(m)
+    walker.weigh(1.0, 1.0)
+    walker.set(temperature=huge * 100, work_limit=5_000_000)  # a random walk, which visits everything
+    walker.advance(ANNEAL)
+    paid = scores[:, np.arange(6), np.array([*itertools.product(range(3), repeat=6)])].sum(-1)
+    best = np.unravel_index((paid[0] + np.maximum(paid[1], 0.001)).argmin(), [3] * 6)
+    assert walker.best_values()[1:].tolist() == list(best)

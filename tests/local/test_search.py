@@ -150,6 +150,31 @@ def test_permutations_are_found_under_any_measure(measure):
     assert len(Landscape(compile_network(m, graded=True)).domains.permutations) == 3
 
 
+def test_cliques_of_unequal_are_permutations_unless_they_are_chance():
+    m, (first, second) = sc.Model(), np.triu_indices(10, 1)
+    x = m.ints(10, 0, 9)
+    m.hard(x[first] != x[second])
+    assert len(Landscape(compile_network(m, graded=True)).domains.permutations) == 1
+    assert search(m, 0).status == "optimal"
+    assert not Landscape(compile_network(models.colouring(60, 12, 60), graded=True)).domains.permutations
+
+
+@pytest.mark.parametrize("huge", [1e9, 1e18, 1e30])
+@pytest.mark.parametrize("labels", [3])
+def test_huge_costs_that_are_avoided_change_nothing(huge, labels):
+    def build(size):
+        rng, m = np.random.default_rng(0), sc.Model()
+        scores, y = rng.normal(size=(40, labels)), m.labels(40, range(labels))
+        scores[::7, 0] = -size
+        m.maximize(y.score(scores) + y.transition_score(rng.normal(size=(labels, labels))))
+        m.soft((y[1::9] != 1) | (y[2::9] != 1), size)
+        return m
+
+    best, solution = build(np.inf).solve().objective, search(build(huge), 20_000)
+    assert solution.status == "feasible"
+    assert solution.objective == pytest.approx(best) and solution.bound >= best
+
+
 def test_the_example_solves_with_every_cost_function(capsys):
     sudoku_cost_functions.main(["--runs", "2", "--box", "2"])
     rows = [line for line in capsys.readouterr().out.splitlines() if "2/2" in line]

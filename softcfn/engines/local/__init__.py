@@ -1,5 +1,10 @@
-"""Local search on a network's circuit, with moves evaluated incrementally."""
+"""Local search on a network's circuit: constraint weighting to become feasible, simulated annealing to improve.
 
-from softcfn.engines.local.team import Walk, solve
+Set-up: ``landscape``, through ``one_hot``, ``domains`` and ``lowering``, fills the arrays of ``layout``.
+Kernels: ``steps`` draws a move from ``moves`` at a variable found by ``blame``, and ``incremental`` evaluates it.
+Control: ``portfolio`` runs a ``worker`` per core, whose ``strategy`` gives turns to methods that drive its ``walker``.
+"""
+
+from softcfn.engines.local.portfolio import Walk, solve
 
 __all__ = ["Walk", "solve"]

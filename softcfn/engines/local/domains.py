@@ -4,25 +4,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn._support.jit import lean_kernel
-from softcfn.engines.local.completion import WIDEST, Completion, Puzzle
+from softcfn._support.budget import checkpoint
+from softcfn.compiler.hard_rules import hard_all_different, hard_nodes
+from softcfn.compiler.network import Network
+from softcfn.compiler.scopes import small_scopes, tabulate
+from softcfn.engines.local.backtracking import MOST_VALUES, AllDifferents, Backtracker
 from softcfn.engines.local.layout import DOMAIN
-from softcfn.gates.evaluate import gate_value
-from softcfn.gates.kinds import CALL, DISTINCT, IS, LE, VAR, Circuit, Flags, Floats, Ints, Records, ranges
+from softcfn.engines.local.tuning import MOST_VALUES_PER_MEMBER, WIDEST_LISTED_DOMAIN
+from softcfn.gates.kinds import CIRCUIT, IS, LE, SUM, VAR, Circuit, Flags, Ints, Records, gate_of, is_negated, ranges
+from softcfn.gates.nodes import operands_of
 
-_WIDEST_LISTED = 1024
-_SPARE_VALUES = 2  # a permutation has at most this many values per member
-_SEVERAL = -1
+
+class Tour(NamedTuple):
+    """A hard circuit: the successor of position ``stops[i]`` is ``variables[i] + offset``. Any others are fixed."""
+
+    variables: Ints
+    stops: Ints
+    offset: int
+    size: int
 
 
 class Domains(NamedTuple):
-    """Indexed by the search's variables, from 0, which is the constant."""
+    """Indexed by variable gate, from 0, which is the constant."""
 
     records: Records
     allowed: Flags
-    holder_count: int
-    permutations: Ints  # their DISTINCT gates
-    puzzle: Puzzle | None = None  # all-different rules that cross, over narrowed domains
+    holder_count: int = 0
+    permutations: tuple[int, ...] = ()  # the hard literals whose variables the moves keep distinct
+    tours: tuple[Tour, ...] = ()
+    crossing: AllDifferents | None = None  # all-different rules that share variables, over narrowed domains
 
     def sizes(self) -> Ints:
         """How many values each variable may take."""
@@ -33,116 +43,101 @@ class Domains(NamedTuple):
             sizes[listed] = counts[masks + upper[listed] + 1] - counts[masks + lower[listed]]
         return sizes
 
-
-class _Scope(NamedTuple):
-    gates: Records
-    edges: Records
-    hard: Ints
-    variables: Ints  # per gate: the one variable that it depends on, 0, or _SEVERAL
-    wanted: Flags
+    def narrow(self, circuit: Circuit) -> Circuit:
+        """The circuit with these bounds on its variables."""
+        gates, count = circuit.gates.copy(), len(self.records)
+        gates["lower"][:count], gates["upper"][:count] = self.records["lower"], self.records["upper"]
+        return circuit._replace(gates=gates)
 
 
-@lean_kernel
-def _mark_unary(scope: _Scope) -> None:
-    """Mark the hard literals that depend on one variable, and the gates that they need."""
-    count = 0
-    for index in range(len(scope.gates)):
-        gate = scope.gates[index]
-        count += gate.op == VAR
-        own = count if gate.op == VAR else _SEVERAL if gate.op == CALL else 0
-        for edge in range(gate.start, gate.stop):
-            other = scope.variables[scope.edges[edge].literal >> 1]
-            own = own if other == 0 else other if own == 0 or own == other else _SEVERAL
-        scope.variables[index] = own
-    for place in range(len(scope.hard)):
-        scope.wanted[scope.hard[place] >> 1] = scope.variables[scope.hard[place] >> 1] > 0
-    for index in range(len(scope.gates) - 1, 0, -1):
-        for edge in range(scope.gates[index].start, scope.gates[index].stop if scope.wanted[index] else 0):
-            scope.wanted[scope.edges[edge].literal >> 1] = True
+def _tour(circuit: Circuit, gate: int) -> Tour | None:
+    """None unless each successor is a constant, or a variable of its own plus one common offset."""
+    literals = operands_of(circuit, gate)
+    operands = circuit.gates.take(gate_of(literals))
+    stops = (operands["lower"] < operands["upper"]).nonzero()[0]
+    if len(stops) < 2 or is_negated(literals[stops]).any():
+        return None
+    variables, operands, offset = gate_of(literals[stops]), operands[stops], 0
+    if ((operands["op"] == SUM) & (operands["stop"] - operands["start"] == 1)).all():
+        edges, offset = circuit.edges.take(operands["start"]), int(operands["number"][0])
+        if (edges["weight"] != 1).any() or (operands["number"] != offset).any():
+            return None
+        variables = gate_of(edges["literal"])
+    is_plain = (circuit.gates["op"][variables] == VAR).all() and len(np.unique(variables)) == len(variables)
+    return Tour(variables, stops, offset, len(literals)) if is_plain else None
 
 
-@lean_kernel
-def _evaluate_gates(gates: Records, edges: Records, tables: Floats, chosen: Ints, values: Floats) -> None:
-    for place in range(len(chosen)):
-        values[chosen[place]] = gate_value(gates, edges, tables, values, chosen[place])
-
-
-def _all_different(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Ints]:
-    """The DISTINCT gates over plain variables that must be at their greatest; their sizes, and their operands."""
-    gates, edges = circuit.gates, circuit.edges
-    op = gates["op"][hard >> 1]
-    hard = hard[(op == IS) & (hard & 1 == 0) | (op == LE) & (hard & 1 == 1)]
-    counts = edges["literal"][gates["start"][hard >> 1]] >> 1
-    sizes = gates["stop"][counts] - gates["start"][counts]
-    full = (gates["op"][counts] == DISTINCT) & (gates["number"][hard >> 1] + (hard & 1) == sizes)
-    counts, sizes = counts[full], sizes[full]
-    owner, positions = ranges(gates["start"][counts], sizes)
-    literals = edges["literal"][positions]
-    plain = np.bincount(owner, (gates["op"][literals >> 1] != VAR) | (literals & 1), len(counts)) == 0
-    return counts[plain], sizes[plain], literals[plain[owner]] >> 1
+def _distinct_variables(network: Network, tours: dict[int, Tour]) -> tuple[Ints, Ints, Ints]:
+    """The hard rules that keep plain variables distinct, tours first: their literals, sizes and variables."""
+    rules = [(literal, 2 * tour.variables) for literal, tour in tours.items()]
+    rules += [(rule.literal, rule.operands) for rule in hard_all_different(network)]
+    if not rules:
+        return (np.zeros(0, np.int64),) * 3
+    literals, operands = np.array([literal for literal, _ in rules]), np.concatenate([members for _, members in rules])
+    sizes = np.array([len(members) for _, members in rules])
+    is_other = (network.circuit.gates["op"][gate_of(operands)] != VAR) | is_negated(operands)
+    plain = ~np.logical_or.reduceat(is_other, sizes.cumsum() - sizes)
+    return literals[plain], sizes[plain], gate_of(operands[plain.repeat(sizes)])
 
 
 def _apply_bounds(circuit: Circuit, literals: Ints, variables: Ints, domains: Records) -> Flags:
     """Narrow by the literals that just bound or fix a variable. Returns which those are."""
-    own, negated = circuit.gates.take(literals >> 1), literals & 1 == 1
-    is_variable = own["op"] == VAR
-    tested = (own["op"] == LE) | (own["op"] == IS) & ~negated
-    tested[tested] = circuit.gates["op"][circuit.edges["literal"][own["start"][tested]] >> 1] == VAR
-    limit = np.where(is_variable, ~negated, np.where(tested, own["number"], 0) + negated).astype(np.int64)
-    fixes = is_variable | tested & (own["op"] == IS)
+    gates, negated = circuit.gates.take(gate_of(literals)), is_negated(literals)
+    is_variable = gates["op"] == VAR
+    tested = (gates["op"] == LE) | (gates["op"] == IS) & ~negated
+    tested[tested] = circuit.gates["op"][gate_of(circuit.edges["literal"][gates["start"][tested]])] == VAR
+    limit = np.where(is_variable, ~negated, np.where(tested, gates["number"], 0) + negated).astype(np.int64)
+    fixes = is_variable | tested & (gates["op"] == IS)
     below, above = fixes | tested & negated, fixes | tested & ~negated
     np.maximum.at(domains["lower"], variables[below], limit[below])
     np.minimum.at(domains["upper"], variables[above], limit[above])
     return is_variable | tested
 
 
-def _narrow(circuit: Circuit, hard: Ints, domains: Records, members: Ints) -> Flags:
+def _apply_unary_rules(network: Network, domains: Records, members: Ints) -> Flags:
     """Narrow the bounds by the hard literals on one variable, and list the values that they allow.
 
-    If anything is narrowed, the values of ``members`` are listed too.
+    If anything is narrowed, the values of ``members`` are listed too, for propagation to work on.
     """
-    gates, edges, tables, _ = circuit
-    scope = _Scope(gates, edges, hard, np.zeros(len(gates), np.int64), np.zeros(len(gates), bool))
-    _mark_unary(scope)
-    unary, lower, upper = hard[scope.variables[hard >> 1] > 0], domains["lower"], domains["upper"]
+    circuit, lower, upper, nothing = network.circuit, domains["lower"], domains["upper"], np.zeros(0, bool)
+    scopes, counts = small_scopes(circuit, 1)
+    unary = network.hard[counts[gate_of(network.hard)] == 1]
     if not len(unary) and not (len(members) and (np.ptp(lower[members]) or np.ptp(upper[members]))):
-        return np.zeros(0, bool)
-    unary = unary[~_apply_bounds(circuit, unary, scope.variables[unary >> 1], domains)]
+        return nothing
+    unary = unary[~_apply_bounds(circuit, unary, scopes[gate_of(unary), 0], domains)]
     if np.count_nonzero(lower > upper):
-        return np.zeros(0, bool)
-    narrow = upper - lower < _WIDEST_LISTED
-    unary = unary[narrow[scope.variables[unary >> 1]]]
-    subjects = scope.variables[unary >> 1]
-    domains["holes"][subjects] = True
-    if len(members) and upper[members].max() - lower[members].min() < WIDEST:
+        return nothing
+    unary = unary[(upper - lower < WIDEST_LISTED_DOMAIN)[scopes[gate_of(unary), 0]]]
+    subjects = scopes[gate_of(unary), 0]
+    tables = tabulate(Domains(domains, nothing).narrow(circuit), gate_of(unary)) if len(unary) else None
+    domains["holes"][subjects] = tables is not None
+    if len(members) and upper[members].max() - lower[members].min() < MOST_VALUES:
         domains["holes"][members] = True
     widths = (upper - lower + 1) * domains["holes"]
     domains["mask"] = widths.cumsum() - widths - lower
-    allowed, values, is_variable = np.ones(widths.sum(), bool), np.zeros(len(gates)), gates["op"] == VAR
-    chosen, variable_gates = (scope.wanted & ~is_variable).nonzero()[0], is_variable.nonzero()[0]
-    for step in range(widths[subjects].max(initial=0)):
-        values[variable_gates] = tried = np.minimum(lower + step, upper)[1:]
-        _evaluate_gates(gates, edges, tables, chosen, values)
-        refused = subjects[values[unary >> 1] == unary & 1]
-        allowed[domains["mask"][refused] + tried[refused - 1]] = False
+    allowed = np.ones(widths.sum(), bool)
+    if tables is not None:
+        rule, slots = ranges((domains["mask"] + lower)[subjects], widths[subjects])
+        allowed[slots[tables.entries == is_negated(unary)[rule]]] = False
     return allowed
 
 
-def _sift(domains: Records, allowed: Flags, sizes: Ints, members: Ints) -> Puzzle | None:
-    """Strike out the values that the all-different rules exclude, all of them on a contradiction."""
+def _propagate(domains: Records, allowed: Flags, sizes: Ints, members: Ints) -> AllDifferents | None:
+    """Remove the values that the all-different rules exclude, or all on a contradiction. Returns rules that cross."""
     lower, upper = domains["lower"], domains["upper"]
-    if not len(members) or not domains["holes"][members].all() or upper[members].max() - lower[members].min() >= WIDEST:
+    if not len(members) or not domains["holes"][members].all():
+        return None
+    if upper[members].max() - lower[members].min() >= MOST_VALUES:
         return None
     variables, places = np.unique(members, return_inverse=True)
     base, masks = lower[variables].min(), np.zeros(len(variables), np.int64)
     owner, values = ranges(lower[variables], (upper - lower + 1)[variables])
     slots = domains["mask"][variables][owner] + values
     np.add.at(masks, owner, allowed[slots] << (values - base))
-    puzzle = (
-        Completion(Puzzle(variables, masks, base, sizes.astype(np.int64), places)).narrowed() if masks.all() else None
-    )
-    allowed[slots] = 0 if puzzle is None else puzzle.masks[owner] >> (values - base) & 1
-    return puzzle if len(members) > len(variables) else None
+    rules = AllDifferents(variables, masks, base, sizes.astype(np.int64), places)
+    narrowed = Backtracker(rules).narrowed() if masks.all() else None
+    allowed[slots] = 0 if narrowed is None else narrowed.masks[owner] >> (values - base) & 1
+    return narrowed if len(members) > len(variables) else None
 
 
 def _tighten(domains: Records, allowed: Flags) -> bool:
@@ -155,42 +150,52 @@ def _tighten(domains: Records, allowed: Flags) -> bool:
     return not np.count_nonzero(lower > upper)
 
 
-def _choose_permutations(domains: Records, sizes: Ints, members: Ints) -> tuple[list[int], int]:
-    """Put variables into groups that do not overlap. Returns the rules chosen, and the room their values need."""
+def _choose_permutations(domains: Records, sizes: Ints, members: Ints, tour_count: int) -> tuple[list[int], int]:
+    """Put variables into groups that do not overlap. Returns the rules chosen, and the room their values need.
+
+    Tours come first, then rules that need all their values, then large ones.
+    """
     if not len(sizes):
         return [], 0
     starts, group, holder = sizes.cumsum() - sizes, domains["group"], domains["holder"]
     least = np.minimum.reduceat(domains["lower"][members], starts)
     widths = np.maximum.reduceat(domains["upper"][members], starts) - least + 1
-    chosen, room = [], 0
-    for rule in np.lexsort((-sizes, widths > sizes)).tolist():
-        own = members[starts[rule] : starts[rule] + sizes[rule]]
-        if widths[rule] <= _SPARE_VALUES * len(own) and not np.count_nonzero(group[own]):
-            group[own] = rule + 1
-            if len(set(own.tolist())) < len(own):
-                group[own] = 0
-                continue
-            holder[own] = room - least[rule]
+    chosen, room, ungrouped = [], 0, len(domains) - 1
+    for rule in np.lexsort((-sizes, widths > sizes, np.arange(len(sizes)) >= tour_count)).tolist():
+        variables = members[starts[rule] : starts[rule] + sizes[rule]]
+        if widths[rule] > MOST_VALUES_PER_MEMBER * len(variables) or np.count_nonzero(group[variables]):
+            continue
+        if len(set(variables.tolist())) == len(variables):
+            checkpoint()
+            group[variables], holder[variables] = rule + 1, room - least[rule]
             chosen.append(rule)
-            room += widths[rule]
-            if np.count_nonzero(group) == len(group) - 1:
+            room, ungrouped = room + widths[rule], ungrouped - len(variables)
+            if not ungrouped:
                 break
     return chosen, room
 
 
-def find_domains(circuit: Circuit, hard: Ints) -> Domains:
-    """The declared domains, narrowed by the literals ``hard`` unless these contradict each other."""
-    gates = circuit.gates
-    is_variable = gates["op"] == VAR
-    domains = np.zeros(1 + np.count_nonzero(is_variable), DOMAIN)
-    domains["lower"][1:], domains["upper"][1:] = gates["lower"][is_variable], gates["upper"][is_variable]
-    if not len(hard):
-        return Domains(domains, np.zeros(0, bool), 0, hard)
-    counts, sizes, members = _all_different(circuit, hard)
-    members = is_variable.cumsum()[members]
-    allowed = _narrow(circuit, hard, domains, members)
-    puzzle = _sift(domains, allowed, sizes, members)
+def declared_domains(network: Network) -> Domains:
+    domains = np.zeros(1 + network.variable_count, DOMAIN)
+    domains["lower"][1:], domains["upper"][1:] = network.lower, network.upper
+    return Domains(domains, np.zeros(0, bool))
+
+
+def narrowed_domains(network: Network) -> Domains:
+    """The declared domains, narrowed by the hard rules unless these contradict each other."""
+    declared = declared_domains(network)
+    if not len(network.hard):
+        return declared
+    domains, tours = declared.records, {}
+    for gate in hard_nodes(network, CIRCUIT):
+        if (tour := _tour(network.circuit, gate)) is not None:
+            tours[2 * int(gate)] = tour
+            domains["lower"][tour.variables] = np.maximum(domains["lower"][tour.variables], -tour.offset)
+            domains["upper"][tour.variables] = np.minimum(domains["upper"][tour.variables], tour.size - 1 - tour.offset)
+    literals, sizes, members = _distinct_variables(network, tours)
+    allowed = _apply_unary_rules(network, domains, members)
+    crossing = _propagate(domains, allowed, sizes, members)
     if not _tighten(domains, allowed):
-        return find_domains(circuit, hard[:0])
-    chosen, room = _choose_permutations(domains, sizes, members)
-    return Domains(domains, allowed, room, counts[chosen], puzzle)
+        return declared_domains(network)
+    chosen, room = _choose_permutations(domains, sizes, members, len(tours))
+    return Domains(domains, allowed, room, tuple(literals[chosen].tolist()), tuple(tours.values()), crossing)

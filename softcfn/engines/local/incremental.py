@@ -1,4 +1,4 @@
-"""Trying a move: push the changes through the nodes in order of depth, then keep them or take them back."""
+"""Incremental evaluation: push a move's changes through the nodes in order of depth, then commit or undo them."""
 
 from typing import Any
 
@@ -10,8 +10,10 @@ from softcfn.engines.local.layout import (
     COUNT,
     ENTRY,
     EQUALS,
+    FRESH_SUM,
     GREATEST,
     HINGE,
+    MACHINE,
     PREDICATE,
     PRODUCT,
     TABULATED,
@@ -21,14 +23,10 @@ from softcfn.engines.local.layout import (
 )
 from softcfn.engines.local.native import call_back, lowest_bit
 from softcfn.engines.local.randomness import mixed
+from softcfn.engines.local.rules import input_value, rule_value
+from softcfn.engines.local.tuning import MEMO_SIZE, PREDICATE_WORK
 
-_PREDICATE_WORK = 100  # a call of Python, in visits to a node
-
-
-@inner_kernel
-def input_value(s: State, position: int) -> float:
-    own = s.inputs[position]
-    return own.scale * s.nodes[own.source].value + own.offset
+_LEAST_VIOLATION = 1e-9  # that a broken rule has, and by which one must fall to count as less
 
 
 @inner_kernel
@@ -46,90 +44,93 @@ def _of_total(s: State, node: Any) -> float:
 
 
 @inner_kernel
-def _ask(s: State, number: int, first: int, last: int) -> float:
+def _verdict(s: State, number: int, first: int, last: int) -> float:
     """A predicate's verdict. The memo holds hashes of the arguments, with the verdict in the lowest bit."""
     run, key = s.run[0], mixed(number + 1)
     for position in range(first, last):
         s.scratch[position - first] = int(input_value(s, position))
         key = mixed(key + s.scratch[position - first] + 1)
-    slot = (key >> 2) & run.memo_mask
+    slot = (key >> 2) & (MEMO_SIZE - 1)
     if s.memo[slot] | 1 != key | 3:
         s.memo[slot] = ((key | 3) ^ 1) + call_back(run.callback, number, last - first)
-        run.work += _PREDICATE_WORK
+        run.work += PREDICATE_WORK
     return 1.0 if s.memo[slot] & 1 else 0.0
 
 
 @inner_kernel
 def _of_inputs(s: State, index: int) -> float:
-    node, first, last = s.nodes[index], int(s.forms[index].first_input), int(s.forms[index].last_input)
+    node, first, last = s.nodes[index], int(s.specs[index].first_input), int(s.specs[index].last_input)
     if node.kind == CHOICE:
         return input_value(s, first + 1 + int(input_value(s, first)))
+    if node.kind >= MACHINE:
+        return rule_value(s, index)
     s.run[0].work += (last - first) >> 1
     if node.kind == PREDICATE:
-        return _ask(s, int(node.number), first, last)
-    if node.kind == GREATEST:
-        greatest = node.number
+        return _verdict(s, int(node.number), first, last)
+    if node.kind <= FRESH_SUM:
+        result = node.number
         for position in range(first, last):
             value = input_value(s, position)
-            greatest = value if value > greatest else greatest
-        return greatest
+            result = result + value if node.kind == FRESH_SUM else value if value > result else result
+        return result
     left, right = input_value(s, first), input_value(s, first + 1)
     return left * right if node.kind == PRODUCT else left // right
 
 
 @inner_kernel
-def _home(form: Any, value: float) -> int:
-    return mixed(int(value * 64)) & form.mask
+def _home_slot(spec: Any, value: float) -> int:
+    return mixed(int(value * 64)) & spec.mask
 
 
 @inner_kernel
-def _hashed_cell(s: State, form: Any, value: float) -> int:
-    slot = _home(form, value)
-    while s.cells[form.cell + slot].count and s.cells[form.cell + slot].key != value:
-        slot = (slot + 1) & form.mask
-    s.cells[form.cell + slot].key = value
-    return form.cell + slot
+def _hashed_cell(s: State, spec: Any, value: float) -> int:
+    slot = _home_slot(spec, value)
+    while s.cells[spec.cell + slot].count and s.cells[spec.cell + slot].key != value:
+        slot = (slot + 1) & spec.mask
+    s.cells[spec.cell + slot].key = value
+    return spec.cell + slot
 
 
 @inner_kernel
-def cell_of(s: State, form: Any, value: float) -> int:
-    return _hashed_cell(s, form, value) if form.mask else form.cell + int(value)
+def cell_of(s: State, spec: Any, value: float) -> int:
+    return _hashed_cell(s, spec, value) if spec.mask else spec.cell + int(value)
 
 
 @inner_kernel
-def _close_gap(s: State, form: Any, cell: int) -> None:
-    """Move entries of a hash table back, so that an emptied cell hides none."""
-    gap = cell - form.cell
-    slot = (gap + 1) & form.mask
-    while s.cells[form.cell + slot].count:
-        entry, empty = s.cells[form.cell + slot], s.cells[form.cell + gap]
-        if (slot - _home(form, entry.key)) & form.mask >= (slot - gap) & form.mask:
+def _close_gap(s: State, spec: Any, cell: int) -> None:
+    """Backward-shift deletion for linear probing: move entries back, so that an emptied cell hides none."""
+    gap = cell - spec.cell
+    slot = (gap + 1) & spec.mask
+    while s.cells[spec.cell + slot].count:
+        entry, empty = s.cells[spec.cell + slot], s.cells[spec.cell + gap]
+        if (slot - _home_slot(spec, entry.key)) & spec.mask >= (slot - gap) & spec.mask:
             empty.key, empty.count, entry.count, gap = entry.key, entry.count, 0, slot
-        slot = (slot + 1) & form.mask
+        slot = (slot + 1) & spec.mask
 
 
 @inner_kernel
 def _recount(s: State, link: Any, old: float, new: float) -> int:
     """Move one input of a count between cells. Returns the change in the number of distinct values."""
-    own, form, change = s.inputs[int(link.weight)], s.forms[link.target], 0
-    cell = cell_of(s, form, own.scale * old + own.offset)
+    entry, spec, change = s.inputs[int(link.weight)], s.specs[link.target], 0
+    cell = cell_of(s, spec, entry.scale * old + entry.offset)
     s.cells[cell].count -= 1
     if s.cells[cell].count:
-        s.run[0].delta -= s.cells[cell].pressure
+        s.run[0].delta -= s.cells[cell].penalty
     else:
         change = -1
-        if form.mask:
-            _close_gap(s, form, cell)
-    entered = s.cells[cell_of(s, form, own.scale * new + own.offset)]
+        if spec.mask:
+            _close_gap(s, spec, cell)
+    entered = s.cells[cell_of(s, spec, entry.scale * new + entry.offset)]
     entered.count += 1
     if entered.count == 1:
         return change + 1
-    s.run[0].delta += entered.pressure
+    s.run[0].delta += entered.penalty
     return change
 
 
 @inner_kernel
 def _touch(s: State, index: int) -> None:
+    """Put a node on the trail, with what ``undo`` must restore."""
     node, run = s.nodes[index], s.run[0]
     if not node.touched:
         node.touched, node.old_value, node.old_total = 1, node.value, node.total
@@ -143,7 +144,7 @@ def _enqueue(s: State, index: int, level: int) -> None:
     if not node.queued:
         node.queued, node.next, s.heads[level] = 1, s.heads[level], index
         s.depths[level >> 6] |= 1 << (level & 63)
-        s.run[0].pending += 1
+        s.run[0].queued_count += 1
 
 
 @inner_kernel
@@ -161,18 +162,18 @@ def _adjust(s: State, index: int, level: int, change: float) -> None:
 
 
 @inner_kernel
-def _tell_tables(s: State, index: int, old: float, new: float) -> None:
-    form = s.forms[index]
-    for position in range(s.nodes[index].last_link, form.last_count):
+def _update_counts_and_tests(s: State, index: int, old: float, new: float) -> None:
+    spec = s.specs[index]
+    for position in range(s.nodes[index].last_link, spec.last_count):
         link = s.links[position]
         change = _recount(s, link, old, new)
         if change:
             _adjust(s, int(link.target), int(link.level), float(change))
-    s.run[0].work += 2 * (form.last_count - s.nodes[index].last_link + form.indexed)
-    for side in range(2 * form.indexed):
-        test = int(s.tests[form.index + int(new if side else old)])
+    s.run[0].work += 2 * (spec.last_count - s.nodes[index].last_link + spec.indexed)
+    for side in range(2 * spec.indexed):
+        test = int(s.tests[spec.index + int(new if side else old)])
         if test:  # its total is only right when it passes, and otherwise just differs from its number
-            _adjust(s, test, form.level + 1, s.nodes[test].number + (1 - side) - s.nodes[test].total)
+            _adjust(s, test, spec.level + 1, s.nodes[test].number + (1 - side) - s.nodes[test].total)
 
 
 @inner_kernel
@@ -186,10 +187,10 @@ def assign(s: State, variable: int, value: float) -> None:
 
 
 @inner_kernel
-def settle(s: State) -> None:
+def propagate(s: State) -> None:
     """Bring every node up to date with the assignments made, adding the change in guiding cost to ``run.delta``."""
     run, word = s.run[0], 0
-    while run.pending:
+    while run.queued_count:
         while not s.depths[word]:
             word += 1
         level = 64 * word + lowest_bit(s.depths[word])
@@ -198,7 +199,7 @@ def settle(s: State) -> None:
         while following:
             index, node = following, s.nodes[following]
             following, node.queued = int(node.next), 0
-            run.pending -= 1
+            run.queued_count -= 1
             old, new = node.value, _of_total(s, node) if node.kind <= ENTRY else _of_inputs(s, index)
             if new == old:
                 continue
@@ -211,13 +212,13 @@ def settle(s: State) -> None:
                 if target.kind <= ENTRY:
                     _adjust(s, int(link.target), int(link.level), link.weight * (new - old))
                     continue
-                own = s.inputs[int(link.weight)]
-                before, after = own.scale * old + own.offset, own.scale * new + own.offset
+                entry = s.inputs[int(link.weight)]
+                before, after = entry.scale * old + entry.offset, entry.scale * new + entry.offset
                 if target.kind != GREATEST or before >= target.value or after > target.value:
                     _touch(s, int(link.target))
                     _enqueue(s, int(link.target), int(link.level))
             if node.readers == TABULATED:
-                _tell_tables(s, index, old, new)
+                _update_counts_and_tests(s, index, old, new)
 
 
 @inner_kernel
@@ -227,7 +228,7 @@ def undo(s: State) -> None:
         index = int(s.trail[place])
         node = s.nodes[index]
         if node.readers == TABULATED and node.value != node.old_value:
-            for position in range(node.last_link, s.forms[index].last_count):
+            for position in range(node.last_link, s.specs[index].last_count):
                 _recount(s, s.links[position], node.value, node.old_value)
         node.touched, node.value, node.total = 0, node.old_value, node.old_total
         if node.kind == VARIABLE and s.domains[index].group:
@@ -236,12 +237,12 @@ def undo(s: State) -> None:
 
 
 @inner_kernel
-def _account(s: State, index: int, change: float) -> None:
+def _account(s: State, index: int, old: float) -> None:
     """Book a node's change of value in the violation, the list of broken terms, and the costs."""
-    run, form, mark = s.run[0], s.forms[index], s.marks[index]
-    if form.hard:
-        run.violation += form.hard * change
-        if s.nodes[index].value != form.kept:
+    run, spec, mark, new = s.run[0], s.specs[index], s.marks[index], s.nodes[index].value
+    if spec.hard:
+        run.violation += spec.hard * (new - old)
+        if new != spec.kept:
             if not mark.place:
                 s.broken[run.broken_count] = index
                 run.broken_count += 1
@@ -251,37 +252,61 @@ def _account(s: State, index: int, change: float) -> None:
             last = s.broken[run.broken_count]
             s.broken[mark.place - 1], s.marks[last].place = last, mark.place
             mark.place = 0
-    for level in range(run.level_count * form.costly):
-        s.levels[level].cost += s.costs[index * run.level_count + level] * change
-    if index < run.variable_count:
-        mark.moved = run.step
-        if not mark.unsaved:
-            mark.unsaved, s.unsaved[run.unsaved_count] = 1, index
-            run.unsaved_count += 1
+    if spec.costly and new != old:
+        run.costing_count += int(old == spec.cheapest) - int(new == spec.cheapest)
+        for priority in range(run.level_count):
+            _add_change(s.levels[priority], s.costs[index * run.level_count + priority], old, new)
+    mark.moved = run.step
+    if not mark.unsaved and (spec.costly or index < run.variable_count):
+        mark.unsaved, s.unsaved[run.unsaved_count] = 1, index
+        run.unsaved_count += 1
+
+
+@inner_kernel
+def _add_change(level: Any, weight: float, old: float, new: float) -> None:
+    if weight:
+        level.excess += weight * (new - old)
+        level.error += level.rounding * (abs(level.excess) + abs(weight) * (abs(new) + abs(old)))
+
+
+@inner_kernel
+def _is_cheaper(s: State) -> bool:
+    """Whether the costs are below those of the best assignment, at the first priority where they differ.
+
+    A huge term that came and went leaves a running sum without its small terms. So where rounding could decide, the
+    sum is taken afresh, over just the terms that differ.
+    """
+    run = s.run[0]
+    for priority in range(run.level_count):
+        level = s.levels[priority]
+        if level.error >= abs(level.excess) and level.error > level.resolution:
+            level.excess = level.error = 0.0
+            run.work += run.unsaved_count
+            for place in range(run.unsaved_count):
+                index = s.unsaved[place]
+                if s.nodes[index].value != s.best[index]:
+                    _add_change(level, s.costs[index * run.level_count + priority], s.best[index], s.nodes[index].value)
+        if abs(level.excess) > level.error:
+            return level.excess < 0
+    return False
 
 
 @inner_kernel
 def _save_if_best(s: State) -> None:
     run = s.run[0]
-    violation = max(run.violation, run.tolerance) if run.broken_count else 0.0
-    if run.halt or (run.broken_count and violation >= run.least_violation - run.tolerance):
+    violation = max(run.violation, _LEAST_VIOLATION) if run.broken_count else 0.0
+    if run.halted or (run.broken_count and violation >= run.least_violation - _LEAST_VIOLATION):
         return
-    if run.least_violation == 0:
-        level = 0
-        while level < run.level_count and abs(s.levels[level].cost - s.levels[level].best) <= s.levels[level].tolerance:
-            level += 1
-        if level == run.level_count or s.levels[level].cost > s.levels[level].best:
-            return
+    if run.least_violation == 0 and run.costing_count and not _is_cheaper(s):
+        return
     run.least_violation = violation
     run.improvements += 1
-    run.finished = violation == 0
-    for level in range(run.level_count):
-        own = s.levels[level]
-        own.best = own.cost
-        run.finished &= own.cost <= own.bound + own.tolerance
+    run.finished = violation == 0 and not run.costing_count
+    for priority in range(run.level_count):
+        s.levels[priority].excess = s.levels[priority].error = 0.0
     for place in range(run.unsaved_count):
-        variable = s.unsaved[place]
-        s.best[variable], s.marks[variable].unsaved = s.nodes[variable].value, 0
+        index = s.unsaved[place]
+        s.best[index], s.marks[index].unsaved = s.nodes[index].value, 0
     run.unsaved_count = 0
 
 
@@ -293,7 +318,7 @@ def commit(s: State) -> None:
         node = s.nodes[index]
         node.touched = 0
         if node.value != node.old_value:
-            _account(s, index, node.value - node.old_value)
+            _account(s, index, node.old_value)
     run.trail_size, run.delta = 0, 0.0
     _save_if_best(s)
 
@@ -302,26 +327,28 @@ def commit(s: State) -> None:
 def evaluate(s: State) -> None:
     """Compute everything afresh from the variables' values, which also clears rounding errors."""
     run = s.run[0]
-    run.violation, run.broken_count = 0.0, 0
-    for level in range(run.level_count):
-        s.levels[level].cost = s.levels[level].constant
+    run.violation, run.broken_count, run.costing_count = 0.0, 0, 0
+    for priority in range(run.level_count):
+        s.levels[priority].excess = s.levels[priority].error = 0.0
     for cell in range(run.cell_count):
         s.cells[cell].count = 0
     for index in range(run.node_count):
-        node, form = s.nodes[index], s.forms[index]
-        node.total = node.value if node.kind == VARIABLE else form.constant
-        for position in range(form.first_input, form.last_input):
+        node, spec = s.nodes[index], s.specs[index]
+        node.total = node.value if node.kind == VARIABLE else spec.constant
+        for position in range(spec.first_input, spec.last_input):
             if node.kind == COUNT:
-                own = s.cells[cell_of(s, form, input_value(s, position))]
-                own.count += 1
-                node.total += own.count == 1
+                entered = s.cells[cell_of(s, spec, input_value(s, position))]
+                entered.count += 1
+                node.total += entered.count == 1
             else:
                 node.total += input_value(s, position)
         node.value = _of_total(s, node) if node.kind <= ENTRY else _of_inputs(s, index)
-        run.work += 2 + form.last_input - form.first_input
-        run.violation -= form.hard * form.kept
+        run.work += 2 + spec.last_input - spec.first_input
+        # Book the node as if it had just come from its value in the best assignment.
+        run.violation += spec.hard * (s.best[index] - spec.kept)
+        run.costing_count += spec.costly * (s.best[index] != spec.cheapest)
         s.marks[index].place = 0
-        _account(s, index, node.value)
+        _account(s, index, s.best[index])
         if node.kind == VARIABLE and s.domains[index].group:
             s.holders[s.domains[index].holder + int(node.value)] = index
     _save_if_best(s)

@@ -1,152 +1,203 @@
 """Everything that the searches of one solve share: the nodes, their weights, the domains and the arrays' shapes."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn.compiler.network import Cost, Network
-from softcfn.engines.local.domains import find_domains
-from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL
-from softcfn.engines.local.lowering import Graph, lower
-from softcfn.engines.local.one_hot import Restated, restate
-from softcfn.gates.kinds import EXACT, IS, LE, Floats, Ints, Records
+from softcfn.engines.incumbent import Point
+from softcfn.engines.local.domains import declared_domains, narrowed_domains
+from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL, LINKED, TOUR
+from softcfn.engines.local.lowering import NodeGraph, lower
+from softcfn.engines.local.one_hot import recode
+from softcfn.engines.local.rules import searched_network
+from softcfn.engines.local.tuning import HUGE_RATIO, MOST_REPAIR_MOVES, PRIORITY_DOMINANCE
+from softcfn.gates.kinds import CIRCUIT, EXACT, HOLDS, IS, LE, Flags, Floats, Ints, Records, gate_of, is_negated
 
-_ROUNDING = 1e-14
-_DOMINANCE = 16  # of a priority's least weight over the greatest step of the next
-_MOST_OPTIONS = 48
+_ROUNDING = 1e-14  # of an addition, relative to its operands, which may have errors of their own
+_RESOLUTION = 1e-9  # of a priority's least weight
 
 
-def _weights(graph: Graph, costs: list[Cost]) -> tuple[Floats, Floats]:
-    """The costs restated on the nodes: a row of weights and a constant for each."""
-    weights, constants, first = np.zeros((len(costs), len(graph.nodes))), np.zeros(len(costs)), 0
+def _weights(graph: NodeGraph, costs: list[Cost]) -> Floats:
+    """The costs restated on the nodes, a row each. Their gates are the graph's roots, in order."""
+    weights, first = np.zeros((len(costs), len(graph.nodes))), 0
     for row, cost in enumerate(costs):
-        own = slice(first, first := first + len(cost.gates))
-        weights[row] = np.bincount(graph.roots[own], cost.weights * graph.scales[own], len(graph.nodes))
-        constants[row] = cost.constant + cost.weights @ graph.offsets[own]
-    return weights, constants
+        roots = slice(first, first := first + len(cost.gates))
+        weights[row] = np.bincount(graph.roots[roots], cost.weights * graph.scales[roots], len(graph.nodes))
+    return weights
 
 
-def _least(weights: Floats, forms: Records) -> Floats:
+def _cheapest(weights: Floats, specs: Records) -> Floats:
     """The value at which each node costs least."""
-    return np.where(weights > 0, forms["lower"], np.where(weights < 0, forms["upper"], 0))
+    return np.where(weights > 0, specs["lower"], np.where(weights < 0, specs["upper"], 0))
 
 
-def _violation(model: Restated, permutations: Ints) -> Cost:
-    """The violation without the terms that the moves keep at their least."""
-    if not len(permutations):
-        return model.violation
-    gates, (terms, weights, constant) = model.circuit.gates, model.violation
-    is_kept = np.zeros(len(gates), bool)
-    is_kept[permutations] = True
+def _open_violation(network: Network, permutations: Ints) -> Cost:
+    """The violation without the terms that stay at their least while the variables of these literals are distinct."""
+    violation, gates, operands = network.violation, network.circuit.gates, network.circuit.edges["literal"]
+    assert violation is not None
+    tests = gate_of(permutations)[gates["op"][gate_of(permutations)] != CIRCUIT]
+    if not len(tests):
+        return violation
+    is_full = np.zeros(len(gates), bool)  # the counts of distinct values
+    is_full[gate_of(operands[gates["start"][tests]])] = True
+    terms, weights = violation.gates, violation.weights
     is_test = (gates["op"][terms] == IS) | (gates["op"][terms] == LE)
     subjects = terms.copy()
-    subjects[is_test] = model.circuit.edges["literal"][gates["start"][terms[is_test]]] >> 1
-    kept = is_kept[subjects]
+    subjects[is_test] = gate_of(operands[gates["start"][terms[is_test]]])
+    kept = is_full[subjects]
     values = np.where(is_test, gates["op"][terms] == IS, gates["upper"][terms])
-    return Cost(terms[~kept], weights[~kept], constant + weights[kept] @ values[kept])
+    return Cost(terms[~kept], weights[~kept], violation.constant + weights[kept] @ values[kept])
 
 
-def _lowered(model: Restated, violation: Cost) -> tuple[Graph, Floats, Floats]:
-    """The graph, with the weights and constants of the costs and then the violation.
+def _lowered(network: Network, violation: Cost) -> tuple[NodeGraph, Floats]:
+    """The graph, with the weights of the costs and then of the violation.
 
     A hard term counts as kept at its least. Where terms offset each other, broken literals are counted instead.
     """
-    costs = [*model.costs, violation]
-    graph = lower(model.circuit, np.concatenate([cost.gates for cost in costs]))
-    weights, constants = _weights(graph, costs)
-    least = weights[-1] * _least(weights[-1], graph.forms)
-    if constants[-1] + least.sum() < -1e-12 * np.abs(least).sum():
-        hard = model.hard[model.hard > 1]
-        return _lowered(model, Cost(hard >> 1, np.where(hard & 1, 1.0, -1.0), len(hard)))
-    return graph, weights, constants
+    costs = [*network.costs, violation]
+    graph = lower(network.circuit, np.concatenate([cost.gates for cost in costs]))
+    weights = _weights(graph, costs)
+    constant = violation.constant + violation.weights @ graph.offsets[len(graph.roots) - len(violation.gates) :]
+    least = weights[-1] * _cheapest(weights[-1], graph.specs)
+    if constant + least.sum() < -1e-12 * np.abs(least).sum():
+        hard = network.hard[gate_of(network.hard) > 0]
+        return _lowered(network, Cost(gate_of(hard), np.where(is_negated(hard), 1.0, -1.0), len(hard)))
+    return graph, weights
 
 
 class Landscape:
-    """``structured=False`` leaves the domains as declared and looks for no permutation."""
+    """``structured=False`` leaves the domains as declared and looks for no permutation.
 
-    def __init__(self, network: Network, *, structured: bool = True) -> None:
-        self.network, self.model = network, restate(network)
-        model = self.model
-        self.domains = find_domains(model.circuit, model.hard if structured else model.hard[:0])
-        graph, weights, constants = _lowered(model, _violation(model, self.domains.permutations))
-        self.graph = graph
-        forms, domains, self.costs = graph.forms, self.domains.records, weights[:-1]
-        forms["hard"], forms["kept"] = weights[-1], _least(weights[-1], forms)
-        count = len(domains)
-        forms["lower"][:count], forms["upper"][:count] = domains["lower"], domains["upper"]
-        forms["costly"] = self.costs.any(0)
-        domains["ordered"] = model.ordered
-        self.is_whole = bool(model.circuit.gates["integer"].all())
-        self.levels = self._levels(constants[:-1])
-        forms["soft"] = self._guide()
+    ``network`` is over the search's variables, and ``coding`` translates between these and the given ones.
+    """
+
+    def __init__(self, given: Network, *, structured: bool = True) -> None:
+        self.network, self.coding = recode(searched_network(given))
+        self.given, network = given, self.network
+        checkpoint()
+        self.domains = narrowed_domains(network) if structured else declared_domains(network)
+        graph, weights = _lowered(network, _open_violation(network, np.array(self.domains.permutations, np.int64)))
+        checkpoint()
+        self.graph, self.costs = graph, weights[:-1]
+        specs, domains, count = graph.specs, self.domains.records, len(self.domains.records)
+        specs["hard"], specs["kept"] = weights[-1], _cheapest(weights[-1], specs)
+        specs["lower"][:count], specs["upper"][:count] = domains["lower"], domains["upper"]
+        domains["ordered"] = self.coding.ordered
+        self.is_whole = bool(network.circuit.gates["integer"].all())
+        self.levels = self._levels()
+        self._describe_soft_terms()
         is_free = domains["lower"] < domains["upper"]
         self.has_choice = bool(np.count_nonzero(is_free))
         is_free &= (graph.nodes["readers"] != 0)[:count] | weights[:, :count].any(0) | (domains["group"] != 0)
-        self.free, self.hard, self.soft = (own.nonzero()[0] for own in (is_free, weights[-1], forms["soft"]))
+        self.free, self.hard, self.soft = (flags.nonzero()[0] for flags in (is_free, weights[-1], specs["soft"]))
         self.terms = np.concatenate([self.free, self.hard, self.soft])
         self.widths = self.domains.sizes()[self.free] - 1
-        self.couplings = self.soft[forms["options"][self.soft] > 1]  # the soft terms on several variables
+        self.couplings = self.soft[specs["reach"][self.soft] > 1]  # the soft terms on several variables
+        checkpoint()
         self._describe_hard_terms()
+        self._attach_tours()
         self.grid = self._place_arrays()
 
-    def is_unbeatable(self, gate_values: Floats) -> bool:
-        """Whether a feasible assignment, given by the values of the network's gates, has every term at its least."""
+    def _cheapest_gates(self) -> Iterator[tuple[Cost, Floats, Flags]]:
+        """Each cost, the values of its gates that make it least, and which of them matter."""
         graph, first = self.graph, 0
         for cost, weights in zip(self.network.costs, self.costs, strict=True):
-            own = slice(first, first := first + len(cost.gates))
-            nodes, scales = graph.roots[own], graph.scales[own]
-            least = scales * _least(weights[nodes], graph.forms.take(nodes)) + graph.offsets[own]
-            if self.has_choice and np.count_nonzero((gate_values[cost.gates] != least) & (weights[nodes] != 0)):
-                return False
-        return True
+            roots = slice(first, first := first + len(cost.gates))
+            nodes = graph.roots[roots]
+            cheapest = _cheapest(weights, graph.specs)[nodes]
+            yield cost, graph.scales[roots] * cheapest + graph.offsets[roots], weights[nodes] != 0
 
-    def _levels(self, constants: Floats) -> Records:
-        forms, levels = self.graph.forms, np.zeros(len(constants), LEVEL)
-        levels["constant"] = levels["bound"] = constants
+    def bounds(self) -> tuple[float, ...]:
+        values, bounds = np.zeros(len(self.network.circuit.gates)), []
+        for cost, cheapest, _ in self._cheapest_gates():
+            values[cost.gates] = cheapest
+            bounds.append(cost.value(values))
+        return tuple(bounds)
+
+    def is_unbeatable(self, best: Point) -> bool:
+        """Whether an assignment is the only one, or has every term at its least by the network's own evaluator."""
+        if not self.has_choice or not self.costs.any():
+            return True
+        values = best.gate_values
+        if self.network is not self.given:
+            self.coding.encode(best.assignment.astype(float), variables := np.zeros(len(self.domains.records)))
+            values = self.network.gate_values(variables[1:].astype(np.int64))
+        return all((values[cost.gates] == least)[matters].all() for cost, least, matters in self._cheapest_gates())
+
+    def _levels(self) -> Records:
+        """Sums of whole numbers that stay small are exact, and need no bound on their rounding."""
+        specs, levels = self.graph.specs, np.zeros(len(self.costs), LEVEL)
         for level, weights in zip(levels, self.costs, strict=True):
             if len(terms := weights.nonzero()[0]):
-                own, weights = forms.take(terms), weights[terms]
-                level["bound"] += weights @ _least(weights, own)
-                size = np.abs(weights) @ np.maximum(-own["lower"], own["upper"]) + abs(level["constant"])
-                exact = size < EXACT and self.is_whole and not np.count_nonzero(weights % 1)
-                level["tolerance"] = 0.0 if exact else _ROUNDING * size
+                sizes = np.abs(weights[terms])
+                total = sizes @ np.maximum(-specs["lower"][terms], specs["upper"][terms])
+                if not self.is_whole or 2 * total >= EXACT or np.count_nonzero(sizes % 1):
+                    level["rounding"], level["resolution"] = _ROUNDING, _RESOLUTION * min(sizes.min(), 1)
         return levels
 
-    def _guide(self) -> Floats:
-        """One weight per node, in which each priority outweighs the next for most moves."""
-        guide, spans = self.costs[-1], self.graph.forms["upper"] - self.graph.forms["lower"]
+    def _describe_soft_terms(self) -> None:
+        """Where each term is cheapest, and one weight for it, in which each priority outweighs the next."""
+        specs, readers = self.graph.specs, self.graph.nodes["readers"]
+        guide, spans = self.costs[-1], specs["upper"] - specs["lower"]
+        rises, falls = (self.costs > 0).any(0), (self.costs < 0).any(0)
+        specs["costly"], specs["cheapest"] = rises | falls, np.where(rises, specs["lower"], specs["upper"])
+        specs["cheapest"][rises & falls & (spans > 0)] = np.nan  # two priorities pull it apart
         for weights in self.costs[-2::-1]:
             if len(terms := weights.nonzero()[0]):
                 step = np.max(np.abs(guide) * spans) or 1.0
                 least = np.min(np.abs(weights[terms]) * np.clip(spans[terms], 1e-9, 1))
-                guide = guide + weights * (_DOMINANCE * step / least)
+                guide = guide + weights * (PRIORITY_DOMINANCE * step / least)
                 guide /= np.abs(guide).max()
-        return guide
+        specs["soft"], sizes = guide, np.abs(guide)
+        # A huge term waits for all its inputs, or a passing value of it would round the rest of a move's change away.
+        huge = sizes / HUGE_RATIO > sizes.min(where=sizes > 0, initial=np.inf)
+        readers[huge] = np.maximum(readers[huge], LINKED)
 
     def _describe_hard_terms(self) -> None:
         """How large a step in each term is, and how many moves a repair should try for it."""
-        nodes, forms, inputs = self.graph.nodes, self.graph.forms, self.graph.inputs
-        kinds, arity = nodes["kind"], forms["last_input"] - forms["first_input"]
+        nodes, specs, inputs = self.graph.nodes, self.graph.specs, self.graph.inputs
+        kinds, arity = nodes["kind"], specs["last_input"] - specs["first_input"]
         scales = np.bincount(inputs["target"], np.abs(inputs["scale"]), len(nodes)) / np.maximum(arity, 1)
         linear = (kinds == HINGE) | (kinds == ABSOLUTE)
-        forms["unit"] = np.abs(forms["hard"]) * np.where(linear & (scales > 0), scales, 1)
-        choices = math.ceil(np.minimum(self.widths, _MOST_OPTIONS).sum() / max(len(self.widths), 1))
-        reach = np.where(kinds == COUNT, 2, np.maximum(forms["options"], 1))
-        forms["options"] = np.clip(reach * 2 * choices, 4, _MOST_OPTIONS)
+        specs["unit"] = np.abs(specs["hard"]) * np.where(linear & (scales > 0), scales, 1)
+        choices = math.ceil(np.minimum(self.widths, MOST_REPAIR_MOVES).sum() / max(len(self.widths), 1))
+        reach = np.where(kinds == COUNT, 2, np.maximum(specs["reach"], 1))
+        specs["repair_moves"] = np.clip(reach * 2 * choices, 4, MOST_REPAIR_MOVES)
+
+    def _attach_tours(self) -> None:
+        """Tell the variables of each hard tour which term watches it, so that they get the moves that keep it whole."""
+        if not self.domains.tours:
+            return
+        nodes, specs, domains = self.graph.nodes, self.graph.specs, self.domains.records
+        tours = {tour.variables.tobytes(): tour for tour in self.domains.tours if tour.size > 2}
+        for node in self.hard[nodes["kind"][self.hard] == TOUR]:
+            inputs = self.graph.inputs[specs["first_input"][node] : specs["last_input"][node]]
+            stops = inputs["source"].nonzero()[0]
+            tour = tours.get(inputs["source"][stops].astype(np.int64).tobytes())
+            if tour is None or specs["kept"][node] != (nodes["number"][node] == HOLDS):
+                continue
+            groups = domains["group"][tour.variables]
+            is_same = (inputs["scale"][stops] == 1).all() and (inputs["offset"][stops] == tour.offset).all()
+            if is_same and (groups == groups[0]).all():  # a tour move permutes the values, which keeps their group
+                domains["tour"][tour.variables], domains["stop"][tour.variables] = node, stops
 
     def _place_arrays(self) -> Ints:
         """List each declared array as rows and columns of the search's variables."""
-        domains, model, parts, corner = self.domains.records, self.model, [np.zeros(0, np.int64)], 0
+        domains, coding, parts, corner = self.domains.records, self.coding, [np.zeros(0, np.int64)], 0
         for variable in self.network.problem.variables.values():
-            cells = model.carrier[variable.cells]
+            cells = coding.carrier[variable.cells]
             if len(cells) < 2 or len(cells) < variable.array.size:
                 continue
+            checkpoint()
             cells = cells.reshape(variable.array.shape).squeeze()
-            if model.position[variable.first] >= 0:
+            if coding.position[variable.first] >= 0:  # an axis along a one-hot group is one variable
                 axes = [axis for axis in range(cells.ndim) if (cells == cells.take([0], axis)).all()]
                 cells = cells[tuple(0 if axis in axes else slice(None) for axis in range(cells.ndim))]
             flat = cells.ravel()
-            if len(flat) < 2 or (np.count_nonzero(model.position[variable.cells] >= 0) and _repeats(flat)):
+            if len(flat) < 2 or (np.count_nonzero(coding.position[variable.cells] >= 0) and _repeats(flat)):
                 continue
             columns = cells.shape[-1]
             domains["corner"][flat], domains["columns"][flat] = corner, columns

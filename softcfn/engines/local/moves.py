@@ -1,16 +1,17 @@
-"""The moves. Each is staged as a list of assignments, and keeps the domains and the permutations."""
+"""The moves. Each is staged as a list of assignments that keeps the domains, the permutations and the whole tours.
+
+``try_move`` is where a move that follows a rule's structure is chosen in place of the general ones.
+"""
 
 import math
 
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.blame import blame, is_allowed
-from softcfn.engines.local.incremental import assign, settle
+from softcfn.engines.local.incremental import assign, propagate
 from softcfn.engines.local.layout import CHAIN, EXCHANGE, FILL, REVERSE, ROTATE, SWAP, State
 from softcfn.engines.local.randomness import below, uniform
-
-_LONGEST_CHAIN = 12
-_SHORT_RUN, _LONG_RUN = 6, 100
-_LONGEST_PATH_SEARCH = 64  # variables
+from softcfn.engines.local.rules import input_value
+from softcfn.engines.local.tuning import LONG_RUN, LONGEST_CHAIN, LONGEST_PATH_SEARCH, SHORT_RUN
 
 
 @inner_kernel
@@ -19,7 +20,7 @@ def _value(s: State, variable: int) -> int:
 
 
 @inner_kernel
-def _size(s: State, most: int) -> int:
+def _log_uniform(s: State, most: int) -> int:
     """A number from 1 to ``most``, with every order of magnitude as likely."""
     return min(int(math.exp(uniform(s.run[0]) * math.log(most + 1.0))), most)
 
@@ -32,10 +33,10 @@ def new_value(s: State, variable: int, step: int) -> int:
     if width == 1:
         return domain.lower + domain.upper - current
     if step and domain.ordered and not below(run, 3):
-        step = _size(s, abs(step)) * (1 if step > 0 else -1)
+        step = _log_uniform(s, abs(step)) * (1 if step > 0 else -1)
     while True:
         if not step and domain.ordered and width > 8 and below(run, 2):
-            step = _size(s, width) * (2 * below(run, 2) - 1)
+            step = _log_uniform(s, width) * (2 * below(run, 2) - 1)
         if step:
             value = min(max(current + step, domain.lower), domain.upper)
         else:
@@ -49,7 +50,7 @@ def new_value(s: State, variable: int, step: int) -> int:
 @inner_kernel
 def _stage(s: State, variable: int, value: int) -> None:
     run = s.run[0]
-    if run.staged_count == run.staged_limit or not is_allowed(s, variable, value):
+    if run.staged_count == run.variable_count or not is_allowed(s, variable, value):
         run.refused = 1
     elif value != s.nodes[variable].value:
         entry = s.staged[run.staged_count]
@@ -71,14 +72,14 @@ def holder_of(s: State, variable: int, value: int) -> int:
 
 
 @inner_kernel
-def stage_path(s: State, variable: int, leaving: int, limit: int) -> None:
-    """Find a value of its permutation for ``variable``, by the shortest path of members that each take the next one's.
+def stage_augmenting_path(s: State, variable: int, leaving: int, limit: int) -> None:
+    """Find a value of its permutation for ``variable``, as in bipartite matching, by breadth-first search.
 
-    The path ends at a value that nobody has, or at that of the member ``leaving``.
+    Each member on the path takes the next one's value. It ends at a free value, or at that of the member ``leaving``.
     """
     run, size, done = s.run[0], 1, 0
-    run.searches += 1
-    s.scratch[0], s.marks[variable].parent, s.marks[variable].seen = variable, 0, run.searches
+    run.stamp += 1
+    s.scratch[0], s.marks[variable].parent, s.marks[variable].seen = variable, 0, run.stamp
     while done < min(size, limit):
         member = s.scratch[done]
         done += 1
@@ -96,20 +97,21 @@ def stage_path(s: State, variable: int, leaving: int, limit: int) -> None:
                     _stage(s, member, value)
                     member, value = int(s.marks[member].parent), _value(s, member)
                 return
-            if s.marks[holder].seen != run.searches:
-                s.scratch[size], s.marks[holder].parent, s.marks[holder].seen = holder, member, run.searches
+            if s.marks[holder].seen != run.stamp:
+                s.scratch[size], s.marks[holder].parent, s.marks[holder].seen = holder, member, run.stamp
                 size += 1
     run.refused = 1
 
 
 @inner_kernel
 def _stage_change(s: State, variable: int, value: int) -> None:
+    """Give a variable a value. In a permutation that is a swap, or a longer cycle if a domain forbids the swap."""
     _stage(s, variable, value)
     holder = holder_of(s, variable, value) if s.domains[variable].group else 0
     if holder and is_allowed(s, holder, _value(s, variable)):
         _stage(s, holder, _value(s, variable))
     elif holder:
-        stage_path(s, holder, variable, _LONGEST_PATH_SEARCH)
+        stage_augmenting_path(s, holder, variable, LONGEST_PATH_SEARCH)
 
 
 @inner_kernel
@@ -120,10 +122,10 @@ def _stage_block(s: State, kind: int, variable: int, value: int) -> None:
     line, lines, line_stride = int(domain.row), int(domain.rows), length
     if lines > 1 and (length == 1 or not below(run, 4)):
         place, length, stride, line, lines, line_stride = line, lines, line_stride, place, length, stride
-    longest = length - 1 if below(run, length) < _LONG_RUN else _LONG_RUN  # rarely more, which is costly
-    size = (
-        1 if kind == SWAP else 1 + _size(s, longest if domain.group or not below(run, 4) else min(longest, _SHORT_RUN))
-    )
+    longest = length - 1 if below(run, length) < LONG_RUN else LONG_RUN  # rarely more, which is costly
+    size = 1
+    if kind != SWAP:
+        size += _log_uniform(s, longest if domain.group or not below(run, 4) else min(longest, SHORT_RUN))
     first = min(max(place - below(run, size), 0), length - size)
     if kind == REVERSE or kind == ROTATE:
         first = max(place - size + 1, 0) if below(run, 2) else min(place, length - size)
@@ -131,7 +133,7 @@ def _stage_block(s: State, kind: int, variable: int, value: int) -> None:
     if kind == EXCHANGE:
         shift = (below(run, lines) - line) * line_stride
     elif kind == ROTATE:
-        shift = _size(s, min(size - 1, 3))
+        shift = _log_uniform(s, min(size - 1, 3))
         shift = shift if below(run, 2) else size - shift
     elif kind != FILL and kind != REVERSE:
         for _ in range(4):
@@ -158,26 +160,58 @@ def _stage_block(s: State, kind: int, variable: int, value: int) -> None:
 
 
 @inner_kernel
-def apply_staged(s: State, first: int, last: int) -> None:
-    for place in range(first, last):
-        assign(s, s.staged[place].variable, s.staged[place].value)
-    settle(s)
+def _stage_arc(s: State, first: int, origin: int, target: int) -> None:
+    """Make ``target`` the successor of ``origin``, in the tour whose inputs begin at ``first``."""
+    entry = s.inputs[first + origin]
+    _stage(s, int(entry.source), target - int(entry.offset))
 
 
 @inner_kernel
-def _stage_repair(s: State, released: int) -> None:
-    """Stage a change for a hard term that the move under trial has made worse. It may take the value just given up."""
+def _stage_tour_move(s: State, variable: int, reverses: bool) -> None:
+    """Reverse the path that follows the variable's position (2-opt), or exchange it with the next path (or-opt).
+
+    a -> b ... c -> d ... e -> f   becomes   a -> c ... b -> d   or   a -> d ... e -> b ... c -> f
+    """
+    spec, a = s.specs[s.domains[variable].tour], int(s.domains[variable].stop)
+    first, others = int(spec.first_input), spec.last_input - spec.first_input - 1
+    length = _log_uniform(s, others - 1) + reverses
+    b = c = int(input_value(s, first + a))
+    for _ in range(length - 1):
+        previous, c = c, int(input_value(s, first + c))
+        if reverses:
+            _stage_arc(s, first, c, previous)
+    d = e = int(input_value(s, first + c))
+    second_length = 0 if reverses else _log_uniform(s, others - length)
+    for _ in range(second_length - 1):
+        e = int(input_value(s, first + e))
+    _stage_arc(s, first, a, c if reverses else d)
+    _stage_arc(s, first, b if reverses else e, d if reverses else b)
+    if not reverses:
+        _stage_arc(s, first, c, int(input_value(s, first + e)))
+    s.run[0].work += length + second_length
+
+
+@inner_kernel
+def apply_staged(s: State, first: int, last: int) -> None:
+    for place in range(first, last):
+        assign(s, s.staged[place].variable, s.staged[place].value)
+    propagate(s)
+
+
+@inner_kernel
+def _extend_chain(s: State, released: int) -> None:
+    """A link of an ejection chain: mend a hard term that the move has made worse, perhaps with the value given up."""
     run, term, found = s.run[0], 0, 0
     for place in range(run.trail_size):
         index = int(s.trail[place])
-        if s.forms[index].hard * (s.nodes[index].value - s.nodes[index].old_value) > 0:
+        if s.specs[index].hard * (s.nodes[index].value - s.nodes[index].old_value) > 0:
             found += 1
             term = index if found == 1 or not below(run, found) else term
     run.work += run.trail_size >> 1
-    variable = blame(s, term, s.forms[term].kept - s.nodes[term].value, True) if term else 0
+    variable = blame(s, term, s.specs[term].kept - s.nodes[term].value, True) if term else 0
     if variable and not s.nodes[variable].touched:
-        takes = not run.wanted and released != _value(s, variable) and is_allowed(s, variable, released)
-        _stage_change(s, variable, released if takes and below(run, 4) else new_value(s, variable, run.wanted))
+        takes = not run.wanted_step and released != _value(s, variable) and is_allowed(s, variable, released)
+        _stage_change(s, variable, released if takes and below(run, 4) else new_value(s, variable, run.wanted_step))
 
 
 @inner_kernel
@@ -186,18 +220,26 @@ def try_move(s: State, kind: int, variable: int, step: int) -> bool:
     run, done = s.run[0], 0
     run.staged_count, run.refused = 0, 0
     run.work += 12
-    value = new_value(s, variable, step)
-    if kind <= CHAIN or s.domains[variable].rows * s.domains[variable].columns <= 1:
+    value, domain = new_value(s, variable, step), s.domains[variable]
+    if domain.tour and not s.marks[domain.tour].place:  # the tour is whole
+        _stage_tour_move(s, variable, kind == REVERSE or kind == SWAP)
+        if not run.refused:
+            run.kept_tour = domain.tour
+            apply_staged(s, 0, run.staged_count)
+            run.kept_tour = 0
+            return run.staged_count > 0
+        run.staged_count, run.refused = 0, 0  # an arc is forbidden; the way to other tours may lead through subtours
+    if kind <= CHAIN or domain.rows * domain.columns <= 1:
         _stage_change(s, variable, value)
     else:
         _stage_block(s, kind, variable, value)
-    for links in range(_size(s, _LONGEST_CHAIN) if kind == CHAIN else 0, -1, -1):
+    for links in range(_log_uniform(s, LONGEST_CHAIN) if kind == CHAIN else 0, -1, -1):
         if run.refused or run.staged_count == done:
             break
         released = _value(s, s.staged[done].variable)
         apply_staged(s, done, run.staged_count)
         done = run.staged_count
         if links:
-            _stage_repair(s, released)
+            _extend_chain(s, released)
     run.staged_count = done
     return done > 0

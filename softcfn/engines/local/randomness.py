@@ -23,4 +23,5 @@ def uniform(run: Any) -> float:
 
 @inner_kernel
 def below(run: Any, count: int) -> int:
+    """A whole number in [0, count)."""
     return int(uniform(run) * count)

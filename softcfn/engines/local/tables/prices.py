@@ -1,4 +1,8 @@
-"""The price of every value of every variable, kept up to date, so that a move is judged by one subtraction."""
+"""Constraint weighting and simulated annealing on cost tables.
+
+The *price* of a value is the weighted cost of its variable's tables if it took that value. All prices are kept up to
+date, as in a tabu search's move table, so that a move is judged by one subtraction.
+"""
 
 import math
 
@@ -7,13 +11,11 @@ import numpy as np
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.tables.layout import HARD, SOFT, Tables
-
-_COMPARED = 24  # improving variables, of which the best is changed
-_MOST_BUMPED = 8
+from softcfn.engines.local.tuning import COMPARED_VARIABLES, MOST_INCREASED
 
 
 @inner_kernel
-def _list(t: Tables, index: int) -> None:
+def _list_candidate(t: Tables, index: int) -> None:
     if not t.variables[index].listed:
         t.variables[index].listed, t.listed[t.sizes[0].listed_count] = 1, index
         t.sizes[0].listed_count += 1
@@ -28,12 +30,13 @@ def _add_prices(t: Tables, number: int, weight: float) -> None:
         at = table.at - variable.value * slot.stride
         for value in range(variable.size):
             t.prices[variable.price + value] += weight * t.entries[at + value * slot.stride]
-        _list(t, int(slot.variable))
+        _list_candidate(t, int(slot.variable))
         t.run[0].work += 1 + (variable.size >> 2)
 
 
 @inner_kernel
 def _book(t: Tables, number: int, old: float, new: float) -> None:
+    """Book a table's change of cost in its side's total, and in the list of costly tables."""
     table = t.tables[number]
     side, first = t.sides[table.kind], table.kind * t.sizes[0].table_count - 1
     side.cost += new - old
@@ -75,16 +78,16 @@ def refresh(t: Tables) -> None:
 @inner_kernel
 def change(t: Tables, index: int, value: int) -> None:
     changed, work = t.variables[index], 4
-    step, changed.value, changed.moved = value - changed.value, value, t.run[0].searches
-    t.run[0].searches += 1
+    step, changed.value, changed.moved = value - changed.value, value, t.run[0].stamp
+    t.run[0].stamp += 1
     _mark_unsaved(t, index)
     for use in range(changed.first, changed.last):
-        own = t.slots[t.uses[use]]
-        table, shift = t.tables[own.table], step * own.stride
+        changed_slot = t.slots[t.uses[use]]
+        table, shift = t.tables[changed_slot.table], step * changed_slot.stride
         weight, old = table.weight, int(table.at)
         table.at += shift
         if t.entries[old] != t.entries[old + shift]:
-            _book(t, int(own.table), t.entries[old], t.entries[old + shift])
+            _book(t, int(changed_slot.table), t.entries[old], t.entries[old + shift])
         for position in range(table.first, table.last):
             slot = t.slots[position]
             if slot.variable != index:
@@ -93,7 +96,7 @@ def change(t: Tables, index: int, value: int) -> None:
                 while price < last:
                     t.prices[price] += weight * (t.entries[at + shift] - t.entries[at])
                     at, price = at + stride, price + 1
-                _list(t, int(slot.variable))
+                _list_candidate(t, int(slot.variable))
                 work += 1 + (other.size >> 2)
     t.run[0].work += work
 
@@ -132,7 +135,7 @@ def _descend(t: Tables) -> bool:
         if gain > most or (gain == most and variable.moved < t.variables[chosen].moved):
             most, chosen, best = gain, index, cheapest
         found += 1
-        if found == _COMPARED:
+        if found == COMPARED_VARIABLES:
             break
     if chosen:
         change(t, chosen, best)
@@ -140,7 +143,7 @@ def _descend(t: Tables) -> bool:
 
 
 @inner_kernel
-def _force(t: Tables, number: int) -> None:
+def _lower_table(t: Tables, number: int) -> None:
     """Make the cheapest change that lowers a table's cost; of equals, that of the variable longest unchanged."""
     table, least, chosen, best = t.tables[number], np.inf, 0, 0
     for position in range(table.first, table.last):
@@ -158,8 +161,8 @@ def _force(t: Tables, number: int) -> None:
 
 
 @inner_kernel
-def press(t: Tables) -> None:
-    """Descend. At a local minimum, make broken hard tables heavier, or else a soft one that costs, and mend it."""
+def weighting_step(t: Tables) -> None:
+    """Descend. At a local minimum, raise the weights of broken hard tables, or of a costly soft one, and lower one."""
     run = t.run[0]
     if _descend(t):
         return
@@ -168,33 +171,33 @@ def press(t: Tables) -> None:
     count, number = t.sides[kind].count, 0
     first = below(run, count)
     run.work += 4
-    for place in range(first, first + min(count, _MOST_BUMPED if kind == HARD else 1)):
+    for place in range(first, first + min(count, MOST_INCREASED if kind == HARD else 1)):
         number = int(t.costly[kind * t.sizes[0].table_count + place % count])
         increase = t.tables[number].base * (1.0 if kind == HARD else run.growth)
         t.tables[number].weight += increase
         _add_prices(t, number, increase)
-        run.bumps += 1
+        run.increases += 1
     if count:
-        _force(t, number)
-    if run.bumps > run.patience:
+        _lower_table(t, number)
+    if run.increases > run.smoothing_period:
         for number in range(t.sizes[0].table_count):
             table = t.tables[number]
             table.weight = table.base + (table.weight - table.base) * run.decay
-        run.bumps = 0
+        run.increases = 0
         refresh(t)
 
 
 @inner_kernel
-def heat(t: Tables) -> None:
-    """Offer the next variable in turn another value, by the rule of Metropolis."""
-    run = t.run[0]
-    run.cell = run.cell + 1 if 0 <= run.cell < t.sizes[0].variable_count - 1 else 0
-    variable = t.variables[run.cell]
+def metropolis_step(t: Tables) -> None:
+    """Offer the next variable in turn another value, by the Metropolis rule."""
+    run, sizes = t.run[0], t.sizes[0]
+    sizes.cursor = sizes.cursor + 1 if sizes.cursor < sizes.variable_count - 1 else 0
+    variable = t.variables[sizes.cursor]
     run.work += 1
     if variable.size > 1:
         value = below(run, variable.size - 1) if variable.size > 2 else 0
         value += value >= variable.value
         rise = (t.prices[variable.price + value] - t.prices[variable.price + variable.value]) / run.temperature
         if rise < 12 and uniform(run) < (math.exp(-rise) if rise > 0 else 0.95):
-            change(t, run.cell, value)
+            change(t, sizes.cursor, value)
             save_if_best(t)

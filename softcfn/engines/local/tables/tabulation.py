@@ -1,106 +1,69 @@
-"""Writing each small term of a landscape out as a table, by trying all the values of its variables."""
+"""Writing each small term of a landscape out as a table."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn._support.jit import lean_kernel
-from softcfn.engines.local.incremental import assign, settle, undo
-from softcfn.engines.local.layout import State
+from softcfn._support.budget import checkpoint
+from softcfn.compiler.scopes import small_scopes, tabulate
+from softcfn.engines.local import tuning
+from softcfn.engines.local.cooling import without_gaps
+from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.tables.layout import HARD, SLOT, SOFT, TABLE, VARIABLE
-from softcfn.engines.local.walker import Walker
-from softcfn.gates.kinds import Floats, Ints, Records, ranges
-
-_WIDEST_SCOPE, _LARGEST_TABLE, _MOST_ENTRIES, _MOST_WORK = 10, 2**17, 2**23, 2**28
-_MOST_LEFT_OUT = 1  # hard terms; one is often a cap on the total cost
+from softcfn.gates.kinds import Floats, Records, ranges
 
 
-class Tabulated(NamedTuple):
+class CostTables(NamedTuple):
     tables: Records
     slots: Records
     uses: Any
     variables: Records
     entries: Floats
 
-
-@lean_kernel
-def _find_scopes(s: State, scopes: Any, counts: Ints) -> None:
-    """List the free variables behind each node. A count above the width of ``scopes`` means too many."""
-    width = scopes.shape[1]
-    for index in range(s.run[0].node_count):
-        form, count = s.forms[index], 0
-        if index < s.run[0].variable_count and form.lower < form.upper:
-            scopes[index, 0], count = index, 1
-        for position in range(form.first_input, form.last_input):
-            source = s.inputs[position].source
-            count = count if counts[source] <= width else width + 1
-            for place in range(counts[source] if count <= width else 0):
-                known = 0
-                while known < min(count, width) and scopes[index, known] != scopes[source, place]:
-                    known += 1
-                if known < width:
-                    scopes[index, known] = scopes[source, place]
-                count = max(count, known + 1)
-        counts[index] = count
+    @property
+    def memory(self) -> int:
+        """About the bytes that each worker needs for them."""
+        return sum(array.nbytes for array in self) + 8 * tuning.MESSAGE_ROOM
 
 
-@lean_kernel
-def _fill(s: State, terms: Ints, tables: Records, slots: Records, entries: Floats) -> None:
-    """Write the values of each term's node, the first variable of its scope running fastest."""
-    for number in range(len(terms)):
-        table = tables[number]
-        at, slot = int(table.start), int(table.first)
-        for own in range(table.first, table.last):
-            assign(s, int(slots[own].variable), s.forms[slots[own].variable].lower)
-        while slot < table.last:
-            settle(s)
-            entries[at], at, slot = s.nodes[terms[number]].value, at + 1, int(table.first)
-            while slot < table.last:
-                variable = int(slots[slot].variable)
-                value, form = s.nodes[variable].value, s.forms[variable]
-                assign(s, variable, value + 1 if value < form.upper else form.lower)
-                if value < form.upper:
-                    break
-                slot += 1
-        settle(s)
-        undo(s)
-
-
-def tabulate(walker: Walker) -> Tabulated | None:
+def cost_tables(landscape: Landscape) -> CostTables | None:
     """None unless the tables cover the costs and nearly all the hard rules, at a modest size."""
-    landscape, state = walker.landscape, walker.state
-    forms, domains = state.forms, state.domains
-    if walker.calls_python or len(landscape.domains.permutations):
+    if landscape.domains.permutations:
         return None
+    graph, domains = landscape.graph, landscape.domains.records
+    circuit, widths = landscape.domains.narrow(landscape.network.circuit), domains["upper"] - domains["lower"] + 1
     terms = np.concatenate([landscape.soft, landscape.hard])
     kinds = np.repeat([SOFT, HARD], [len(landscape.soft), len(landscape.hard)])
-    scopes, counts = np.zeros((len(forms), _WIDEST_SCOPE), np.int32), np.zeros(len(forms), np.int64)
-    _find_scopes(state, scopes, counts)
-    widths, scopes, counts = domains["upper"] - domains["lower"] + 1, scopes[terms], counts[terms]
-    strides = np.cumprod(widths[scopes], axis=1, dtype=float)
-    small = (counts <= _WIDEST_SCOPE) & (strides[:, -1] <= _LARGEST_TABLE)
-    if not small[kinds == SOFT].all() or np.count_nonzero(~small) > _MOST_LEFT_OUT or not np.any(counts[small] > 1):
+    scopes, counts = (array[graph.gates[terms]] for array in small_scopes(circuit, tuning.WIDEST_SCOPE))
+    checkpoint()
+    small = (counts <= tuning.WIDEST_SCOPE) & (widths[scopes].prod(1, dtype=float) <= tuning.LARGEST_TABLE)
+    counts = np.count_nonzero(widths[scopes] > 1, axis=1)  # fixed variables get no slot
+    if not small[kinds == SOFT].all() or np.count_nonzero(~small) > tuning.MOST_LEFT_OUT or not any(counts[small] > 1):
         return None
-    terms, kinds, scopes, counts, strides = (
-        own[small & (counts > 0)] for own in (terms, kinds, scopes, counts, strides)
-    )
-    sizes = strides[:, -1].astype(np.int64)
-    owner, places = ranges(np.zeros(len(terms), np.int64), counts)
-    slots, tables = np.zeros(len(owner), SLOT), np.zeros(len(terms), TABLE)
-    slots["table"], slots["variable"] = owner, scopes[owner, places]
-    slots["stride"] = strides[owner, places] / widths[slots["variable"]]
-    degrees = np.bincount(slots["variable"], minlength=len(domains))
-    if sizes.sum() > _MOST_ENTRIES or sizes @ degrees[scopes[:, 0]] > _MOST_WORK:
+    terms, kinds, counts = (array[small & (counts > 0)] for array in (terms, kinds, counts))
+    written = tabulate(circuit, graph.gates[terms], tuning.MOST_ENTRIES, tuning.MOST_TABULATION_WORK)
+    if written is None:
         return None
-    tables["start"], tables["kind"] = sizes.cumsum() - sizes, kinds
+    checkpoint()
+    tables, sizes, entries = np.zeros(len(terms), TABLE), np.diff(written.starts), written.entries
+    tables["start"], tables["kind"] = written.starts[:-1], kinds
     tables["first"], tables["last"] = counts.cumsum() - counts, counts.cumsum()
-    entries, work = np.empty(sizes.sum()), walker.run["work"]
-    _fill(state, terms, tables, slots, entries)
-    walker.set(work=work)
-    entries *= np.where(kinds == HARD, forms["hard"][terms], forms["soft"][terms]).repeat(sizes)
+    weights = np.where(kinds == HARD, graph.specs["hard"][terms], graph.specs["soft"][terms])
+    entries *= (weights / graph.gate_scales[terms]).repeat(sizes)
     entries -= np.minimum.reduceat(entries, tables["start"]).repeat(sizes)
-    variables = np.zeros(len(domains), VARIABLE)
+    soft_entries = entries[: sizes[kinds == SOFT].sum()]
+    soft_entries[:] = without_gaps(soft_entries)  # prices are running sums, which a huge entry would leave as noise
+    checkpoint()
+
+    slots = np.zeros(counts.sum(), SLOT)
+    slots["table"], axes = ranges(0 * counts, counts)
+    slots["variable"] = written.scopes[widths[written.scopes] > 1]
+    for axis in range(counts.max()):  # the last variable changes fastest
+        chosen = (axes == axis).nonzero()[0]
+        spans = sizes if axis == 0 else slots["stride"][chosen - 1]
+        slots["stride"][chosen] = spans // widths[slots["variable"][chosen]]
+    degrees, variables = np.bincount(slots["variable"], minlength=len(domains)), np.zeros(len(domains), VARIABLE)
     variables["size"] = widths = np.where(degrees > 0, widths, 1)
     variables["price"] = widths.cumsum() - widths
     variables["first"], variables["last"] = degrees.cumsum() - degrees, degrees.cumsum()
-    return Tabulated(tables, slots, slots["variable"].argsort(kind="stable").astype(np.int32), variables, entries)
+    return CostTables(tables, slots, slots["variable"].argsort(kind="stable").astype(np.int32), variables, entries)

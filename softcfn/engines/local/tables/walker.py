@@ -4,16 +4,16 @@ import numpy as np
 
 from softcfn._support.jit import lean_kernel
 from softcfn.engines.local.tables import layout
-from softcfn.engines.local.tables.blocks import move_block
-from softcfn.engines.local.tables.layout import BLOCKS_PER_MOVE, HARD, LARGEST_BLOCK, MESSAGE_ROOM, SOFT, Tables
-from softcfn.engines.local.tables.prices import heat, press, refresh, save_if_best
-from softcfn.engines.local.tables.tabulation import Tabulated
+from softcfn.engines.local.tables.elimination import move_block
+from softcfn.engines.local.tables.layout import HARD, SOFT, Tables
+from softcfn.engines.local.tables.prices import metropolis_step, refresh, save_if_best, weighting_step
+from softcfn.engines.local.tables.tabulation import CostTables
+from softcfn.engines.local.tuning import BLOCKS_PER_MOVE, CHANGES_PER_STEP, LARGEST_BLOCK, MESSAGE_ROOM, OFFERS_PER_STEP
 from softcfn.engines.local.walker import Walker, aligned
 from softcfn.gates.kinds import Floats
 
-REFRESH, PRESS, HEAT, BLOCK = range(4)
+REFRESH, WEIGHTING, METROPOLIS, ELIMINATION = range(4)
 _MOST_AXES = 32  # of an elimination's table
-_CHANGES_PER_STEP, _OFFERS_PER_STEP = 16, 256
 
 
 @lean_kernel
@@ -23,20 +23,22 @@ def advance_tables(t: Tables, mode: int) -> None:
         refresh(t)
         save_if_best(t)
     while mode != REFRESH and run.work < run.work_limit:
-        if mode == BLOCK:
+        if mode == ELIMINATION:
             move_block(t)
-        for _ in range(_CHANGES_PER_STEP if mode == PRESS else 0):
-            press(t)
-        for _ in range(_OFFERS_PER_STEP if mode == HEAT else 0):
-            heat(t)
+        elif mode == WEIGHTING:
+            for _ in range(CHANGES_PER_STEP):
+                weighting_step(t)
+        else:
+            for _ in range(OFFERS_PER_STEP):
+                metropolis_step(t)
         if t.sides[HARD].best == 0 and t.sides[SOFT].best <= 0 and t.sizes[0].improvements:
             break
 
 
 class TableWalker:
-    def __init__(self, walker: Walker, tabulated: Tabulated) -> None:
+    def __init__(self, walker: Walker, cost_tables: CostTables) -> None:
         self.walker = walker
-        tables, slots, uses, variables, entries = tabulated
+        tables, slots, uses, variables, entries = cost_tables
         self.state = Tables(
             run=walker.state.run,
             sizes=aligned(1, layout.SIZES),
@@ -61,6 +63,7 @@ class TableWalker:
         )
         self.state.entries[: len(entries)] = entries
         self.sizes, self.is_hard = self.state.sizes[0], tables["kind"] == HARD
+        # Per table, its greatest entry and its least positive one.
         self.spans = np.maximum.reduceat(entries, tables["start"])
         self.steps = np.minimum.reduceat(np.where(entries > 0, entries, np.inf), tables["start"])
         self.sizes["variable_count"], self.sizes["table_count"] = len(variables), len(tables)
@@ -68,7 +71,7 @@ class TableWalker:
         self.sizes["tolerance"] = 1e-13 * self.spans[~self.is_hard].sum() + 1e-9 * min(self.steps.min(), 1)
         self.state.sides["best"] = np.inf
         self.is_tabled = variables["size"] > 1
-        self.move_to(walker.state.best)
+        self.move_to(walker.best_values())
         self.weigh(1.0)
 
     def move_to(self, values: Floats) -> None:
@@ -76,12 +79,12 @@ class TableWalker:
         self.state.variables["value"] = (values - self.walker.state.domains["lower"]) * self.is_tabled
 
     def best_values(self) -> Floats:
-        return np.where(self.is_tabled, self.state.best + self.walker.state.domains["lower"], self.walker.state.best)
+        return np.where(self.is_tabled, self.state.best + self.walker.state.domains["lower"], self.walker.best_values())
 
-    def weigh(self, pressure: float) -> None:
-        """Let the least step in a hard table cost ``pressure``."""
+    def weigh(self, penalty: float) -> None:
+        """Let the least step in a hard table cost ``penalty``."""
         tables = self.state.tables
-        tables["weight"] = tables["base"] = np.where(self.is_hard, pressure / self.steps, 1.0)
+        tables["weight"] = tables["base"] = np.where(self.is_hard, penalty / self.steps, 1.0)
         self.refresh()
 
     def refresh(self) -> None:

@@ -1,4 +1,4 @@
-"""A move that gives a whole block of variables its best values at once, by variable elimination.
+"""Large-neighbourhood search: a block of variables gets its best values at once, by bucket elimination.
 
 The block is a ball around a random variable, less those that must stay fixed for the elimination to be cheap. Noise on
 the price of each value, in proportion to the temperature, lets the search leave a local minimum.
@@ -10,8 +10,9 @@ import numpy as np
 
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.local.randomness import below, uniform
-from softcfn.engines.local.tables.layout import BLOCKS_PER_MOVE, HARD, LARGEST_BLOCK, MESSAGE_ROOM, SOFT, Tables
+from softcfn.engines.local.tables.layout import HARD, SOFT, Tables
 from softcfn.engines.local.tables.prices import change, save_if_best
+from softcfn.engines.local.tuning import BLOCKS_PER_MOVE, LARGEST_BLOCK, MESSAGE_ROOM
 
 _OPEN, _FIXED = -1, -2
 
@@ -55,8 +56,11 @@ def _gather(t: Tables, centre: int, size: int) -> int:
 
 
 @inner_kernel
-def _order(t: Tables, count: int, most_entries: float) -> int:
-    """Eliminate the lightest member while its table is small enough, else fix a heavy one. Returns the turns taken."""
+def _order_members(t: Tables, count: int, most_entries: float) -> int:
+    """A min-weight elimination order. Where no member's message is small enough, a heavy one is fixed instead.
+
+    Returns the number of turns, one per eliminated member.
+    """
     turns, limit, waiting = 0, math.log2(most_entries), LARGEST_BLOCK
     for index in range(count):
         t.order[waiting + index] = index
@@ -88,7 +92,7 @@ def _order(t: Tables, count: int, most_entries: float) -> int:
 
 
 @inner_kernel
-def _file(t: Tables, number: int, start: int, first: int, last: int) -> None:
+def _put_in_bucket(t: Tables, number: int, start: int, first: int, last: int) -> None:
     """Put a factor in the bucket of its member that goes first."""
     factor, earliest = t.factors[number], t.members[t.parts[first].variable]
     for position in range(first + 1, last):
@@ -115,7 +119,7 @@ def _condition(t: Tables, turns: int) -> int:
                     t.parts[last].variable, t.parts[last].stride = other.member - 1, slot.stride
                     start, last = start - other.value * slot.stride, last + 1
             if is_first:
-                _file(t, 1 + LARGEST_BLOCK + number, start, used, last)
+                _put_in_bucket(t, 1 + LARGEST_BLOCK + number, start, used, last)
                 used = last
         t.run[0].work += 2 * (variable.last - variable.first)
     return used
@@ -137,11 +141,11 @@ def _add_factor(t: Tables, number: int, rank: int, target: int, size: int) -> No
             t.entries[target] += weight * t.entries[source]
             target, source = target + 1, source + stride
         for axis in range(1, rank):
-            own = t.axes[axis]
-            own.digit, at = own.digit + 1, at + own.stride
-            if own.digit < own.size:
+            dimension = t.axes[axis]
+            dimension.digit, at = dimension.digit + 1, at + dimension.stride
+            if dimension.digit < dimension.size:
                 break
-            own.digit, at = 0, at - own.stride * own.size
+            dimension.digit, at = 0, at - dimension.stride * dimension.size
     t.run[0].work += 4 + (size >> 2)
 
 
@@ -167,10 +171,10 @@ def _eliminate(t: Tables, turns: int, used: int) -> bool:
         member, size = t.members[t.order[turn]], 1
         rank = _open_axes(t, int(t.order[turn]))
         for axis in range(rank):
-            own = t.axes[axis]
-            own.size = t.variables[t.members[own.member].variable].size
-            t.parts[used + axis].variable, t.parts[used + axis].stride = own.member, size // t.axes[0].size
-            size *= own.size
+            dimension = t.axes[axis]
+            dimension.size = t.variables[t.members[dimension.member].variable].size
+            t.parts[used + axis].variable, t.parts[used + axis].stride = dimension.member, size // t.axes[0].size
+            size *= dimension.size
         width, member.choice = int(t.axes[0].size), top
         fits = top + width + size <= t.sizes[0].entry_count + MESSAGE_ROOM
         for value in range(width + size if fits else 0):
@@ -189,14 +193,14 @@ def _eliminate(t: Tables, turns: int, used: int) -> bool:
                 least = t.entries[at] if t.entries[at] < least else least
             t.entries[top + entry] = least
         if rank > 1:
-            _file(t, 1 + turn, top, used + 1, used + rank)
+            _put_in_bucket(t, 1 + turn, top, used + 1, used + rank)
         top, used = top + size // width, used + rank
         run.work += 12 + (size >> 2)
     return True
 
 
 @inner_kernel
-def _choose(t: Tables, turns: int) -> None:
+def _backtrack(t: Tables, turns: int) -> None:
     """Go back through the members, giving each its best value under those chosen so far."""
     for turn in range(turns - 1, -1, -1):
         index, member = t.order[turn], t.members[t.order[turn]]
@@ -225,7 +229,7 @@ def _choose(t: Tables, turns: int) -> None:
 
 
 @inner_kernel
-def _between(t: Tables, least: float, most: float) -> float:
+def _log_uniform(t: Tables, least: float, most: float) -> float:
     return least * math.exp(uniform(t.run[0]) * math.log(most / least))
 
 
@@ -234,15 +238,15 @@ def move_block(t: Tables) -> None:
     """Solve a block under noise and then others around it without, and go back if the result is worse."""
     run, sizes, hard, soft = t.run[0], t.sizes[0], t.sides[HARD], t.sides[SOFT]
     centre = t.slots[t.tables[below(run, sizes.table_count)].first].variable
-    size = min(int(_between(t, 8.0, 1.5 * sizes.block_size)), sizes.block_size)
-    limit = _between(t, sizes.block_limit / 16, float(sizes.block_limit))
+    size = min(int(_log_uniform(t, 8.0, 1.5 * sizes.block_size)), sizes.block_size)
+    limit = _log_uniform(t, sizes.block_limit / 16, float(sizes.block_limit))
     violation, cost, sizes.journal_size = hard.cost, soft.cost, 0
-    run.temperature = _between(t, sizes.cold, sizes.hot) if below(run, 4) else sizes.tolerance
+    run.temperature = _log_uniform(t, sizes.cold, sizes.hot) if below(run, 4) else sizes.tolerance
     for _ in range(BLOCKS_PER_MOVE):
         count, changes = _gather(t, centre, size), sizes.journal_size
-        turns = _order(t, count, limit)
+        turns = _order_members(t, count, limit)
         if _eliminate(t, turns, _condition(t, turns)):
-            _choose(t, turns)
+            _backtrack(t, turns)
             save_if_best(t)
         for index in range(count):
             t.variables[t.members[index].variable].member = 0

@@ -1,0 +1,91 @@
+"""The constants of local search, with their reasons. They trade speed and quality; no result's truth rests on one.
+
+*Work* is counted in visits to a node, which take a few nanoseconds each. Kernels import these by name, so that a change
+compiles them again.
+"""
+
+# Limits and rounds
+WORK_PER_ITERATION = 1000  # the unit of the option ``iterations``
+WORK_PER_SLICE = 500_000  # between two looks at the budget: milliseconds, yet long beside a call from Python
+SHORT_ROUND = 500_000  # between two meetings of the workers, early on, so that an easy solve ends soon
+LONG_ROUND = 3_000_000  # later, when waking the threads would otherwise show
+ROUND_WORK_PER_OPERAND = 4  # a round is longer on a large circuit, whose evaluator checks each improvement
+SOLO_WORK = 3_000_000  # most puzzles are solved within this, before any thread is started or cost table written
+SET_UP_GRACE = 0.1  # seconds that even an ended budget allows, so that a small model always gets an assignment
+WORKER_MEMORY = 2**29  # bytes for all workers together; a large model gets fewer workers than there are cores
+PREDICATE_WORK = 100  # a call of Python
+MEMO_SIZE = 2**20  # remembered verdicts of predicates, at 8 bytes each
+
+# When a search without any limit gives up. A space of 2**b assignments gets more patience, by b * (1 + b / 16).
+LEAST_PATIENCE, PATIENCE_PER_BIT = 200_000, 20_000
+PATIENCE_IF_INFEASIBLE = 16  # a factor: no answer at all is worse than a poor one
+PATIENCE_AFTER_GAIN = 4  # times the work up to the last improvement
+MOST_WORK, MOST_WORK_PER_NODE = 1_000_000_000, 2_000  # the greater ends the search in any case
+
+# Set-up
+# A scheduling rule's pairwise expansion guides repairs more finely than its one node, but grows quadratically.
+MOST_NO_OVERLAP_GATES = 1_000_000  # keeps a job shop of 100 jobs on 20 machines expanded
+MOST_CUMULATIVE_GATES = 50_000
+WIDEST_LISTED_DOMAIN = 1024  # values; forbidden values of a wider variable are left to the penalties
+MOST_VALUES_PER_MEMBER = 2  # of a permutation; with more, single changes rarely collide and swaps gain nothing
+SMALLEST_CLIQUE = 8  # of != that counts as an all-different; smaller ones turn up by chance in a graph colouring
+FEWEST_OPTIONAL = 4  # members of an at-most-one group; smaller ones are the plain clauses of a packing problem
+FEWEST_INDEXED_TESTS = 3  # an index by value updates two tests ``x == v``, so it saves nothing on fewer
+SLOTS_PER_ENTRY, FREE_SLOTS = 16, 256  # how sparse an array indexed by value may be
+PRIORITY_DOMINANCE = 16  # of a priority's least weight over the greatest step of the next, in the guiding cost
+
+# Huge costs
+HUGE_RATIO = 2**24  # a cost this far above the others is a mask or a prohibition, and sets no temperature
+CLOSED_RATIO = 2**8  # what such a gap is narrowed to: still a wall at the temperatures of the smaller costs
+LARGEST_RUNNING_TOTAL = 1e8  # a sum of fractions that can pass this is added up afresh, lest it lose its small terms
+
+# Moves
+LONGEST_CHAIN = 12  # changes in an ejection chain
+SHORT_RUN, LONG_RUN = 6, 100  # cells in a usual block move, and in one within a permutation; its cost grows with them
+LONGEST_PATH_SEARCH = 64  # variables visited in search of an augmenting path, before a move is dropped
+INPUT_DRAWS = 6  # random draws of a helpful input, before a wide node's inputs are scanned
+LEAST_MOVE_SHARE = 0.03  # every kind of move keeps being tried, as what pays changes during a search
+MOVE_MEMORY = 0.9  # the share of each kind's record that is kept from one slice to the next
+
+# Turns of the methods
+FIRST_TURN, FIRST_TURN_PER_NODE = 20_000, 50  # work; enough for some moves at each variable
+TURN_GROWTH = 1.5  # restarts of growing length waste a bounded share, whatever length the model needs
+FAVOUR = 3  # how much longer the turn of the method that last improved is
+
+# Constraint weighting
+MOST_REPAIR_MOVES = 48  # tried for one broken term, before its weight rises
+TABU_TENURE = 2  # steps in which a changed variable takes no step sideways, so that one is not undone at once
+# After (first number) increases per hard term, (second number) of the added weight is kept. Clauses like a short
+# memory and tight puzzles a long one, so the turns cycle through these.
+SMOOTHINGS = ((0.03, 0.3), (0.5, 0.7), (5, 0.7), (50, 0.7))
+
+# Simulated annealing
+PROBES = 200  # random moves whose sizes set the temperatures
+STAGES, LEAST_STAGE = 24, 5_000  # temperatures of a schedule, and the least work that is worth a call
+MOVES_PER_STEP = 32  # between two adjustments of the penalties
+FLUID_SHARE = 0.2  # of moves going uphill, above which the walk is random and a stage is cut short
+PENALTY_GROWTH = 0.03  # of a broken term's penalty at each step
+BROKEN_SHARE = 0.8  # of the steps at which some term is broken when the penalties are in balance
+HEAVIEST_PENALTY = 1e30  # keeps the penalty of a term that cannot be mended finite
+FOCUS_WHEN_INFEASIBLE, FOCUS_WHEN_FEASIBLE = 0.85, 0.3  # the share of moves aimed at a broken or costly term
+
+# Backtracking
+CONFLICTS_PER_DIVE, MOST_DOUBLINGS = 32, 8  # restart lengths, doubling as in Luby's sequence
+PHASE_SAVING = 0.98  # the chance that a variable takes its last value again; the rest varies the restarts
+
+# Serial schedules
+WORK_PER_SCHEDULE = 10_000  # the Python around each one
+
+# Cost tables
+WIDEST_SCOPE, LARGEST_TABLE = 10, 2**17  # variables and entries of one table
+MOST_ENTRIES = 2**23  # 64 MB for each worker
+MOST_TABULATION_WORK = 2**28  # operands read, so that tabulating stays a small part of a solve that needs it
+MOST_LEFT_OUT = 1  # hard terms too large for a table; one is often a cap on the total cost
+COMPARED_VARIABLES = 24  # improving variables, of which the best is changed
+MOST_INCREASED = 8  # broken tables whose weights rise at one local minimum
+TABLE_SMOOTHINGS = ((0.03, 0.3), (0.03, 0.7), (0.5, 0.7), (3, 0.7))  # as SMOOTHINGS; the first is for hard rules only
+CHANGES_PER_STEP, OFFERS_PER_STEP = 16, 256  # between two checks of the work limit
+LARGEST_BLOCK = 1024  # variables eliminated at once; their adjacency matrix takes 1 MB
+LARGEST_MESSAGE = 1024  # entries of a table made by elimination
+MESSAGE_ROOM = 2**21  # entries for all the messages of a block
+BLOCKS_PER_MOVE = 3  # one under noise, and then others without, which tidy up around it

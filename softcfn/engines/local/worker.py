@@ -1,0 +1,67 @@
+"""One search: a walker that follows its strategy, a round of work at a time."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+
+from softcfn._support.budget import OutOfBudget
+from softcfn.engines.base import Settings
+from softcfn.engines.local.strategy import Strategy
+from softcfn.engines.local.tables.methods import TableMethods
+from softcfn.engines.local.tables.tabulation import CostTables
+from softcfn.engines.local.tables.walker import TableWalker
+from softcfn.engines.local.tuning import WORK_PER_ITERATION, WORK_PER_SLICE
+from softcfn.engines.local.walker import Walker
+
+
+class Worker:
+    def __init__(self, walker: Walker, number: int, settings: Settings) -> None:
+        self.walker, self.time_left = walker, settings.budget.remaining
+        self.most_work = math.inf if settings.iterations is None else int(settings.iterations) * WORK_PER_ITERATION
+        self.strategy = Strategy(walker, number, self.work_left)
+        self.plan, self.phase_end = self.strategy.plan(), 0
+        self.phase: Callable[[], None] | None = None
+        self.is_spent, self.began = not len(walker.landscape.free), (time.monotonic(), 0)
+        self.reported = 0  # improvements
+        walker.set(work=0)
+
+    def use_tables(self, tables: CostTables) -> None:
+        self.strategy.tables = TableMethods(TableWalker(self.walker, tables), self.work_left)
+        self.plan, self.phase_end = self.strategy.plan(), 0
+        self.began = time.monotonic(), self.walker.run["work"]
+
+    def work_left(self) -> float:
+        """By the iteration limit if there is one, so that the clock plays no part; else at the pace so far."""
+        run = self.walker.run
+        if self.most_work < math.inf:
+            return max(0, self.most_work - int(run["work"]))
+        seconds, work = time.monotonic() - self.began[0], run["work"] - self.began[1]
+        return self.time_left() * float(work + 100_000) / (seconds + 0.001)  # with a guess for the first moments
+
+    def has_news(self) -> bool:
+        """Whether its best assignment has improved since the last time that this was asked."""
+        known, self.reported = self.reported, int(self.walker.run["improvements"])
+        return known < self.reported
+
+    def is_over(self) -> bool:
+        run = self.walker.run
+        return bool(self.is_spent or run["halted"] or run["finished"] or int(run["work"]) >= self.most_work)
+
+    def work(self, amount: int) -> None:
+        """Follow the plan for a round, or until the first feasible assignment or the end of the budget."""
+        walker, run = self.walker, self.walker.run
+        end, was_feasible = min(int(run["work"]) + amount, self.most_work), walker.is_feasible
+        with walker.budget.applied(), contextlib.suppress(OutOfBudget):
+            while run["work"] < end and was_feasible == walker.is_feasible and not self.is_over():
+                if self.phase is None or run["work"] >= self.phase_end:
+                    self.phase, work = next(self.plan, (None, 0))
+                    if self.phase is None:
+                        self.is_spent = True
+                        return
+                    self.phase_end = int(run["work"]) + max(work, 1)
+                run["work_limit"] = min(end, self.phase_end, run["work"] + WORK_PER_SLICE)
+                self.phase()
+                if run["work"] < run["work_limit"]:  # the phase has nothing more to do
+                    self.phase_end, run["work"] = 0, run["work"] + WORK_PER_ITERATION
+                walker.budget.check()

@@ -9,12 +9,31 @@ from softcfn._support.errors import InexactError, ModelError
 from softcfn._support.jit import lean_kernel
 from softcfn.compiler.terms import term_wires
 from softcfn.expressions import Labels
-from softcfn.gates.evaluate import all_hold, gate_values
-from softcfn.gates.kinds import AND, FALSE, INFINITE, IS, LE, SUM, VAR, Circuit, Flags, Floats, Ints, Records
+from softcfn.gates.evaluate import all_hold, gate_values, view_values
+from softcfn.gates.kinds import (
+    AND,
+    FALSE,
+    INFINITE,
+    IS,
+    LE,
+    SELECT,
+    SUM,
+    TABLE,
+    VAR,
+    Circuit,
+    Flags,
+    Floats,
+    Ints,
+    Records,
+    gate_of,
+    is_negated,
+    negation,
+)
 from softcfn.gates.simplify import simplify
+from softcfn.gates.views import HUGE
 from softcfn.model.problem import Problem
 
-_FINE, _INEXACT, _MISPLACED_INFINITY = range(3)
+ORDINARY, HAS_HUGE_COSTS, INEXACT, MISPLACED_INFINITY = range(4)  # what ``spread_terms`` finds; the last two are faults
 
 
 class Cost(NamedTuple):
@@ -52,6 +71,11 @@ class Terms(NamedTuple):
     priorities: Ints
     rule_starts: Ints  # rule i has the terms rule_starts[i]:rule_starts[i + 1]
 
+    def paid(self, values: Floats) -> Floats:
+        """What each term adds to the cost at these values of the views, which lie along the last axis."""
+        is_soft = (self.factors != np.inf) & (self.factors != 0)
+        return np.multiply(self.factors, values, out=np.zeros(values.shape), where=is_soft)
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -69,6 +93,9 @@ class Network:
     priorities: tuple[int, ...]  # always has 0
     terms: Terms
     violation: Cost | None  # if graded: the hard rules' measures, zero exactly where all of ``hard`` holds
+    # Whether a cost has a number of HUGE or more. Then ``costs`` may have lost their small parts to rounding, so
+    # ``engines.outsized`` restates them from ``terms`` before an engine sees them.
+    has_huge_costs: bool = False
 
     @property
     def lower(self) -> Ints:
@@ -88,12 +115,19 @@ class Network:
     def gate_values(self, assignment: Ints) -> Floats:
         return gate_values(self.circuit, assignment)
 
+    def cost_values(self, gate_values: Floats) -> tuple[float, ...]:
+        """The cost at each priority, which no huge number blurs unless it is paid."""
+        if not self.has_huge_costs:
+            return tuple([cost.value(gate_values) for cost in self.costs])
+        paid = self.terms.paid(view_values(gate_values, self.terms.views))
+        return tuple([float(paid[self.terms.priorities == priority].sum()) for priority in self.priorities])
+
     def is_feasible(self, gate_values: Floats) -> bool:
         return not len(self.hard) or all_hold(gate_values, self.hard)
 
     def user_of(self, gate: int) -> str:
         """Words for a rule, or the objective, that depends on a gate."""
-        gates, operands = self.circuit.gates, self.circuit.edges["literal"] >> 1
+        gates, operands = self.circuit.gates, gate_of(self.circuit.edges["literal"])
         owners, reached = np.arange(len(gates)).repeat(gates["stop"] - gates["start"]), np.arange(len(gates)) == gate
         while not len(users := reached[self.terms.views["gate"]].nonzero()[0]):
             reached[owners[reached[operands]]] = True
@@ -104,37 +138,51 @@ class Network:
 def only(network: Network, kept: Flags) -> Network:
     """The network with the terms on the kept gates, and no constant."""
     costs = tuple(Cost(cost.gates[kept[cost.gates]], cost.weights[kept[cost.gates]], 0.0) for cost in network.costs)
-    return replace(network, hard=network.hard[kept[network.hard >> 1]], costs=costs)
+    return replace(network, hard=network.hard[kept[gate_of(network.hard)]], costs=costs)
 
 
 @lean_kernel
-def _spread(
+def spread_terms(
     gates: Records, edges: Records, views: Records, factors: Floats, levels: Ints, weights: Floats, required: Flags
 ) -> int:
     """Hand each term's factor down through the sums, and each hard term down through the conjunctions.
 
-    Fills ``weights[level, gate]``, where gate 0 collects the constant, and ``required[literal]``.
+    Fills ``weights[level, gate]``, where gate 0 collects the constant, and ``required[literal]``. Returns a fault, or
+    else whether any cost is huge.
     """
+    largest = 0.0
     for term in range(len(views)):
         view, factor = views[term], factors[term]
         if factor == np.inf:
             required[2 * view.gate + (1 if view.scale > 0 or (view.scale == 0 and view.offset == 0) else 0)] = True
         elif factor != 0:
-            weights[levels[term], view.gate] += factor * view.scale / max(view.divisor, 1.0)
-            weights[levels[term], 0] += factor * view.offset / max(view.divisor, 1.0)
+            weight = factor * view.scale / max(view.divisor, 1.0)
+            weights[levels[term], view.gate] += weight
+            largest = max(largest, abs(weight))
+            if abs(view.offset) < np.inf:
+                weights[levels[term], 0] += factor * view.offset / max(view.divisor, 1.0)
+            elif factor * view.offset > 0:
+                required[FALSE] = True
+            else:
+                return MISPLACED_INFINITY
     for index in range(len(gates) - 1, 0, -1):
         gate = gates[index]
         for level in range(len(weights)):
             weight = weights[level, index]
             if weight != 0 and gate.op == SUM:
+                if not abs(gate.number) < np.inf:
+                    return MISPLACED_INFINITY
                 weights[level, index] = 0.0
                 weights[level, 0] += weight * gate.number
                 for edge in range(gate.start, gate.stop):
                     weights[level, edges[edge].literal >> 1] += weight * edges[edge].weight
+                    largest = max(largest, abs(weight * edges[edge].weight))
             elif weight != 0 and gate.op == INFINITE:
                 if weight < 0:
-                    return _MISPLACED_INFINITY
+                    return MISPLACED_INFINITY
                 weights[level, index], required[edges[gate.start].literal ^ 1] = 0.0, True
+            elif weight != 0 and (gate.op == TABLE or gate.op == SELECT or not gate.integer):
+                largest = max(largest, abs(weight) * max(-gate.lower, gate.upper))
         if gate.op == AND and required[2 * index]:
             required[2 * index], required[FALSE] = False, required[FALSE] or required[2 * index + 1]
             for edge in range(gate.start, gate.stop):
@@ -142,16 +190,14 @@ def _spread(
         if required[2 * index] and required[2 * index + 1]:
             required[FALSE] = True
         if (gate.op == LE or gate.op == IS) and not gates[edges[gate.start].literal >> 1].integer:
-            return _INEXACT
-        if gate.op != SUM and gate.op != INFINITE and gate.op != VAR and not gate.upper - gate.lower < np.inf:
-            return _MISPLACED_INFINITY
+            return INEXACT
+        is_finite = abs(gate.lower) < np.inf and abs(gate.upper) < np.inf
+        if gate.op != SUM and gate.op != INFINITE and gate.op != VAR and not is_finite:
+            return MISPLACED_INFINITY
     for level in range(len(weights)):
-        if not abs(weights[level, 0]) < np.inf:
-            if weights[level, 0] != np.inf:
-                return _MISPLACED_INFINITY
-            weights[level, 0], required[FALSE] = 0.0, True
+        largest = max(largest, abs(weights[level, 0]))
     required[1] = False
-    return _FINE
+    return ORDINARY if largest < HUGE else HAS_HUGE_COSTS
 
 
 def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[Ints, Ints] | None = None) -> Network:
@@ -191,14 +237,15 @@ def _assembled(problem: Problem, circuit: Circuit, count: int, terms: Terms, vie
         levels = np.concatenate([levels, np.full(len(views) - len(factors), len(order))])
         factors = np.concatenate([factors, np.ones(len(views) - len(factors))])
     weights, required = np.zeros((len(order) + graded, len(circuit.gates))), np.zeros(2 * len(circuit.gates), bool)
-    fault = _spread(circuit.gates, circuit.edges, views, factors, levels, weights, required)
-    if fault:
-        raise _refusal(problem.copy(), fault, graded)
+    found = spread_terms(circuit.gates, circuit.edges, views, factors, levels, weights, required)
+    if found in (INEXACT, MISPLACED_INFINITY):
+        raise _refusal(problem.copy(), found, graded)
     if graded:
         _grade_forbidden_scores(circuit, required, weights[-1])
     costs = [_cost(row) for row in weights]
     violation = costs.pop() if graded else None
-    return Network(problem, circuit, count, required.nonzero()[0], tuple(costs), tuple(order), terms, violation)
+    hard = required.nonzero()[0]
+    return Network(problem, circuit, count, hard, tuple(costs), tuple(order), terms, violation, found == HAS_HUGE_COSTS)
 
 
 def _cost(weights: Floats) -> Cost:
@@ -210,9 +257,9 @@ def _grade_forbidden_scores(circuit: Circuit, required: Flags, weights: Floats) 
     """Count 1 for each infinite score that is met."""
     gates = circuit.gates
     met = np.unique(circuit.edges["literal"][gates["start"][gates["op"] == INFINITE]])
-    met = met[required[met ^ 1] | (gates["op"][met >> 1] == AND)]
-    np.add.at(weights, met >> 1, np.where(met & 1, -1.0, 1.0))
-    weights[0] += np.count_nonzero(met & 1)
+    met = met[required[negation(met)] | (gates["op"][gate_of(met)] == AND)]
+    np.add.at(weights, gate_of(met), np.where(is_negated(met), -1.0, 1.0))
+    weights[0] += np.count_nonzero(is_negated(met))
 
 
 def _refusal(problem: Problem, fault: int, graded: bool) -> ModelError:
@@ -223,7 +270,7 @@ def _refusal(problem: Problem, fault: int, graded: bool) -> ModelError:
         for problem.score, problem.rules in ((score, rules[:middle]), (None, rules[middle:])):
             compile_network(problem, graded=graded)
     where = "the objective" if not rules else f"the rule {rules[0].name!r}" if len(rules) == 1 else "the model"
-    if fault == _INEXACT:
+    if fault == INEXACT:
         return InexactError(
             f"{where} has a comparison that cannot be decided exactly: its coefficients have too many digits, or its "
             "values reach 2**53 once they are scaled to whole numbers. Round the coefficients, as in np.round(c, 6), "

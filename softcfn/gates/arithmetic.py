@@ -15,6 +15,7 @@ from softcfn.gates.views import (
     restrict,
     span,
     store,
+    two_valued,
     view_of,
 )
 
@@ -127,7 +128,7 @@ def greatest(work: Workspace, begin: int, end: int) -> View:
         if span(work.gates, view)[0] >= floor:
             return view
         if is_boolean(work.gates, gate):
-            return gate, max(floor, scale + offset) - max(floor, offset), max(floor, offset), divisor
+            return two_valued(work, gate, max(floor, offset), max(floor, scale + offset), divisor)
     one, other = load(work.terms, begin), load(work.terms, kept - 1)
     if divisor and one[0] == other[0] and one[1] == -other[1]:  # as in abs(x): the greater is at least their mean
         lower = max(lower, np.ceil((one[2] + other[2]) / 2))
@@ -152,7 +153,7 @@ def select(work: Workspace, index: View, begin: int, end: int) -> View:
     if end - begin == 2 and work.terms[begin].scale == 0 and work.terms[begin + 1].scale == 0:
         at_zero, at_one = work.terms[begin + (chooser & 1)].offset, work.terms[end - 1 - (chooser & 1)].offset
         if abs(at_one - at_zero) < np.inf:
-            return chooser >> 1, at_one - at_zero, at_zero, divisor
+            return two_valued(work, chooser >> 1, at_zero, at_one, divisor)
     restrict(work.gates, view_of(work.gates, chooser), 0.0, end - begin - 1.0)
     lower, upper = draft_numerators(work, begin, end)
     for term in range(begin, end):

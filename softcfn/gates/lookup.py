@@ -6,7 +6,7 @@ from softcfn._support.jit import inner_kernel
 from softcfn.gates.arithmetic import draft_linear, drafted
 from softcfn.gates.intern import EDGES, Workspace
 from softcfn.gates.kinds import EXACT, TABLE, Floats
-from softcfn.gates.views import View, common_divisor, denominator, is_boolean, load, restrict, store
+from softcfn.gates.views import View, common_divisor, denominator, is_boolean, load, restrict, store, two_valued
 
 _SEEN, _DIVISOR, _LOWER, _UPPER = range(4)
 SUMMARY_SIZE = 4
@@ -52,7 +52,9 @@ def lookup(work: Workspace, source: Floats, target: Floats, summaries: Floats, s
         gate, stride = edge.literal >> 1, edge.weight
         first, last = work.gates[gate].lower, work.gates[gate].upper
         if is_boolean(work.gates, gate) and first < last:
-            return gate, target[int(base + stride)] - target[int(base)], target[int(base)], divisor
+            if_false, if_true = target[int(base)], target[int(base + stride)]
+            if abs(if_true - if_false) < np.inf:
+                return two_valued(work, gate, if_false, if_true, divisor)
         if last - first + 1 < size:
             lower, upper = np.inf, -np.inf
             for value in range(int(first), int(last) + 1):

@@ -7,7 +7,19 @@ from softcfn.gates.arithmetic import draft_numerators, drafted, select, total
 from softcfn.gates.intern import Workspace, draft, intern
 from softcfn.gates.kinds import DIV, INFINITE, MUL, SUM, Records
 from softcfn.gates.logic import conjunction
-from softcfn.gates.views import View, gcd, is_boolean, numerator, restrict, scaled, span, store, view_of
+from softcfn.gates.views import (
+    HUGE,
+    View,
+    complement,
+    gcd,
+    is_boolean,
+    numerator,
+    restrict,
+    scaled,
+    span,
+    store,
+    view_of,
+)
 
 _MOST_PARTS = 250  # a workspace always has room for so many terms
 
@@ -25,11 +37,28 @@ def _factored(work: Workspace, view: View) -> tuple[int, float]:
 
 
 @inner_kernel
+def _times(work: Workspace, view: View, factor: float, divisor: float) -> View:
+    """As ``scaled``, but an offset that would become huge first moves into a gate, where it cancels exactly."""
+    result = scaled(work.gates, view, factor, divisor)
+    huge = HUGE * max(result[3], 1.0)
+    if abs(result[1]) < huge or not huge <= abs(result[2]) < np.inf:
+        return result
+    if work.gates[view[0]].integer and not view[3] and view[1] != -view[2]:
+        return result  # over a whole-numbered gate it can still be compared exactly
+    if view[1] == -view[2]:
+        literal, common = numerator(work, (view[0], -1.0, 1.0, 1.0 if work.gates[view[0]].integer else 0.0)), view[2]
+    else:
+        literal, common = _factored(work, view)
+    gate = complement(work, literal >> 1) if literal & 1 else literal >> 1
+    return scaled(work.gates, scaled(work.gates, view_of(work.gates, 2 * gate), common, view[3]), factor, divisor)
+
+
+@inner_kernel
 def _plain_product(work: Workspace, first: View, second: View) -> View:
     if first[1] == 0:
         first, second = second, first
     if second[1] == 0 and (first[1] == 0 or abs(second[2]) < np.inf):
-        return scaled(work.gates, first, second[2], second[3])
+        return _times(work, first, second[2], second[3])
     left, left_factor = _factored(work, first)
     if second[1] == 0:  # an infinite score, which forbids a truth value; times anything else, models refuse it
         sign, infinity = np.sign(left_factor * second[2]), numerator(work, (0, 0.0, np.inf, 0.0))
@@ -56,7 +85,7 @@ def _plain_product(work: Workspace, first: View, second: View) -> View:
         draft(work, 0, min(left, right), 1.0)
         draft(work, 1, max(left, right), 1.0)
         result = drafted(work, MUL, 0.0, 2, max(lower, 0.0) if left == right else lower, upper, a[3] * b[3])
-    return scaled(work.gates, scaled(work.gates, result, left_factor, first[3]), right_factor, second[3])
+    return _times(work, _times(work, result, left_factor, first[3]), right_factor, second[3])
 
 
 @inner_kernel
@@ -91,7 +120,7 @@ def product(work: Workspace, first: View, second: View) -> View:
         return _plain_product(work, first, second)
     for place in range(count):
         (a, a_factor), (b, b_factor) = _part(work, first, place // columns), _part(work, second, place % columns)
-        store(work.terms, 2 + place, scaled(work.gates, _plain_product(work, a, b), a_factor * b_factor, 0.0))
+        store(work.terms, 2 + place, _times(work, _plain_product(work, a, b), a_factor * b_factor, 0.0))
     return total(work, 2, 2 + count)
 
 

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from softcfn.gates.kinds import SUM, Circuit, Floats, Ints
+from softcfn.gates.kinds import SUM, Circuit, Floats, Ints, gate_of
 
 
 def opened_sums(circuit: Circuit, gate: int) -> tuple[Ints, Floats, float]:
@@ -16,9 +16,9 @@ def opened_sums(circuit: Circuit, gate: int) -> tuple[Ints, Floats, float]:
     while sums:
         top = -heapq.heappop(sums)
         if factor := weights[top]:
-            own = edges[gates["start"][top] : gates["stop"][top]]
-            terms = own["literal"] >> 1
-            np.add.at(weights, terms, factor * own["weight"])
+            operands = edges[gates["start"][top] : gates["stop"][top]]
+            terms = gate_of(operands["literal"])
+            np.add.at(weights, terms, factor * operands["weight"])
             weights[top], constant = 0, constant + factor * gates["number"][top]
             for inner in terms[(gates["op"][terms] == SUM) & (terms > 0)].tolist():
                 heapq.heappush(sums, -inner)

@@ -2,6 +2,9 @@
 
 A view ``(gate, scale, offset, divisor)`` is the value ``(scale * gate + offset) / divisor``. With a positive divisor
 all four are whole numbers, so decimal coefficients cost no precision. A divisor of 0 marks a plain double.
+
+A huge scale never stands beside a huge offset that cancels it, as in ``1e30 - 1e30 * b``: a sum adds the offsets of
+its terms together, and the small ones would be lost. Such a view is made ``1e30 * (1 - b)``, over a gate of its own.
 """
 
 import math
@@ -13,6 +16,7 @@ from softcfn.gates.intern import Workspace, draft, intern
 from softcfn.gates.kinds import EXACT, SUM, Records
 
 View = tuple[int, float, float, float]
+HUGE = 1e6  # from here on, a number costs its neighbours of size 1 enough digits to be kept apart from them
 _LARGEST_NUMERATOR, _LARGEST_FRACTION_DENOMINATOR, _DECIMAL_PLACES = 1e13, 1e4, 15
 
 
@@ -109,12 +113,12 @@ def magnitude(gates: Records, view: View) -> float:
 @inner_kernel
 def over(view: View, divisor: float) -> View:
     """The same value over a multiple of its divisor, or as a plain double for 0."""
-    gate, scale, offset, own = view
-    if own == divisor:
+    gate, scale, offset, current = view
+    if current == divisor:
         return view
     if divisor == 0:
-        return gate, scale / own, offset / own, 0.0
-    return gate, scale * (divisor / own), offset * (divisor / own), divisor
+        return gate, scale / current, offset / current, 0.0
+    return gate, scale * (divisor / current), offset * (divisor / current), divisor
 
 
 @inner_kernel
@@ -125,8 +129,8 @@ def align(work: Workspace, begin: int, end: int, adding: bool) -> float:
         divisor = common_divisor(divisor, work.terms[term].divisor)
     if divisor:
         for term in range(begin, end):
-            own = magnitude(work.gates, over(load(work.terms, term), divisor))
-            size = size + own if adding else max(size, own)
+            term_size = magnitude(work.gates, over(load(work.terms, term), divisor))
+            size = size + term_size if adding else max(size, term_size)
     if size >= EXACT:
         divisor = 0.0
     for term in range(begin, end):
@@ -162,6 +166,21 @@ def numerator(work: Workspace, view: View) -> int:
     lower, upper = span(work.gates, view)
     draft(work, 0, 2 * gate, scale)
     return 2 * intern(work, SUM, offset, 1 if scale else 0, lower, upper, divisor > 0)
+
+
+@inner_kernel
+def complement(work: Workspace, gate: int) -> int:
+    """A gate whose value is one minus that of a truth value."""
+    draft(work, 0, 2 * gate, -1.0)
+    return intern(work, SUM, 1.0, 1, 0.0, 1.0, True)
+
+
+@inner_kernel
+def two_valued(work: Workspace, gate: int, if_false: float, if_true: float, divisor: float) -> View:
+    """One of two numerators, as a truth value chooses. The offset is the smaller of them if the other is huge."""
+    if abs(if_false) >= HUGE * max(divisor, 1.0) and abs(if_false) > abs(if_true):
+        return complement(work, gate), if_false - if_true, if_true, divisor
+    return gate, if_true - if_false, if_false, divisor
 
 
 @inner_kernel

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,28 +13,9 @@ from softcfn._support.errors import ModelError, NoSolutionError
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Status
 from softcfn.expressions import Expr, as_expression
-from softcfn.expressions.data import subscript
 from softcfn.gates.evaluate import view_values
 from softcfn.gates.kinds import Floats
-
-
-class Violation(NamedTuple):
-    """A broken element of a rule. For a prefix rule the index starts with the prefix's last position."""
-
-    name: str
-    index: tuple[int, ...]  # type: ignore[assignment]
-    d: float
-    penalty: float  # inf for a hard rule
-    paid: float  # penalty * d
-    priority: int = 0
-
-    @property
-    def hard(self) -> bool:
-        return self.penalty == math.inf
-
-    def __str__(self) -> str:
-        cost = "hard" if self.hard else f"d = {self.d:g}, paid {self.paid:g}"
-        return f"{self.name}{subscript(self.index)}: {cost}"
+from softcfn.model.violation import Violation
 
 
 class Solution(Mapping[str, Any]):
@@ -54,7 +35,7 @@ class Solution(Mapping[str, Any]):
         if self.assignment is not None:
             self.gate_values = network.gate_values(self.assignment)
             self.feasible = network.is_feasible(self.gate_values)
-            self.costs = tuple(cost.value(self.gate_values) for cost in network.costs)
+            self.costs = network.cost_values(self.gate_values)
 
     @functools.cached_property
     def term_values(self) -> Floats:
@@ -64,10 +45,7 @@ class Solution(Mapping[str, Any]):
 
     @functools.cached_property
     def _paid(self) -> Floats:
-        factors = self.network.terms.factors
-        return np.multiply(
-            factors, self.term_values, out=np.zeros(len(factors)), where=(factors != np.inf) & (factors != 0)
-        )
+        return self.network.terms.paid(self.term_values)
 
     @functools.cached_property
     def objective(self) -> float | None:

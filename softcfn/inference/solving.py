@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import importlib
 import math
 import threading
 from collections.abc import Callable, Mapping
@@ -13,8 +12,8 @@ import numpy as np
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.errors import EngineError, ModelError
 from softcfn.compiler.network import Network, compile_network
-from softcfn.engines.base import Engine, Outcome, Settings, Status
-from softcfn.engines.names import SOLVERS
+from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.lookup import engine_named
 from softcfn.gates.evaluate import is_within_domains
 from softcfn.gates.kinds import CALL, Ints
 from softcfn.inference.cutoff import solve_below_cutoff
@@ -25,15 +24,6 @@ from softcfn.model.problem import Problem, Rule
 OPTIONS = ("time_limit", "seed", "threads", "start", "iterations", "verbose", "stop")
 _TOLERANCE = 1e-7  # between an engine's cost and the evaluator's, relative to the size of the terms
 _SHORT_SOLVE = 1.0  # seconds
-
-
-@functools.cache
-def engine_named(solver: str) -> Engine:
-    if solver not in SOLVERS:
-        raise ModelError(f"unknown solver {solver!r}; the solvers are {', '.join(map(repr, SOLVERS))}")
-    if solver in ("auto", "local"):
-        return importlib.import_module(f"softcfn.engines.{solver}").solve
-    return functools.partial(importlib.import_module("softcfn.engines.integer_program").solve, solver=solver)
 
 
 def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:

@@ -12,6 +12,7 @@ import numpy as np
 
 from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError
+from softcfn.compiler.expansion import expanded
 from softcfn.compiler.network import Network, compile_network
 from softcfn.engines import exact
 from softcfn.engines.base import Outcome, Settings, Status
@@ -46,7 +47,11 @@ def solve_top(problem: Problem, k: int, solver: str = "auto", **options: Any) ->
             network = compile_network(problem)
             if solver == "auto" and _is_enumerable(network, k):
                 return [_ranked(network, assignment, "enumeration", settings) for assignment in _enumerated(network, k)]
-            outcomes = exact.best(network, k) if solver == "auto" and k and network.problem.declared().all() else None
+            outcomes = (
+                exact.best(expanded(network), k)
+                if solver == "auto" and k and network.problem.declared().all()
+                else None
+            )
     except OutOfBudget:
         warnings.warn(f"solve_top was cut short after 0 of {k} solutions; there may be more", RuntimeWarning, 3)
         return []

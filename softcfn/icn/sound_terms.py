@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softcfn._support.budget import checkpoint
 from softcfn.icn.aggregations import UNITS, in_units
 from softcfn.icn.evidence import Evidence, fingerprints, first_of_each, outputs_of
 from softcfn.icn.network import JOINS, Network, Term
@@ -96,6 +97,7 @@ class SoundTerms:
         widths = [len(block.rows) for block in blocks]
         owners, bounds, gaps = [], [], []
         for base in self.bases:
+            checkpoint()
             origin = np.array([BASES[base](block.setting) for block in blocks])
             for side in self.fitted:
                 sign = -1 if side == "below" else 1
@@ -130,10 +132,12 @@ class SoundTerms:
         return [(np.array(owners)[kept], steps, best)]
 
     def errors(self, outputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        checkpoint()
         difference = outputs - self.evidence.costs
         return np.einsum("ij,j->i", np.abs(difference, out=difference), self.evidence.weights)
 
     def _misses(self, outputs: NDArray[np.float32], among: NDArray[np.bool_]) -> NDArray[np.float32]:
+        checkpoint()
         return np.einsum("ij,j->i", outputs[:, among] == 0, self.evidence.weights[among])
 
     def _term(self, index: int) -> Term:

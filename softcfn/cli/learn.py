@@ -27,6 +27,7 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
     "minimum": lambda x, least: x.min(-1) >= least,
     "maximum": lambda x, most: x.max(-1) <= most,
     "no-overlap": lambda x, length: rules.no_overlap(x, length, -1),
+    "circuit": lambda x: rules.circuit(x, -1),
 }
 
 

@@ -11,7 +11,17 @@ from softcfn import __version__
 from softcfn.cli import exit_codes
 from softcfn.engines.names import SOLVERS
 
-RULES = ("all-different", "all-equal", "ordered", "one-run-per-label", "linear-sum", "minimum", "maximum", "no-overlap")
+RULES = (
+    "all-different",
+    "all-equal",
+    "ordered",
+    "one-run-per-label",
+    "linear-sum",
+    "minimum",
+    "maximum",
+    "no-overlap",
+    "circuit",
+)
 PICTURES = (".png", ".svg", ".pdf")
 _WHOLE = r"\s*([-+]?\d{1,15})\s*"
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 import softcfn as sc
 from softcfn.cli import learn, main, options
-from softcfn.inference import solving
+from softcfn.engines.names import SOLVERS
 
 FILES = {
     "soft.wcnf": "h 1 2 0\n3 -1 0\n5 -2 0\n",
@@ -99,7 +99,7 @@ def test_built_in_rules_mean_what_the_manual_says(rule, kept, broken):
 def test_learn_a_built_in_rule(capsys):
     assert main(["learn", "All_Different", "-n", "3"]) == 0
     assert "faithful on" in capsys.readouterr().out
-    assert tuple(learn.BUILT_IN) == options.RULES and options.SOLVERS == solving.SOLVERS
+    assert tuple(learn.BUILT_IN) == options.RULES and options.SOLVERS == SOLVERS
 
 
 @pytest.mark.parametrize(

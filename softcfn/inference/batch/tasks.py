@@ -1,12 +1,9 @@
 """Solving the models of a batch so that a failure is a result, and a solution can travel without its model."""
 
 import dataclasses
-import math
 import threading
 from typing import Any
 
-from softcfn.compiler.network import compile_network
-from softcfn.engines.base import Outcome, Status
 from softcfn.inference import solving
 from softcfn.inference.solution import Solution
 from softcfn.model.problem import Problem
@@ -25,8 +22,7 @@ def solved(model: Problem, solver: str, options: dict[str, Any]) -> Solution:
 
 
 def failed(model: Problem, error: Exception) -> Solution:
-    outcome = Outcome(Status.UNKNOWN, None, (-math.inf,), f"a failure: {type(error).__name__}: {error}")
-    solution = Solution(dataclasses.replace(compile_network(Problem()), problem=_content(model)), outcome)
+    solution = solving.unanswered(_content(model), f"a failure: {type(error).__name__}: {error}")
     solution.error = error
     return solution
 

@@ -40,10 +40,10 @@ from softcfn.gates.kinds import (
 from softcfn.gates.nodes import literal_bounds, operands_of
 from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
+from softcfn.rules.all_different import expand_distinct_count
 from softcfn.rules.base import Expander, Expansion, TooLargeError, check_expansion
 from softcfn.rules.circuit import expand_holds as circuit_holds
 from softcfn.rules.circuit import expand_violation as circuit_violation
-from softcfn.rules.comparison import expand_distinct_count
 from softcfn.rules.cumulative import expand_holds as cumulative_holds
 from softcfn.rules.cumulative import expand_violation as cumulative_violation
 from softcfn.rules.no_overlap import expand_holds as no_overlap_holds

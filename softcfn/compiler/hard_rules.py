@@ -28,7 +28,7 @@ from softcfn.gates.kinds import (
 )
 from softcfn.gates.nodes import operands_of
 from softcfn.rules import GlobalRule
-from softcfn.rules.sequences import coded_automaton, regular_definition
+from softcfn.rules.regular import coded_automaton, regular_definition
 from softcfn.rules.tuples import coded_tuples, table_definition
 
 _SMALLEST_CLIQUE = 3

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn.expressions import Expr
-from softcfn.gates.kinds import Floats, Ints
+from softcfn.gates.kinds import Floats, Ints, negation
 from softcfn.model import measures
 from softcfn.model.measures.amount import amounts
 from softcfn.model.problem import Problem, Rule
@@ -60,8 +60,8 @@ def _guide(rule: Rule) -> Expr | None:
     if rule.holds is None:
         return abs(rule.distance)  # type: ignore[arg-type]
     if rule.kind != "hard" or rule.measure is None:
-        own = getattr(rule.holds, "guide", None)  # a global rule's
-        return None if own is None else own(rule.holds.operands, **rule.holds.options)  # type: ignore[attr-defined]
+        guide = getattr(rule.holds, "guide", None)  # a global rule's
+        return None if guide is None else guide(rule.holds.operands, **rule.holds.options)  # type: ignore[attr-defined]
     if isinstance(rule.measure, Expr):
         return measures.graded(rule.holds, rule.measure)
     if rule.measure == "hamming":
@@ -74,7 +74,7 @@ def _guide(rule: Rule) -> Expr | None:
 def _flattened(problem: Problem, graded: bool) -> TermWires:
     tape, rules = problem.tape, problem.rules
     parts = [np.int64(0) if problem.score is None else problem.score.wires]
-    parts += [rule.holds.wires ^ 1 if rule.distance is None else rule.distance.wires for rule in rules]  # type: ignore[union-attr]
+    parts += [negation(rule.holds.wires) if rule.distance is None else rule.distance.wires for rule in rules]  # type: ignore[union-attr]
     sizes = np.array([part.size for part in parts])
     wires, starts = _flat(parts), sizes.cumsum()  # type: ignore[arg-type]
     uniform = [rule.penalty if type(rule.penalty) is float else 0.0 for rule in rules]
@@ -85,24 +85,24 @@ def _flattened(problem: Problem, graded: bool) -> TermWires:
         is_guided = graded and getattr(rule.holds, "guide", None) is not None
         if rule.measure is None and rule.distance is None and type(rule.penalty) is float and not is_guided:
             continue
-        own = slice(starts[number], starts[number + 1])
-        factors[own] = np.ravel(rule.penalty)
-        hard = factors[own] == np.inf
+        elements = slice(starts[number], starts[number + 1])
+        factors[elements] = np.ravel(rule.penalty)
+        hard = factors[elements] == np.inf
         if rule.distance is None and isinstance(rule.measure, str) and rule.measure == "amount":
-            by_amount.append(own.start + np.flatnonzero(~hard))
+            by_amount.append(elements.start + np.flatnonzero(~hard))
         if np.count_nonzero(hard):
             broken = rule.distance != 0 if rule.holds is None else ~rule.holds
-            wires[own] = np.where(hard, broken.wires.ravel(), wires[own])  # type: ignore[union-attr]
+            wires[elements] = np.where(hard, broken.wires.ravel(), wires[elements])  # type: ignore[union-attr]
             if graded and (guide := _guide(rule)) is not None:
-                guided.append((own, guide.wires.ravel()))
+                guided.append((elements, guide.wires.ravel()))
     if by_amount:
         chosen = np.concatenate(by_amount)
-        wires[chosen] = amounts(tape, wires[chosen] ^ 1)
+        wires[chosen] = amounts(tape, negation(wires[chosen]))
     guides = wires[:0]
     if graded:
         hard, guides = factors == np.inf, wires.copy()
-        guides[hard] = amounts(tape, wires[hard] ^ 1, as_guide=True)
-        for own, measured in guided:
-            guides[own] = measured
+        guides[hard] = amounts(tape, negation(wires[hard]), as_guide=True)
+        for elements, measured in guided:
+            guides[elements] = measured
         guides = guides[hard]
     return TermWires(wires, factors, priorities, starts, guides)

@@ -11,12 +11,15 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.source import FormatError, Source, shown
 from softcfn.formats.tape_checks import KINDS, Checked, Gates, Ranges
-from softcfn.gates.kinds import CONST, EXACT, TABLE, VAR, Floats, Ints
+from softcfn.gates.kinds import CONST, CUMULATIVE, EXACT, NO_OVERLAP, TABLE, VAR, Floats, Ints
+from softcfn.gates.nodes import split_tasks
+from softcfn.gates.tape import Tape
 from softcfn.model import measures
 from softcfn.model.builder import Builder
 from softcfn.model.problem import Rule, RuleKind
 
-FORMAT, VERSION = "softcfn model", 1
+FORMAT = "softcfn model"
+PLAIN_VERSION, NODE_VERSION = 1, 2  # a file has the second only if it has nodes
 DEEPEST_LABEL = 16
 _MOST_AXES = 64  # as in NumPy
 _FIELDS = ("format", "version", "variables", "hidden", "tables", "gates", "sense", "score", "rules")
@@ -36,8 +39,10 @@ def read_json(source: Source) -> Builder:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         hint = "; name it .cfn if it is in toulbar2's format" if '"mustbe"' in text[:1000] else ""
         raise FormatError(f'{source.path} is not a saved model, which has the field "format": "{FORMAT}"{hint}')
-    if (version := document.get("version")) != VERSION:
-        raise FormatError(f"{source.path} has format version {version!r:.20}, but this softcfn reads version {VERSION}")
+    if (version := document.get("version")) not in (PLAIN_VERSION, NODE_VERSION):
+        raise FormatError(
+            f"{source.path} has format version {version!r:.20}, but this softcfn reads those up to {NODE_VERSION}"
+        )
     try:
         return _model(document, source.most_variables())
     except ModelError as error:
@@ -153,7 +158,18 @@ def _add_gates(model: Builder, fields: Any, tables: Any) -> Ranges:
         raise ModelError(f"gate {fault[0]}, of kind {word!r}, {fault[1]}")
     number[op == TABLE] = tape.table(entries) + starts[number[op == TABLE].astype(np.int64)]
     tape.ragged(op, counts, operands, number)
+    _check_tasks(tape)
     return checked.ranges
+
+
+def _check_tasks(tape: Tape) -> None:
+    """The test that stating the rule makes, which interval arithmetic on the tape is too coarse for."""
+    sizes = []
+    for gate in np.flatnonzero(np.isin(tape.op, (NO_OVERLAP, CUMULATIVE))).tolist():
+        tasks = split_tasks(tape.op[gate], tape.operands[tape.start[gate] : tape.start[gate + 1]])
+        sizes += [tasks.lengths, tasks.demands]
+    if sizes and not (Expr(tape, np.concatenate(sizes), Kind.REAL).bounds()[0] >= 0).all():
+        raise ModelError("a task's length or demand can be negative")
 
 
 def _model(document: dict[str, Any], room: int) -> Builder:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from softcfn.expressions import Expr, Kind, Labels
-from softcfn.formats.json_reader import DEEPEST_LABEL, FORMAT, VERSION
+from softcfn.formats.json_reader import DEEPEST_LABEL, FORMAT, NODE_VERSION, PLAIN_VERSION
 from softcfn.formats.source import FormatError
 from softcfn.formats.tape_checks import KINDS, Checked, Gates
-from softcfn.gates.kinds import CALL, CONST, MAX, MIN, RATIO, TABLE, VAR, Floats, Ints, ranges
+from softcfn.gates.kinds import CALL, CONST, MAX, MIN, NODES, RATIO, TABLE, VAR, Floats, Ints, ranges
 from softcfn.gates.simplify import cone
 from softcfn.gates.tape import Tape
 from softcfn.model.problem import Problem, Rule, Variable
@@ -31,8 +31,8 @@ def json_text(problem: Problem, name: str) -> Iterator[str]:
         owner = next(owner for owner, part in stated if gate in cone(tape, part.wires.ravel()))
         return FormatError(f"the model does not fit a .json file: {owner} {why}")
 
-    for gate in order[tape.op[order] == CALL][:1]:
-        raise refusal(gate, "calls a Python function, and loading a file never runs code")
+    if len(calls := order[tape.op[order] == CALL]):
+        raise refusal(calls[0], "calls a Python function, and loading a file never runs code")
     count = tape.gate_count
     whole = Gates(
         tape.op[:count].astype(np.int64), tape.number[:count], np.diff(tape.start[: count + 1]), tape.operands
@@ -68,7 +68,7 @@ def json_text(problem: Problem, name: str) -> Iterator[str]:
     yield from _lines(
         {
             "format": FORMAT,
-            "version": VERSION,
+            "version": NODE_VERSION if np.isin(codes, NODES).any() else PLAIN_VERSION,
             "variables": [_variable_fields(tape, variable) for variable in problem.variables.values()],
             "hidden": {"lower": bounds[0][len(declared) :].tolist(), "upper": bounds[1][len(declared) :].tolist()},
             "tables": [entries[start:stop] for start, stop in pairwise(table_starts)],

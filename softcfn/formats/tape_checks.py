@@ -10,17 +10,21 @@ import numpy as np
 from softcfn._support.jit import lean_kernel
 from softcfn.gates.kinds import (
     AND,
+    CIRCUIT,
     CONST,
+    CUMULATIVE,
     DISTINCT,
     DIV,
     EQ,
     EXACT,
+    KIND_COUNT,
     LE,
     MATCH,
     MAX,
     MIN,
     MOD,
     MUL,
+    NO_OVERLAP,
     RATIO,
     SAME,
     SELECT,
@@ -29,9 +33,12 @@ from softcfn.gates.kinds import (
     SUM,
     TABLE,
     VAR,
+    WIDE_DISTINCT,
     Flags,
     Floats,
     Ints,
+    gate_of,
+    is_negated,
 )
 
 _ANY = 2**62
@@ -52,9 +59,14 @@ KINDS = {  # the word for each kind of gate in a file, and its least and greates
     "select": (SELECT, 2, _ANY),
     "table": (TABLE, 2, _ANY),
     "distinct count": (DISTINCT, 0, _ANY),
+    "wide distinct count": (WIDE_DISTINCT, 1, _ANY),
+    "no overlap": (NO_OVERLAP, 3, _ANY),
+    "cumulative": (CUMULATIVE, 5, _ANY),
+    "circuit": (CIRCUIT, 1, _ANY),
     "step": (STEP, 1, 1),
     "same literal": (SAME, 2, 2),
 }
+_OPERAND_GROUPS = {TABLE: (2, 0), NO_OVERLAP: (3, 0), CUMULATIVE: (4, 1)}  # so many per axis or task, and the rest
 WIDEST_COUNTED = 2.0**24
 _FEWEST_COMPILED = 20_000  # gates and operands; fewer are checked faster than the kernel is loaded
 
@@ -98,31 +110,31 @@ def _sweep(op: Ints, counts: Ints, operands: Ints, lower: Floats, upper: Floats,
         first = start + 1 if kind == SELECT else start
         for edge in range(first, stop):
             source = operands[edge] >> 1
-            a, b, own = lower[source], upper[source], size[source]
+            a, b, reach = lower[source], upper[source], size[source]
             if operands[edge] & 1:
                 a, b = 1 - b, 1 - a
             if edge == first:
-                low, high, most = a, b, own
+                low, high, most = a, b, reach
             elif kind == SUM:
-                low, high, most = low + a, high + b, most + own
+                low, high, most = low + a, high + b, most + reach
             elif kind == SUB:
-                low, high, most = low - b, high - a, most + own
+                low, high, most = low - b, high - a, most + reach
             elif kind == MUL:
                 corners = low * a, low * b, high * a, high * b
-                low, high, most = min(corners), max(corners), max(most, 1.0) * max(own, 1.0)
+                low, high, most = min(corners), max(corners), max(most, 1.0) * max(reach, 1.0)
             elif kind == DIV and (a > 0 or b < 0):
                 corners = low // a, low // b, high // a, high // b
-                low, high, most = min(corners), max(corners), max(most, own)
+                low, high, most = min(corners), max(corners), max(most, reach)
             elif kind == DIV:
-                low, high, most = -most, most, max(most, own)
+                low, high, most = -most, most, max(most, reach)
             elif kind == MOD:
-                low, high, most = min(a + 1, 0.0), max(b - 1, 0.0), 2 * most + own
+                low, high, most = min(a + 1, 0.0), max(b - 1, 0.0), 2 * most + reach
             else:
                 low = max(low, a) if kind == MAX else min(low, a)
-                high, most = min(high, b) if kind == MIN else max(high, b), max(most, own)
-        if kind == AND or kind == LE or kind == EQ or kind == MATCH or kind == SAME:
+                high, most = min(high, b) if kind == MIN else max(high, b), max(most, reach)
+        if kind == AND or kind == LE or kind == EQ or kind == MATCH or kind == SAME or NO_OVERLAP <= kind <= CIRCUIT:
             low, high, most = 0.0, 1.0, 1.0
-        elif kind == DISTINCT:
+        elif kind == DISTINCT or kind == WIDE_DISTINCT:
             low, high, most = min(1.0, stop - start), float(stop - start), float(stop - start)
         elif kind == STEP and most < EXACT:
             low, high, most = 1.0, 1.0, 1.0
@@ -145,17 +157,18 @@ class Checked:
 
     def _misplaced(self) -> tuple[int, str] | None:
         op, number, counts, operands = self.gates
-        least, most = np.zeros((2, op.max() + len(KINDS) + 32), np.int64)
+        least, most = np.zeros((2, KIND_COUNT), np.int64)
         for code, fewest, greatest in KINDS.values():
             least[code], most[code] = fewest, greatest
-        for gate in np.flatnonzero((counts < least[op]) | (counts > most[op]) | ((op == TABLE) & (counts & 1 == 1)))[
-            :1
-        ]:
-            return gate, f"cannot have {counts[gate]} operands"
-        for edge in np.flatnonzero((operands < 0) | (operands >> 1 >= self.owners))[:1]:
-            return self.owners[edge], "has an operand that does not come before it"
-        for gate in np.flatnonzero((op == TABLE) & ((number < 0) | (number >= len(self.lengths))))[:1]:
-            return gate, "reads a table that does not exist"
+        miscounted = (counts < least[op]) | (counts > most[op])
+        for code, (group, rest) in _OPERAND_GROUPS.items():
+            miscounted |= (op == code) & (counts % group != rest)
+        if miscounted.any():
+            return int(miscounted.argmax()), f"cannot have {counts[miscounted.argmax()]} operands"
+        if (late := (operands < 0) | (gate_of(operands) >= self.owners)).any():
+            return self.owners[late.argmax()], "has an operand that does not come before it"
+        if (missing := (op == TABLE) & ((number < 0) | (number >= len(self.lengths)))).any():
+            return int(missing.argmax()), "reads a table that does not exist"
         return None
 
     def _ranges(self, lower: Ints, upper: Ints, tables: Floats, table_starts: Ints) -> Ranges:
@@ -163,10 +176,10 @@ class Checked:
         low, high, fractional = number.copy(), number.copy(), number != np.rint(number)
         low[op == VAR], high[op == VAR] = lower, upper
         if (lookups := op == TABLE).any():
-            own, firsts = number[lookups].astype(np.int64), table_starts[:-1]
-            low[lookups] = np.minimum.reduceat(tables, firsts)[own]
-            high[lookups] = np.maximum.reduceat(tables, firsts)[own]
-            fractional[lookups] = np.logical_or.reduceat(tables != np.rint(tables), firsts)[own]
+            read, firsts = number[lookups].astype(np.int64), table_starts[:-1]
+            low[lookups] = np.minimum.reduceat(tables, firsts)[read]
+            high[lookups] = np.maximum.reduceat(tables, firsts)[read]
+            fractional[lookups] = np.logical_or.reduceat(tables != np.rint(tables), firsts)[read]
         size = np.maximum(np.abs(low), np.abs(high))
         real = fractional | (size >= EXACT)
         low[real], high[real], size[real] = 0, 0, np.inf
@@ -180,21 +193,23 @@ class Checked:
         axes = counts[owners] // 2
         is_length, is_index = (kind == TABLE) & (place >= axes), (kind == TABLE) & (place < axes)
         is_choice, is_divisor = (kind == SELECT) & (place == 0), np.isin(kind, (DIV, MOD)) & (place == 1)
-        needs_truth = (operands & 1 == 1) | (kind == AND) | (kind == SAME)
-        needs_whole = is_choice | np.isin(kind, (TABLE, DIV, MOD, DISTINCT, MATCH))
+        tasks = np.maximum(counts[owners] // np.where(kind == CUMULATIVE, 4, 3), 1)
+        is_presence = ((kind == NO_OVERLAP) | (kind == CUMULATIVE)) & (place // tasks == 2)
+        needs_truth = is_negated(operands) | (kind == AND) | (kind == SAME) | is_presence
+        needs_whole = is_choice | np.isin(kind, (TABLE, DIV, MOD, DISTINCT, MATCH, CIRCUIT))
         lower, upper = ranges.of(operands)
         for wrong, message in (
             (needs_truth & ~ranges.truth(operands), "needs a truth value where it has a number"),
             (needs_whole & ~ranges.whole(operands), "needs whole numbers that stay below 2**53"),
             (is_length & ((op[sources] != CONST) | (lower < 1)), "needs positive constants for its table's shape"),
         ):
-            for edge in np.flatnonzero(wrong)[:1]:
-                return owners[edge], message
+            if wrong.any():
+                return owners[wrong.argmax()], message
         lookups, cells = np.flatnonzero(op == TABLE), np.ones(len(op))
         with np.errstate(over="ignore"):
             np.multiply.at(cells, owners[is_length], lower[is_length])
-        for gate in lookups[cells[lookups] != self.lengths[number[lookups].astype(np.int64)]][:1]:
-            return gate, "has a shape that does not fit its table"
+        if len(misfits := lookups[cells[lookups] != self.lengths[number[lookups].astype(np.int64)]]):
+            return misfits[0], "has a shape that does not fit its table"
 
         self.last_index = np.where(is_choice, counts[owners] - 2.0, np.nan)
         self.last_index[is_index] = lower[is_length] - 1

@@ -1,13 +1,16 @@
-"""Global rules. Each has one definition in plain expressions, so it can be hard, soft, negated or nested."""
+"""Global rules, one per file. Each is a truth value like any other, so it can be hard, soft, negated or nested."""
 
+from softcfn.rules.all_different import all_different
+from softcfn.rules.all_equal import all_equal
 from softcfn.rules.base import GlobalRule
 from softcfn.rules.circuit import circuit
-from softcfn.rules.comparison import all_different, all_equal, ordered
 from softcfn.rules.counting import cardinality, count, linear_sum
 from softcfn.rules.cumulative import cumulative
 from softcfn.rules.no_overlap import no_overlap
+from softcfn.rules.one_run_per_label import one_run_per_label
+from softcfn.rules.ordered import ordered
 from softcfn.rules.predicate import holds
-from softcfn.rules.sequences import one_run_per_label, regular
+from softcfn.rules.regular import regular
 from softcfn.rules.tuples import table, table_cost
 
 __all__ = [

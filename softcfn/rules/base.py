@@ -1,17 +1,18 @@
 """What a global rule remembers beyond its truth values, and what a rule that is a node provides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind
+from softcfn.expressions import Expr, Kind, Labels
 from softcfn.expressions.array import Axis, common_tape, numeric_on
 from softcfn.expressions.functions import alike, as_expression
-from softcfn.gates.kinds import AND, Floats, Ints
+from softcfn.gates.kinds import AND, Flags, Floats, Ints
 
 LARGEST_EXPANSION = 5_000_000  # gates
+WIDEST_COUNTED = 256  # values; over a wider domain, rules compare elements with each other
 
 
 class GlobalRule(Expr):
@@ -20,10 +21,11 @@ class GlobalRule(Expr):
     ``hamming``, if given, takes the same arguments. It returns the Hamming cost, or None if it has no closed form
     there, and may assume that each row holds distinct variables of one domain.
     ``guide``, if set, takes them too. It grades a hard rule for local search, being zero exactly where it holds.
+    ``overfull``, if set, also does. It marks rows that can never hold, for which ``hamming`` is used all the same.
     Indexing or combining a global rule gives a plain expression.
     """
 
-    __slots__ = ("definition", "guide", "hamming", "operands", "options")
+    __slots__ = ("definition", "guide", "hamming", "operands", "options", "overfull")
 
     def __init__(
         self,
@@ -38,6 +40,7 @@ class GlobalRule(Expr):
             rows = numeric_on(common_tape(list(options.values())), rows)
         self.definition, self.operands, self.options, self.hamming = definition, rows.rows(axis), options, hamming
         self.guide: Callable[..., Expr] | None = None
+        self.overfull: Callable[..., Flags] | None = None
         rule = self.restated(self.operands)
         super().__init__(rule.tape, rule.wires, Kind.BOOLEAN)
 
@@ -71,6 +74,19 @@ def grouped(op: int, values: Expr, groups: Ints, count: int) -> Expr:
     """The SUM, or the AND, of the values in each of ``count`` groups."""
     wires = values.tape.ragged(op, np.bincount(groups, minlength=count), values.wires[groups.argsort(kind="stable")])
     return Expr(values.tape, wires, Kind.BOOLEAN if op == AND else max(values.kind, Kind.INTEGER))
+
+
+def listed(values: Any) -> tuple[Any, ...]:
+    """One label or several, as a tuple."""
+    return (values,) if isinstance(values, str) or not isinstance(values, Iterable) else tuple(values)
+
+
+def domain_of(x: Expr) -> Any:
+    """The labels of an array, or a range that holds all its values."""
+    if isinstance(x, Labels):
+        return x.labels
+    lower, upper = x.bounds()
+    return range(int(lower.min()), int(upper.max()) + 1) if x.size else range(0)
 
 
 def beside(operands: Expr, value: Any) -> Expr:

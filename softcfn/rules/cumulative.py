@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, concatenate, maximum
+from softcfn.expressions import Expr, Kind, maximum
 from softcfn.expressions.array import Axis
 from softcfn.gates.kinds import CUMULATIVE, SUM, Flags, Floats, ranges
 from softcfn.gates.nodes import Tasks, split_tasks
-from softcfn.rules.base import Expansion, GlobalRule, beside, check_expansion, grouped
-from softcfn.rules.tasks import Cliques, Meetings, per_task, task_node
+from softcfn.rules.base import Expansion, GlobalRule, beside, grouped
+from softcfn.rules.tasks import Cliques, Meetings, exact_times, per_task, task_node
 
 _GATES_PER_PAIR = 12
 # The time-indexed form has the far tighter linear relaxation, so it may be this many times larger, up to a size.
@@ -38,19 +38,12 @@ def _cumulative(starts: Expr, capacity: Any, lengths: Any, demands: Any, present
         limit = limit.rearranged(np.broadcast_to(limit.wires, rows))
     except ValueError:
         raise ModelError(f"capacity has shape {limit.shape}, but must be one value, or one per row: {rows}") from None
-    options = {"lengths": lengths, "present": present, "demands": demands}
-    parts = [starts, *(per_task(starts, value, task_axis, what) for what, value in options.items())]
+    lengths, demands = per_task(starts, lengths, task_axis, "lengths"), per_task(starts, demands, task_axis, "demands")
+    present = per_task(starts, present, task_axis, "present")
     if not starts.shape[-1]:
         return limit >= 0
-    node = task_node(CUMULATIVE, *parts, limit[..., None])
-    if node is not None:
-        return node
-    operands, wires = concatenate([*parts, limit[..., None]], -1), np.zeros(rows, np.int64)
-    for row in np.ndindex(rows):
-        expansion = _by_task(*operands[row].bounds())
-        check_expansion(expansion.size, f"cumulative over {starts.shape[-1]:,} tasks", "Round its numbers")
-        wires[row] = expansion.state(operands[row]).wires
-    return Expr(starts.tape, wires[()], Kind.BOOLEAN)
+    times = exact_times(starts, lengths) or (starts, lengths)  # compiling refuses those that are not exact
+    return task_node(CUMULATIVE, *times, present, demands, limit[..., None])
 
 
 def _tasks(operands: Expr) -> Tasks:

@@ -10,7 +10,7 @@ from softcfn.expressions.array import Axis
 from softcfn.gates.kinds import NO_OVERLAP, Floats, Ints
 from softcfn.gates.nodes import Tasks, split_tasks
 from softcfn.rules.base import Expansion, GlobalRule, check_expansion
-from softcfn.rules.tasks import Cliques, Meetings, per_task, task_node
+from softcfn.rules.tasks import Cliques, Meetings, exact_times, per_task, task_node
 
 _GATES_PER_PAIR = 5
 _FEW_TASKS, _MANY_ROWS = 8, 64  # nodes are expanded one at a time, so many short rows are quicker stated as pairs
@@ -29,19 +29,19 @@ def _no_overlap(starts: Expr, lengths: Any, present: Any, task_axis: Axis) -> Ex
     lengths, present = per_task(starts, lengths, task_axis, "lengths"), per_task(starts, present, task_axis, "present")
     rows, count = math.prod(starts.shape[:-1]), starts.shape[-1]
     is_short = count <= (_FEW_TASKS if rows >= _MANY_ROWS else 2) or True  # noqa: SIM222
-    node = None if is_short else task_node(NO_OVERLAP, starts, lengths, present)
-    return all_pairs_apart(Tasks(starts, lengths, present, 1, 1)) if node is None else node
+    if is_short or (times := exact_times(starts, lengths)) is None:
+        return all_pairs_apart(Tasks(starts, lengths, present, 1, 1))
+    return task_node(NO_OVERLAP, *times, present)
 
 
 def all_pairs_apart(tasks: Tasks) -> Expr:
     """The definition, which also gives the rule its "amount"."""
     count = tasks.starts.shape[-1]
     pairs = tasks.starts.size * (count - 1) // 2
-    check_expansion(_GATES_PER_PAIR * pairs, f"no_overlap over {count:,} tasks", _WHY_PAIRS)
+    if count > _FEW_TASKS:
+        advice = 'Round its times to a few decimals; under measure="amount", use whole times and do not negate it'
+        check_expansion(_GATES_PER_PAIR * pairs, f"no_overlap over {count:,} tasks", advice)
     return _apart(tasks, *np.triu_indices(count, 1)).all(-1)
-
-
-_WHY_PAIRS = 'Round its times to a few decimals; under measure="amount", use whole times and do not negate it'
 
 
 def _apart(tasks: Tasks, first: Ints, second: Ints) -> Expr:

@@ -22,9 +22,9 @@ def evaluator(rule: Expr, variables: Ints) -> Callable[[Ints], Flags]:
     lower, batch = rule.tape.lower[used], max(1, _VALUES_AT_ONCE // len(circuit.gates))
 
     def holds(rows: Ints) -> Flags:
-        own = np.tile(lower, (len(rows), 1))
-        own[:, places] = rows[:, columns]
-        parts = (own[start : start + batch] for start in range(0, len(rows), batch))
+        complete = np.tile(lower, (len(rows), 1))
+        complete[:, places] = rows[:, columns]
+        parts = (complete[start : start + batch] for start in range(0, len(rows), batch))
         return np.concatenate([view_values(gate_values(circuit, part), views)[:, 0] for part in parts]) != 0
 
     return holds

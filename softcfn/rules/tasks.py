@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind
+from softcfn.expressions import Expr, Kind, stack
 from softcfn.expressions.array import Axis, truth_wires
-from softcfn.gates.kinds import NODES, SUM, Flags, Floats, Ints, ranges
+from softcfn.gates.kinds import FALSE, NO_OVERLAP, SAME, SELECT, SUM, TRUE, Flags, Floats, Ints, gate_of, ranges
+from softcfn.gates.tape import Tape
 from softcfn.rules.base import beside, grouped
 
 
@@ -25,17 +26,49 @@ def per_task(starts: Expr, value: Any, axis: Axis, what: str) -> Expr:
         raise ModelError(f"{what} has shape {rows.shape}, which does not fit tasks of shape {starts.shape}") from None
 
 
-def task_node(op: int, *parts: Expr) -> Expr | None:
-    """One node per row of the parts; None if they have floats that no common factor turns into whole numbers."""
-    tape = parts[0].tape
-    wires = tape.gates(op, np.concatenate([part.wires for part in parts], -1))
-    if any(part.kind is Kind.REAL for part in parts):
-        from softcfn.gates.simplify import simplify
+def exact_times(starts: Expr, lengths: Expr) -> tuple[Expr, Expr] | None:
+    """Starts and lengths that one factor turns into whole numbers, as a node needs; None if there are none such.
 
-        gates = simplify(tape, wires.flatten())[0].gates
-        if not gates["integer"][np.isin(gates["op"], NODES)].all():
-            return None
-    return Expr(tape, wires, Kind.BOOLEAN)
+    Fixed spans with endless digits are replaced by their ranks, as only the order of their ends matters.
+    """
+    if Kind.REAL not in (starts.kind, lengths.kind) or not starts.size:
+        return starts, lengths
+    from softcfn.gates.simplify import simplify
+
+    tape, operands = starts.tape, np.concatenate([starts.wires, lengths.wires, np.full(starts.shape, TRUE)], -1)
+    gates = simplify(tape, tape.gates(NO_OVERLAP, operands).flatten())[0].gates
+    if gates["integer"][gates["op"] == NO_OVERLAP].all():
+        return starts, lengths
+    lower, upper = stack([starts, starts + lengths]).bounds()
+    if (lower < upper).any():
+        return None
+    first, last = np.unique(lower, return_inverse=True)[1].reshape(lower.shape)
+    return _replaced(starts, first), _replaced(lengths, last - first)
+
+
+def _replaced(times: Expr, ranks: Ints) -> Expr:
+    """A choice that always takes the ranks, so that the times stay on the tape for the measure "amount".
+
+    Its index is 0 by way of a SAME gate, which tells it from any choice that a user can state.
+    """
+    tape = times.tape
+    zero = np.full(times.shape, tape.binary(SAME, np.int64(FALSE), np.int64(TRUE)))
+    return Expr(tape, tape.gates(SELECT, np.stack([zero, tape.constants(ranks), times.wires], -1)), Kind.INTEGER)
+
+
+def stated_times(tape: Tape, wires: Ints) -> Ints:
+    """A node's operands with the times in place of any ranks that ``exact_times`` has put there."""
+    starts, stated = tape.start[gate_of(wires)], wires.copy()
+    ranked = tape.op[gate_of(wires)] == SELECT
+    ranked[ranked] = tape.op[gate_of(tape.operands[starts[ranked]])] == SAME
+    stated[ranked] = tape.operands[starts[ranked] + 2]
+    return stated
+
+
+def task_node(op: int, *parts: Expr) -> Expr:
+    """One node per row of the parts."""
+    tape = parts[0].tape
+    return Expr(tape, tape.gates(op, np.concatenate([part.wires for part in parts], -1)), Kind.BOOLEAN)
 
 
 class Meetings:

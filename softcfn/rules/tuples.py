@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Labels, as_expression, element
+from softcfn.expressions import Expr, Kind, Labels, as_expression, element
 from softcfn.expressions.data import numbers, whole_numbers
 from softcfn.gates.kinds import Ints
 from softcfn.rules.base import GlobalRule
@@ -48,7 +48,7 @@ def coded_tuples(x: Expr, tuples: Any) -> Ints:
     if isinstance(x, Labels):
         codes = [[x.label_set.code(label) for label in row] for row in tuples]
         return np.array(codes, np.int64).reshape(len(tuples), width)
-    if x.kind.name == "REAL":
+    if x.kind is Kind.REAL:
         raise ModelError("a table needs labels or whole numbers, not a real expression")
     return whole_numbers(tuples, "a tuple's value").reshape(len(tuples), width)
 

@@ -10,7 +10,7 @@ import numpy as np
 from softcfn._support.errors import ModelError
 from softcfn._support.hamming_grid import hamming_grid
 from softcfn.expressions import Expr, Kind, element, maximum, stack
-from softcfn.gates.kinds import AND, CALL, IS, LE, SUM, VAR, Circuit, Ints
+from softcfn.gates.kinds import AND, CALL, IS, LE, SUM, VAR, Circuit, Ints, gate_of, is_negated
 from softcfn.gates.rewrite import scope, substituted
 from softcfn.gates.simplify import cone, simplify
 from softcfn.gates.tape import Tape, Wires
@@ -31,21 +31,22 @@ def hamming(rule: Expr, name: str, may_copy: bool = True) -> tuple[Expr, Expr]:
 
     Without ``may_copy``, the amount stands in where a copy would be needed.
     """
-    tape = rule.tape
-    repairs = np.ones(rule.shape, np.int64)
-    distance = _closed_form(rule) if isinstance(rule, GlobalRule) else None
-    if distance is None:
-        wires = np.zeros(rule.shape, np.int64)
-        for index in np.ndindex(rule.shape):
-            own = rule[index]
-            measure = _count_of_tests(own)
-            if measure is None:
-                measure = _tabulated(own, name)
-            if measure is None and may_copy:
-                measure, repairs[index] = _repaired(own, name)
-            wires[index] = amounts(tape, own.wires.flatten(), as_guide=True)[0] if measure is None else measure.wires
-        distance = Expr(tape, wires, Kind.INTEGER)
-    return distance, Expr(tape, repairs, Kind.BOOLEAN)
+    tape, repairs = rule.tape, np.ones(rule.shape, np.int64)
+    wires, pending = np.zeros(rule.shape, np.int64), np.ones(rule.shape, bool)
+    if isinstance(rule, GlobalRule) and rule.hamming is not None:
+        if (distance := _closed_form(rule)) is not None:
+            return distance, Expr(tape, repairs, Kind.BOOLEAN)
+        if rule.overfull is not None and (overfull := rule.overfull(rule.operands, **rule.options)).any():
+            wires[...], pending[overfull] = rule.hamming(rule.operands, **rule.options).wires, False  # type: ignore[union-attr]
+    for index in map(tuple, np.argwhere(pending)):
+        single = rule[index]
+        measure = _count_of_tests(single)
+        if measure is None:
+            measure = _tabulated(single, name)
+        if measure is None and may_copy:
+            measure, repairs[index] = _repaired(single, name)
+        wires[index] = amounts(tape, single.wires.flatten(), as_guide=True)[0] if measure is None else measure.wires
+    return Expr(tape, wires, Kind.INTEGER), Expr(tape, repairs, Kind.BOOLEAN)
 
 
 def _closed_form(rule: GlobalRule) -> Expr | None:
@@ -64,15 +65,15 @@ def _tests(tape: Tape, circuit: Circuit, literals: Ints) -> Expr | None:
     gates, edges = circuit.gates, circuit.edges
     tests, seen = [], set()
     for literal in literals.tolist():
-        gate = subject = gates[literal >> 1]
+        gate = subject = gates[gate_of(literal)]
         if gate["op"] in (IS, LE):
-            subject = gates[edges["literal"][gate["start"]] >> 1]
+            subject = gates[gate_of(edges["literal"][gate["start"]])]
         if subject["op"] != VAR or subject["number"] in seen or (gate["lower"], gate["upper"]) != (0, 1):
             return None
         seen.add(subject["number"])
         x = Expr(tape, tape.variable_literals[int(subject["number"])], Kind.INTEGER)
         test = x <= gate["number"] if gate["op"] == LE else x == (gate["number"] if gate["op"] == IS else 1)
-        tests.append(~test if literal & 1 else test)
+        tests.append(~test if is_negated(literal) else test)
     return stack(tests)
 
 
@@ -85,7 +86,7 @@ def _count_of_tests(rule: Expr) -> Expr | None:
     if top["op"] == AND:
         tests = _tests(rule.tape, circuit, operands["literal"])
         return None if tests is None else ~rule if negated else (~tests).sum()
-    if top["op"] not in (IS, LE) or (counted := gates[operands["literal"][0] >> 1])["op"] != SUM:
+    if top["op"] not in (IS, LE) or (counted := gates[gate_of(operands["literal"][0])])["op"] != SUM:
         return None
     terms = edges[counted["start"] : counted["stop"]]
     tests = _tests(rule.tape, circuit, terms["literal"]) if (np.abs(terms["weight"]) == 1).all() else None
@@ -111,7 +112,7 @@ def _tabulated(rule: Expr, name: str) -> Expr | None:
     if math.prod(shape) > _LARGEST_TABULATED:
         return None
     rows = lower + np.indices(shape).reshape(len(shape), math.prod(shape)).T
-    solutions = evaluator(rule, tape.number[x.wires >> 1].astype(np.int64))(rows).reshape(shape)
+    solutions = evaluator(rule, tape.number[gate_of(x.wires)].astype(np.int64))(rows).reshape(shape)
     if not solutions.any():
         raise UnsatisfiableError(name)
     distances = hamming_grid(solutions)

@@ -1,4 +1,4 @@
-"""Rules about the order of labels."""
+"""Sequences that an automaton accepts."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, Labels, concatenate, maximum, minimum
+from softcfn.expressions import Expr, Kind, Labels, maximum, minimum
 from softcfn.expressions.data import whole_numbers
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import Ints
-from softcfn.rules.base import GlobalRule
-from softcfn.rules.comparison import domain_of, listed
+from softcfn.rules.base import GlobalRule, listed
 
 Move = tuple[Hashable, Any, Hashable]
 _WIDEST_ALPHABET = 100_000
@@ -97,21 +96,3 @@ def _rejections(x: Expr, **automaton: Any) -> Expr:
     )
     failures = looked_up(x.tape, fails, Kind.BOOLEAN, [states[..., :-1], sequence.wires]).sum(-1)
     return failures + ~looked_up(x.tape, accepted, Kind.BOOLEAN, [states[..., -1]])
-
-
-def one_run_per_label(y: Any, axis: int = -1, *, ignore: Iterable[Any] = ()) -> GlobalRule:
-    """The cells of each label, except those in ``ignore``, are adjacent."""
-    return GlobalRule(_one_run_per_label, y, axis, ignore=listed(ignore))
-
-
-def _one_run_per_label(y: Expr, ignore: tuple[Any, ...]) -> Expr:
-    if isinstance(y, Labels):
-        y.label_set.codes(list(ignore))  # raises for an unknown label
-    domain = domain_of(y)
-    if isinstance(y, Labels) or (len(domain) <= y.shape[-1] and y.kind is not Kind.REAL):
-        has = y[..., None] == [value for value in domain if value not in ignore]
-        run_starts = concatenate([has[..., :1, :], has[..., 1:, :] & ~has[..., :-1, :]], -2)
-        return (run_starts.sum(-2) <= 1).all(-1)
-    earlier, later = np.triu_indices(y.shape[-1], 2)
-    returns = (y[..., earlier] == y[..., later]) & ~y[..., later].isin(ignore)
-    return returns.implies(y[..., later - 1] == y[..., later]).all(-1)

@@ -1,5 +1,6 @@
 """The engine that hands a network's whole integer linear program to a solver."""
 
+import dataclasses
 import math
 
 import ilp
@@ -8,6 +9,7 @@ from softcfn._support.errors import EngineError, InexactError
 from softcfn._support.stopping import Signal
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.linear import linearize
 from softcfn.gates.kinds import Floats
 
@@ -19,14 +21,11 @@ def solve(network: Network, settings: Settings, solver: str | None = None) -> Ou
             linear = linearize(network, solver=solver or "cpsat")
     except OutOfBudget:
         return Outcome(Status.UNKNOWN, None, (-math.inf,) * len(network.costs), "integer program")
-    program, budget, trace = linear.program, settings.budget, []
+    program, budget = linear.program, settings.budget
+    incumbent = Incumbent(network, dataclasses.replace(settings, verbose=False) if settings.verbose else settings)
 
     def improved(values: Floats, _bound: float) -> None:
-        assignment = linear.assignment(values, settings.start)
-        gate_values = network.gate_values(assignment)
-        trace.append((settings.budget.elapsed(), sum(cost.value(gate_values) for cost in network.costs)))
-        if settings.on_solution is not None:
-            settings.on_solution(assignment)
+        incumbent.offer(linear.assignment(values, settings.start), "integer program")
 
     try:
         solver = solver or ilp.choose_solver(program)
@@ -46,5 +45,7 @@ def solve(network: Network, settings: Settings, solver: str | None = None) -> Ou
     except ilp.SolverError as error:
         raise EngineError(str(error)) from error
     assignment = None if result.values is None else linear.assignment(result.values, settings.start)
+    if result.status == "feasible" and incumbent.best is not None:
+        assignment = incumbent.best.assignment  # an indicator that is needlessly on can hide the best from the solver
     route = f"integer program ({solver})"
-    return Outcome(Status(result.status), assignment, result.bounds, route, result.interrupted, tuple(trace))
+    return Outcome(Status(result.status), assignment, result.bounds, route, result.interrupted, tuple(incumbent.trace))

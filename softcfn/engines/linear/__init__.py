@@ -1,25 +1,31 @@
 """From a network to one sparse integer linear program. Each kind of gate is encoded in one batch."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 import ilp
 from softcfn._support import budget
 from softcfn._support.errors import InexactError, ModelError
+from softcfn.compiler.expansion import expanded, expansion_size
+from softcfn.compiler.hard_rules import with_all_different
 from softcfn.compiler.network import Network
-from softcfn.engines.linear import arithmetic, logic, tables
+from softcfn.engines.linear import arithmetic, circuits, logic, tables
 from softcfn.engines.linear.builder import Builder, Sparse
 from softcfn.engines.linear.encoding import Encoding, UnencodableError
 from softcfn.engines.linear.forms import each, totals
 from softcfn.engines.linear.names import column_names
+from softcfn.engines.linear.native import encode_native_rules
 from softcfn.engines.linear.plan import Plan
+from softcfn.engines.linear.selection import kept_nodes
 from softcfn.engines.linear.size import ProgramSize, planned_size
 from softcfn.gates.evaluate import literal_values
 from softcfn.gates.kinds import (
     AND,
     CALL,
+    CIRCUIT,
     DISTINCT,
     DIV,
     EQ,
@@ -48,6 +54,7 @@ _ENCODINGS = {
     MUL: arithmetic.encode_products,
     DIV: arithmetic.encode_quotients,
     DISTINCT: arithmetic.encode_distinct_counts,
+    CIRCUIT: circuits.encode_circuits,
 }
 
 
@@ -98,8 +105,40 @@ class Linearization:
 
 
 def program_size(network: Network, solver: str = "cpsat") -> ProgramSize:
-    """An estimate for the program that ``solver`` would get, in time linear in the network."""
-    return planned_size(Plan(network, False), solver)
+    """An estimate for the program that ``solver`` would get. It expands nothing, and takes about linear time."""
+    return _draft(_ungraded(network), solver).size
+
+
+def _ungraded(network: Network) -> Network:
+    return network if network.violation is None else replace(network, violation=None)
+
+
+class _Draft(NamedTuple):
+    """How a network is to be encoded for a solver, decided before its nodes are expanded."""
+
+    plan: Plan
+    kept: Ints  # the nodes that stay whole
+    native: bool
+    size: ProgramSize
+
+
+def _draft(network: Network, solver: str) -> _Draft:
+    native = solver == "cpsat"
+    kept = kept_nodes(network, native)
+    plan = Plan(network, native=native, kept=kept)
+    if native and plan.has_continuous_columns():
+        return _draft(network, "highs")
+    return _Draft(plan, kept, native, planned_size(plan, solver, expansion_size(network, keep=kept)))
+
+
+def _plan_for(network: Network, solver: str) -> Plan:
+    network, timed = with_all_different(network), budget.current().is_timed
+    plan, kept, native, size = _draft(network, solver)
+    size.require_fit(timed)
+    if (plain := expanded(network, keep=kept)) is not network:
+        plan = Plan(plain, native=native)
+        planned_size(plan, solver)._replace(operands=size.operands).require_fit(timed)
+    return plan
 
 
 def linearize(
@@ -109,15 +148,19 @@ def linearize(
 
     With ``reference``, indicators are equivalences, as in the paper; otherwise only the needed direction is written.
     With ``for_export``, every variable has columns, and a maximising model gives a maximising program.
-    With ``solver``, a program that is too large for it under the current budget raises ``ProgramSizeError``.
+    With ``solver``, the program is for that solver alone, so CP-SAT's has global constraints. If it would be too
+    large under the current budget, ``ProgramSizeError`` is raised.
     """
-    variables = np.arange(1, 1 + network.variable_count)
-    plan = Plan(network, reference, variables if for_export else ())
-    if solver is not None:
-        planned_size(plan, solver).require_fit(budget.current().is_timed)
+    network = _ungraded(network)
+    if solver is None:
+        plain = expanded(network, keep=kept_nodes(network, native=False))
+        plan = Plan(plain, reference=reference, every_variable=for_export)
+    else:
+        plan = _plan_for(network, solver)
+    network, variables = plan.network, np.arange(1, 1 + network.variable_count)
     encoding = Encoding(plan)
     _encode_gates(encoding)
-    encoding.builder.require(each(network.hard) >= 1)
+    encoding.builder.require(each(network.hard[plan.required[network.hard]]) >= 1)
     sizes = [len(cost.gates) for cost in network.costs]
     costs = totals(
         len(sizes),
@@ -126,7 +169,7 @@ def linearize(
         np.concatenate([cost.weights for cost in network.costs]),
     ) + np.array([cost.constant for cost in network.costs])
     maximize = for_export and network.problem.maximizing
-    columns, rows, room, (objectives, readout) = encoding.builder.finish(
+    columns, rows, room, constraints, (objectives, readout) = encoding.builder.finish(
         [costs * -1.0 if maximize else costs, each(2 * variables)]
     )
     indicators = encoding.indicators, encoding.indicated, encoding.indicated_values
@@ -141,6 +184,7 @@ def linearize(
         row_upper=room - rows.constants,
         objectives=tuple(_objective(objectives, level, len(columns.lower)) for level in range(len(sizes))),
         maximize=maximize,
+        constraints=constraints,
         names=functools.partial(column_names, network, columns.literals, indicators),
     )
     used = plan.needed[variables]
@@ -155,6 +199,8 @@ def _encode_gates(encoding: Encoding) -> None:
             "linear program; solve the model, or state the rule in expressions"
         )
     try:
+        if encoding.plan.listed or encoding.plan.native.any():
+            encode_native_rules(encoding)
         for op, encode in _ENCODINGS.items():
             if len(encoding.pending(op)):
                 encode(encoding)

@@ -7,7 +7,7 @@ import numpy as np
 
 from softcfn.engines.linear.encoding import Encoding, UnencodableError
 from softcfn.engines.linear.forms import Forms, each, totals
-from softcfn.gates.kinds import DISTINCT, DIV, FALSE, IS, LE, MAX, MUL, SELECT, SUM, Ints, ranges
+from softcfn.gates.kinds import DISTINCT, DIV, FALSE, MAX, MUL, SELECT, SUM, Ints, ranges
 
 
 def encode_sums(encoding: Encoding) -> None:
@@ -92,8 +92,8 @@ def encode_products(encoding: Encoding) -> None:
     first, second = plan.operand(gates, 0), plan.operand(gates, 1)
     swap = width[second >> 1] < width[first >> 1]
     left, right = np.where(swap, second, first), np.where(swap, first, second)
-    for gate in gates[~plan.integer[left >> 1]][:1]:
-        raise UnencodableError(gate, "it multiplies two expressions whose coefficients have too many digits")
+    if len(inexact := gates[~plan.integer[left >> 1]]):
+        raise UnencodableError(inexact[0], "it multiplies two expressions whose coefficients have too many digits")
     encoding.give_columns(gates)
     encoding.builder.require(_products(encoding, left, right).equals(each(2 * gates)))
 
@@ -101,8 +101,8 @@ def encode_products(encoding: Encoding) -> None:
 def encode_quotients(encoding: Encoding) -> None:
     """``0 <= a - b t <= b - 1``."""
     plan, gates = encoding.plan, encoding.pending(DIV)
-    for gate in gates[~plan.integer[gates]][:1]:
-        raise UnencodableError(gate, "it divides numbers past 2**53, the range that a solver holds exactly")
+    if len(inexact := gates[~plan.integer[gates]]):
+        raise UnencodableError(inexact[0], "it divides numbers past 2**53, the range that a solver holds exactly")
     encoding.give_columns(gates)
     a, b = plan.operand(gates, 0), plan.operand(gates, 1)
     remainder = each(a) - _products(encoding, b, 2 * gates)
@@ -112,17 +112,9 @@ def encode_quotients(encoding: Encoding) -> None:
 def encode_distinct_counts(encoding: Encoding) -> None:
     """``t = sum(u_v)``, where u_v says that some operand is v. A hard all-different is ``sum_i a_iv <= 1``."""
     plan, builder, gates = encoding.plan, encoding.builder, encoding.pending(DISTINCT)
-    least = np.zeros(len(plan.op))  # what hard rules demand of each gate
-    for op, sign in ((LE, 1), (IS, 0)):
-        tests = plan.of_kind(op)
-        tests = tests[plan.required[2 * tests + sign]]
-        np.maximum.at(least, plan.operand(tests, 0) >> 1, plan.number[tests] + sign)
-    lengths = plan.arity(gates)
-    different = least[gates] >= lengths
-
+    lengths, different = plan.arity(gates), plan.is_all_different(gates)
     owners, literals, _ = plan.operands(gates)
-    lower, upper = plan.bounds(literals)
-    places, values = ranges(lower.astype(np.int64), (upper - lower + 1).astype(np.int64))
+    places, values = encoding.literal_domains(literals)
     subjects, on, shift = literals[places], encoding.indicator(literals[places], values), values.min()
     width = values.max() - shift + 1
     keys, slots = np.unique(owners[places] * width + values - shift, return_inverse=True)

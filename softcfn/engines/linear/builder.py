@@ -4,15 +4,16 @@ Encodings speak of *nodes*: the circuit's gates and then the auxiliary values th
 minus a column, or a linear form over other nodes, which is substituted wherever it is used.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ilp.constraints import Affine, Constraint
 from softcfn._support.budget import checkpoint
 from softcfn._support.jit import lean_kernel
-from softcfn.engines.linear.forms import Forms, Rows
+from softcfn.engines.linear.forms import Forms, Rows, each
 from softcfn.engines.linear.tuning import ROWS_PER_SLICE
 from softcfn.gates.evaluate import literal_values
 from softcfn.gates.kinds import Flags, Floats, Ints
@@ -35,6 +36,14 @@ class Columns(NamedTuple):
     lower: Floats
     upper: Floats
     integer: Flags
+
+
+class Built(NamedTuple):
+    columns: Columns
+    rows: Sparse
+    room: Floats  # each row lies between 0 and this
+    constraints: tuple[Constraint, ...]
+    extra: list[Sparse]  # the forms that were asked for, over the columns
 
 
 @lean_kernel
@@ -156,6 +165,7 @@ class Builder:
         self._columns: list[tuple[Ints, Any, Any, Any]] = []
         self._definitions: list[tuple[Ints, Forms]] = []
         self._rows: list[Rows] = []
+        self._constraints: list[tuple[Callable[..., Constraint], tuple[Ints, ...]]] = []
         self._recipes: list[tuple[Ints, Recipe]] = []
 
     def new_nodes(self, count: int) -> Ints:
@@ -184,6 +194,11 @@ class Builder:
         checkpoint()
         self._rows += [batch for batch in rows if batch.forms.count]
 
+    def constrain(self, make: Callable[..., Constraint], *operands: Ints) -> None:
+        """Add the global constraint ``make(*operands)``, over literals that are each affine in one column."""
+        checkpoint()
+        self._constraints.append((make, operands))
+
     def node_values(self, gate_values: Floats) -> Floats:
         """The value of every node that is a column, given the gates'."""
         values = np.concatenate([gate_values, np.zeros(self.node_count - len(gate_values))])
@@ -191,8 +206,7 @@ class Builder:
             values[nodes] = recipe(lambda literals: literal_values(values, literals))
         return values
 
-    def finish(self, extra: Sequence[Forms]) -> tuple[Columns, Sparse, Floats, list[Sparse]]:
-        """The columns; the rows, each to lie between 0 and its entry of the third result; ``extra`` over columns."""
+    def finish(self, extra: Sequence[Forms]) -> Built:
         count = sum(len(literals) for literals, *_ in self._columns)
         columns, start = Columns(np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count, bool)), 0
         for batch in self._columns:
@@ -221,7 +235,20 @@ class Builder:
         rows = over_columns([batch.forms for batch in self._rows])
         room = np.repeat([batch.upper for batch in self._rows], [batch.forms.count for batch in self._rows] or 0)
         kept = _prune(rows, room, columns)
-        return columns, _trimmed(rows, kept), room[:kept], [over_columns([forms]) for forms in extra]
+        constraints: tuple[Constraint, ...] = ()
+        if self._constraints:
+            operands = [literals for _, batches in self._constraints for literals in batches]
+            affines = _affines(over_columns([each(np.concatenate(operands))]), operands)
+            constraints = tuple(make(*islice(affines, len(batches))) for make, batches in self._constraints)
+        return Built(columns, _trimmed(rows, kept), room[:kept], constraints, [over_columns([one]) for one in extra])
+
+
+def _affines(forms: Sparse, batches: Sequence[Ints]) -> Iterator[Affine]:
+    """Forms of at most one entry each, cut into runs as long as the batches."""
+    parts, varying = np.zeros((3, len(forms.constants)), np.int64), np.diff(forms.starts) > 0
+    parts[0, varying], parts[1, varying], parts[2] = forms.indices, forms.weights, forms.constants
+    for start, stop in pairwise(accumulate(map(len, batches), initial=0)):
+        yield Affine(*parts[:, start:stop])
 
 
 def _trimmed(forms: Sparse, count: int) -> Sparse:

@@ -1,11 +1,13 @@
 """The state that the encodings share: which nodes stand for "this gate has that value"."""
 
+from functools import cached_property
+
 import numpy as np
 
 from softcfn.engines.linear.builder import Builder
 from softcfn.engines.linear.forms import Forms, each, totals
 from softcfn.engines.linear.plan import Plan
-from softcfn.gates.kinds import EXACT, FALSE, TABLE, VAR, Floats, Ints, ranges
+from softcfn.gates.kinds import EXACT, FALSE, IS, SUM, TABLE, VAR, Floats, Ints, gate_of, is_negated, ranges
 
 
 class UnencodableError(Exception):
@@ -55,6 +57,11 @@ class Encoding:
         """Every value of some integer gates: whose each is, and the value."""
         return ranges(self.plan.lower[gates].astype(np.int64), self.plan.sizes(gates))
 
+    def literal_domains(self, literals: Ints) -> tuple[Ints, Ints]:
+        """As ``domains``, for literals."""
+        lower, upper = self.plan.bounds(literals)
+        return ranges(lower.astype(np.int64), (upper - lower + 1).astype(np.int64))
+
     def indicator(self, literals: Ints, values: Ints | Floats) -> Ints:
         """The literal that says ``literal == value``, for gates that are ``by_value``."""
         plan, possible = self.plan, np.ones(len(literals), bool)
@@ -71,6 +78,31 @@ class Encoding:
         possible &= ~boolean
         result[possible] = self.indicators[(self._first[gates] + places.astype(np.int64))[possible]]
         return result
+
+    def affine(self, literals: Ints) -> Ints:
+        """Equal literals that are each affine in one column. Gates and indicators that may not be get a copy."""
+        stand_ins, lower, upper = self._stand_ins
+        nodes = gate_of(literals)
+        if len(missing := np.unique(nodes[stand_ins[nodes] < 0])):
+            copies = stand_ins[missing] = self.builder.new_nodes(len(missing))
+            self.builder.columns(copies, lower[missing], upper[missing], recipe=lambda value: value(2 * missing))
+            self.builder.require(each(copies).equals(each(2 * missing)))
+        return stand_ins[nodes] + is_negated(literals)
+
+    @cached_property
+    def _stand_ins(self) -> tuple[Ints, Floats, Floats]:
+        """For gates and indicators: the affine literal that stands for each, -1 if there is none yet; and bounds."""
+        plan = self.plan
+        plain = (plan.op == VAR) & (~plan.labels | plan.boolean)
+        sums, tests = plan.of_kind(SUM), plan.of_kind(IS)
+        shifts = sums[(plan.arity(sums) == 1) & ~plan.boolean[sums]]
+        plain[shifts] = plain[gate_of(plan.operand(shifts, 0))]
+        plain[0] = plain[sums[plan.arity(sums) == 0]] = True
+        plain[tests] = plan.op[gate_of(plan.operand(tests, 0))] == VAR
+        plain = np.append(plain, plan.op[self.indicated] != TABLE)
+        zeros = np.zeros(len(self.indicated))
+        stand_ins = np.where(plain, 2 * np.arange(len(plain)), -1)
+        return stand_ins, np.append(plan.lower, zeros), np.append(plan.upper, zeros + 1)
 
     def pending(self, op: int) -> Ints:
         """The needed gates of one kind that are still to be encoded."""
@@ -93,6 +125,7 @@ class Encoding:
 
     def check_range(self, gates: Ints) -> None:
         inexact = gates[~self.plan.integer[gates]]
-        for gate in inexact[np.maximum(-self.plan.lower[inexact], self.plan.upper[inexact]) >= EXACT][:1]:
-            size = max(-self.plan.lower[gate], self.plan.upper[gate])
+        sizes = np.maximum(-self.plan.lower[inexact], self.plan.upper[inexact])
+        if sizes.max(initial=0.0) >= EXACT:
+            gate, size = inexact[sizes.argmax()], sizes.max()
             raise UnencodableError(gate, f"its values may reach {size:.3g}, past the range that a solver holds exactly")

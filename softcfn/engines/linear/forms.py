@@ -32,7 +32,7 @@ class Forms:
 
     def __mul__(self, factor: Any) -> Forms:
         each = isinstance(factor, np.ndarray)
-        entries = (own._replace(weights=own.weights * (factor[own.owners] if each else factor)) for own in self.entries)
+        entries = (old._replace(weights=old.weights * (factor[old.owners] if each else factor)) for old in self.entries)
         return Forms(self.count, tuple(entries), self.constant * factor)
 
     __radd__, __rmul__ = __add__, __mul__

@@ -21,19 +21,19 @@ def column_names(network: Network, literals: Ints, indicators: tuple[Ints, Ints,
             labels[variable.cells] = [variable.array.labels] * variable.array.size
 
     def with_value(cell: int, value: int) -> str:
-        own = labels[cell]
-        return f"{cells[cell]}={value if own is None else own[value]}"
+        cell_labels = labels[cell]
+        return f"{cells[cell]}={value if cell_labels is None else cell_labels[value]}"
 
     names = {}
     views = terms.views
     holding = np.where(network.circuit.gates["upper"][views["gate"]] == 1, 2 * views["gate"] + (views["scale"] > 0), 0)
     for number, rule in enumerate(problem.rules):
-        own = holding[terms.rule_starts[number] : terms.rule_starts[number + 1]].tolist()
-        for index, literal in zip(np.ndindex(rule.shape), own, strict=True):
+        elements = holding[terms.rule_starts[number] : terms.rule_starts[number + 1]].tolist()
+        for index, literal in zip(np.ndindex(rule.shape), elements, strict=True):
             names[literal] = f"z[{rule.name}]{subscript((*rule.origin, *index))}"
     for cell in range(count):
-        own_labels = labels[cell]
-        names[2 * cell + 2] = cells[cell] if own_labels is None else with_value(cell, min(1, len(own_labels) - 1))
+        cell_labels = labels[cell]
+        names[2 * cell + 2] = cells[cell] if cell_labels is None else with_value(cell, min(1, len(cell_labels) - 1))
     for literal, gate, value in zip(*(part.tolist() for part in indicators), strict=True):
         if gate <= count:
             names[literal] = with_value(gate - 1, value)

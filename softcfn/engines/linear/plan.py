@@ -5,26 +5,28 @@ If a literal is *wanted*, the solver gains from its being high, so the program m
 For a soft rule with a penalty that is the paper's ``z -> rule``; the converse is needed only under a reward.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from softcfn._support.jit import lean_kernel
 from softcfn.compiler.network import Network
+from softcfn.engines.linear.selection import listed_rules
 from softcfn.engines.linear.tuning import (
     LONGEST_INLINED_SUM,
     MANY_USES,
+    MOST_DIFFERENT_VALUES,
     VALUES_PER_TEST,
     WIDEST_COMPARED,
     WIDEST_TESTED,
 )
 from softcfn.gates.kinds import (
     AND,
+    CIRCUIT,
     DISTINCT,
     EQ,
     IS,
     LE,
     MAX,
+    NO_OVERLAP,
     SELECT,
     SUM,
     TABLE,
@@ -33,6 +35,7 @@ from softcfn.gates.kinds import (
     Floats,
     Ints,
     Records,
+    gate_of,
     ranges,
 )
 
@@ -65,9 +68,22 @@ def _spread_wants(gates: Records, edges: Records, wanted: Flags, uses: Ints, sto
 
 
 class Plan:
-    """A circuit's needed gates as arrays, with the directions in which each is wanted."""
+    """A circuit's needed gates as arrays, with the directions in which each is wanted.
 
-    def __init__(self, network: Network, reference: bool, also: Sequence[int] | Ints = ()) -> None:
+    ``reference`` wants both directions of every gate, and ``every_variable`` the unused variables too. ``native``
+    leaves global rules to CP-SAT. ``kept`` are the nodes that are not to be expanded; by default all are kept.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        *,
+        reference: bool = False,
+        every_variable: bool = False,
+        native: bool = False,
+        kept: Ints | None = None,
+    ) -> None:
+        self.listed = listed_rules(network) if native else []
         gates, edges = network.circuit.gates, network.circuit.edges
         self.network, self.tables = network, network.circuit.tables
         self.op, self.start, self.stop, self.number = gates["op"], gates["start"], gates["stop"], gates["number"]
@@ -75,10 +91,14 @@ class Plan:
         self.literals, self.weights = edges["literal"], edges["weight"]
         self.required: Flags = np.zeros(2 * len(gates), bool)
         self.required[network.hard] = True
+        for rule in self.listed:
+            self.required[rule.literal] = False
         wanted = self.required.copy()
+        for rule in self.listed:
+            wanted[2 * (rule.variables + 1)] = True
         for cost in network.costs:
             wanted[2 * cost.gates + (cost.weights > 0)] = True
-        wanted[2 * np.asarray(also, np.int64)] = True
+        wanted[2 : 2 * network.variable_count + 2 : 2] |= every_variable
         self.stored: Flags = np.zeros(len(gates), bool)
         _spread_wants(gates, edges, wanted, np.zeros(len(gates), np.int64), self.stored)
         wanted[:2] = False
@@ -91,10 +111,14 @@ class Plan:
         self.boolean: Flags = self.integer & (self.lower >= 0) & (self.upper <= 1)
         self._needed = self.needed.nonzero()[0]
         self._needed_op = self.op[self._needed]
-        self.native: Flags = np.zeros(len(gates), bool)  # stated as one of CP-SAT's own constraints
+        self.native: Flags = (self.op >= NO_OVERLAP) & self.needed  # gets no rows of its own
         self.labels: Flags = np.zeros(len(gates), bool)  # variables that have indicators and no column of their own
         self.labels[1 : 1 + network.variable_count] = network.categorical()
         self.by_value: Flags = self._used_by_value() | self.boolean  # has a 0/1 indicator per value
+        if len(circuits := self.of_kind(CIRCUIT)):
+            self._plan_circuits(circuits if kept is None else circuits[np.isin(circuits, kept)], native)
+        if len(counts := self.of_kind(DISTINCT)):
+            self._plan_distinct_counts(counts, native)
         sums = self.of_kind(SUM)
         sums = sums[self.by_value[sums] & ~self.boolean[sums] & (self.arity(sums) == 1)]
         self.shifted: Flags = np.zeros(len(gates), bool)  # a * x + c, which borrows the indicators of x
@@ -102,9 +126,8 @@ class Plan:
 
     def _used_by_value(self) -> Flags:
         by_value = self.labels & self.needed
-        for op in (TABLE, DISTINCT):
-            if len(gates := self.of_kind(op)):
-                by_value[self.operands(gates)[1] >> 1] = True
+        if len(tables := self.of_kind(TABLE)):
+            by_value[gate_of(self.operands(tables)[1])] = True
         by_value[self.operand(self.of_kind(SELECT), 0) >> 1] = True
         width = np.where((self.op == VAR) | (self.op == TABLE), self.upper - self.lower, np.inf)
         if len(tested := self.operand(self.of_kind(IS), 0) >> 1):
@@ -115,6 +138,41 @@ class Plan:
             narrow = np.maximum(width[left], width[right]) < WIDEST_COMPARED
             by_value[left[narrow]] = by_value[right[narrow]] = True
         return by_value
+
+    def _plan_circuits(self, circuits: Ints, native: bool) -> None:
+        successors = gate_of(self.operands(circuits)[1])
+        self.by_value[successors], self.native[circuits] = True, native
+        self.labels[successors] |= native & (self.op[successors] == VAR)
+
+    def _plan_distinct_counts(self, counts: Ints, native: bool) -> None:
+        """All-different is left to CP-SAT where rows would need many indicators that nothing else does."""
+        owners, literals, _ = self.operands(counts)
+        operands = gate_of(literals)
+        if native:
+            subjects = operands.copy()  # x, for a * x + c
+            shifts = (self.op[operands] == SUM) & (self.arity(operands) == 1)
+            subjects[shifts] = gate_of(self.operand(operands[shifts], 0))
+            sizes = self.sizes(subjects)
+            costly = (self.op[subjects] != VAR) | (sizes > MOST_DIFFERENT_VALUES)
+            if not any(len(cost.gates) for cost in self.network.costs):  # then no relaxation is needed for bounds
+                sums = self.of_kind(SUM)
+                costly |= np.isin(subjects, gate_of(self.operands(sums[self.arity(sums) > 1])[1]))
+            costly &= ~self.by_value[subjects] & (sizes > 1)
+            self.native[counts] = self.is_all_different(counts) & (np.bincount(owners, costly) > 0)
+        self.by_value[operands[~self.native[counts][owners]]] = True
+
+    def is_all_different(self, counts: Ints) -> Flags:
+        """Which distinct counts a hard rule holds at their number of operands."""
+        least = np.zeros(len(self.op))
+        for op, negated in ((LE, 1), (IS, 0)):
+            tests = self.of_kind(op)
+            tests = tests[self.required[2 * tests + negated]]
+            np.maximum.at(least, gate_of(self.operand(tests, 0)), self.number[tests] + negated)
+        return least[counts] >= self.arity(counts)
+
+    def has_continuous_columns(self) -> bool:
+        inexact = self._needed_op[~self.integer[self._needed]]
+        return bool(((inexact != SUM) & (inexact != TABLE)).any())
 
     def of_kind(self, op: int) -> Ints:
         return self._needed[self._needed_op == op]

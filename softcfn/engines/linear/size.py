@@ -5,14 +5,31 @@ from typing import NamedTuple
 import numpy as np
 
 import ilp
-from softcfn._support.errors import ModelError
 from softcfn._support.jit import lean_kernel
+from softcfn.compiler.expansion import TooLargeError
+from softcfn.compiler.hard_rules import TupleTable
 from softcfn.engines.linear import tuning
 from softcfn.engines.linear.plan import Plan
-from softcfn.gates.kinds import AND, DISTINCT, DIV, EQ, IS, LE, MUL, SUM, TABLE, VAR, Flags, Floats, Ints, Records
+from softcfn.gates.kinds import (
+    AND,
+    CIRCUIT,
+    DISTINCT,
+    DIV,
+    EQ,
+    IS,
+    LE,
+    MUL,
+    SUM,
+    TABLE,
+    VAR,
+    Flags,
+    Floats,
+    Ints,
+    Records,
+)
 
 
-class ProgramSizeError(ModelError):
+class ProgramSizeError(TooLargeError):
     """A model's integer program would not fit in memory."""
 
 
@@ -88,6 +105,8 @@ def _count(
             elif arity > 1 and scopes[scope % len(scopes)] != scope:  # tables over one scope share their cells
                 scopes[scope % len(scopes)] = scope
                 columns, rows, entries = columns + cells, rows + values, entries + cells * arity + values
+        elif op == CIRCUIT:
+            columns, rows, entries = columns + arity, rows + values, entries + 5 * values
         elif op == DISTINCT:
             rows, entries = rows + values / arity, entries + 2 * values
         elif op == EQ and all_by_value:
@@ -102,10 +121,19 @@ def _count(
     return columns, rows, entries, visited
 
 
-def planned_size(plan: Plan, solver: str) -> ProgramSize:
+def planned_size(plan: Plan, solver: str, expansion: int = 0) -> ProgramSize:
+    """``expansion`` is the number of gates that expanding nodes will add."""
     gates, edges = plan.network.circuit.gates, plan.network.circuit.edges
     flags = plan.needed, plan.by_value, plan.stored, plan.fixed, plan.native
     scopes = np.zeros(4 * len(plan.of_kind(TABLE)) + 1, np.int64)
     columns, rows, entries, cells = _count(gates, edges, flags, np.zeros(len(gates)), scopes)
-    building = tuning.BUILDING_BYTES * (entries + cells)
+    for rule in plan.listed:  # CP-SAT makes a Boolean for each tuple, or for each move at each step
+        if isinstance(rule, TupleTable):
+            columns, entries = columns + len(rule.tuples), entries + rule.tuples.size
+        else:
+            steps = len(rule.variables)
+            columns, entries = columns + steps * len(rule.moves), entries + steps * rule.moves.size
+    if expansion:
+        columns, rows, entries = (expansion * np.array(tuning.PER_EXPANDED_GATE) + (columns, rows, entries)).tolist()
+    building = tuning.BUILDING_BYTES * (entries + cells) + tuning.EXPANDING_BYTES * expansion
     return ProgramSize(columns, rows, entries, building + ilp.Size(columns, rows, entries).memory(solver), len(edges))

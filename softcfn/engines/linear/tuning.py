@@ -20,3 +20,13 @@ PROPORTIONATE_ENTRIES = 6
 BUILDING_BYTES = 60  # at the peak of building, per entry and per table cell
 
 ROWS_PER_SLICE = 1 << 16  # written out between two looks at the budget
+
+# Expanding a node gives about so many columns, rows and entries per gate, and takes so many bytes for each.
+PER_EXPANDED_GATE = (0.5, 0.75, 2.5)
+EXPANDING_BYTES = 300
+
+# Tasks of fixed spans are best stated as rows, whose relaxation is often whole, while those stay small.
+MOST_GATES_FOR_FIXED_SPANS = 500_000
+# All-different over variables is one row per value, the assignment problem's whole relaxation, up to so many values.
+# CP-SAT itself stops expanding it there.
+MOST_DIFFERENT_VALUES = 256

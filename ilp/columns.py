@@ -1,15 +1,11 @@
 """Columns in the form that files state them: the objective's offset is one of them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ilp.matrix import Floats, Mask, Matrix
 from ilp.text import Texts
-
-if TYPE_CHECKING:
-    from ilp.program import Floats, Mask, Program
 
 
 class Columns(NamedTuple):
@@ -20,7 +16,7 @@ class Columns(NamedTuple):
     integer: Mask
 
 
-def with_constant(program: Program, names: Texts) -> Columns:
+def with_constant(program: Matrix, names: Texts) -> Columns:
     """The program's columns, and one fixed at 1 that pays the offset or keeps the list from being empty.
 
     Readers disagree about a constant term: some refuse it, and GLPK gives it the other sign.

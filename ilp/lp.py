@@ -1,24 +1,19 @@
 """The CPLEX LP format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ilp.columns import with_constant
+from ilp.matrix import Floats, Matrix
 from ilp.sides import one_sided
 from ilp.text import Texts, interleave, numbers, texts
-
-if TYPE_CHECKING:
-    from ilp.program import Floats, Program
 
 _TERMS_PER_LINE = 4  # readers limit the length of a line
 
 
-def pieces(program: Program, names: Texts) -> Iterator[bytes]:
+def pieces(program: Matrix, names: Texts) -> Iterator[bytes]:
     """The file, in the subset of the format on which HiGHS, GLPK and CBC agree."""
     sides, columns = one_sided(program), with_constant(program, names)
     yield b"Maximize\n" if program.maximize else b"Minimize\n"

@@ -1,24 +1,19 @@
 """The free MPS format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ilp.columns import Columns, with_constant
+from ilp.matrix import Matrix
 from ilp.sides import Sides, one_sided
 from ilp.text import Texts, interleave, numbered, numbers, texts
-
-if TYPE_CHECKING:
-    from ilp.program import Program
 
 _BLOCK = 1 << 18  # entries formatted at once
 _INTEGERS_BEGIN, _INTEGERS_END = b" marker 'MARKER' 'INTORG'\n", b" marker 'MARKER' 'INTEND'\n"
 
 
-def pieces(program: Program, names: Texts) -> Iterator[bytes]:
+def pieces(program: Matrix, names: Texts) -> Iterator[bytes]:
     """The file, in the subset of the format on which HiGHS, GLPK, CBC and PuLP agree.
 
     A maximum is written as the minimum of the negated objective, because only HiGHS obeys OBJSENSE.

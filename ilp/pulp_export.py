@@ -1,18 +1,14 @@
 """A program as a PuLP problem."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ilp.matrix import Matrix
 from ilp.sides import AT_LEAST, EQUAL, one_sided
 
-if TYPE_CHECKING:
-    from ilp.program import Program
 
-
-def problem(program: Program, names: Sequence[str]) -> Any:
+def problem(program: Matrix, names: Sequence[str]) -> Any:
     """Uses only what PuLP 3.3 and PuLP 4 share."""
     import pulp
 

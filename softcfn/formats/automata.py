@@ -7,7 +7,7 @@ import numpy as np
 
 from softcfn.expressions import Expr, Kind, stack
 from softcfn.expressions.tables import looked_up
-from softcfn.formats.cost_functions import Term
+from softcfn.formats.cost_functions import Term, whole_amounts
 from softcfn.formats.parameters import Parameters
 from softcfn.gates.kinds import MIN, SUM, Flags, Floats, Ints
 
@@ -45,24 +45,33 @@ def regular_terms(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> l
 
 
 def weighted_regular_terms(scope: Ints, given: Parameters) -> list[Term]:
-    """Starts, ends and transitions have costs. A word that is not accepted is forbidden."""
+    """Starts, ends and transitions have costs, of either sign. A word that is not accepted is forbidden."""
     automaton = first, steps, last = _empty(scope, given)
     width, count, _ = steps.shape
     for costs, tag in ((first, "starts"), (last, "ends")):
         for _ in given.entries(tag, grouped=True):
             state = given.number("", 0, count - 1)
-            costs[state] = given.cost()
+            costs[state] = given.signed_cost()
         if costs is first and (first == np.inf).all():
             raise given.error("wregular needs a state to start in")
     for _ in given.entries("transitions", grouped=True):
         source, symbol, target = given.number("", 0, count - 1), given.number(), given.number("", 0, count - 1)
-        cost = given.cost()
+        cost = given.signed_cost()
         if 0 <= symbol < width:
             steps[symbol, source, target] = cost
-    terms = _by_profiles(given.x[scope], given.sizes[scope], automaton, _useful_states(automaton, len(scope)))
+    whole, unit = whole_amounts(np.concatenate([costs.ravel() for costs in automaton]), 2 * (len(scope) + 2))
+    reward = 0.0
+    # A word has one start, one step per variable and one end, so each kind can give up its least cost.
+    for costs, units, times in zip(automaton, np.split(whole, [count, -count]), (1, len(scope), 1), strict=True):
+        least = units.min(initial=0)
+        costs.flat = units - least
+        reward += times * least
+    x = given.x[scope]
+    terms = _by_profiles(x, given.sizes[scope], automaton, _useful_states(automaton, len(scope)))
     if terms is None:
         raise given.error("this automaton is too large: making it deterministic takes too many states")
-    return terms
+    terms[0] = terms[0]._replace(weight=unit)
+    return [*terms, Term(float(reward) * unit, x[0] >= 0, 1)] if reward else terms
 
 
 def _empty(scope: Ints, given: Parameters) -> _Automaton:
@@ -97,7 +106,7 @@ def _useful_states(automaton: _Automaton, length: int) -> Flags:
 def _by_profiles(x: Expr, sizes: Ints, automaton: _Automaton, useful: Flags) -> list[Term] | None:
     """The cost and any ban, as a chain of table lookups, whose linear relaxation is tight; None for too many states.
 
-    Its state is a profile: the distances to the automaton's states, less the least of them.
+    This is weighted determinisation. A state is a profile: the distances to the automaton's states, less the least.
     """
     tape, state, paid, stuck, most = x.tape, np.int64(0), [], [], 0
     profiles = np.where(useful[0], automaton.first, np.inf)[None]
@@ -115,21 +124,19 @@ def _by_profiles(x: Expr, sizes: Ints, automaton: _Automaton, useful: Flags) -> 
         if len(profiles) > min(_MOST_PROFILES, _LARGEST_STEP_TABLE // automaton.steps.size):
             return None
         paid.append(looked_up(tape, least, Kind.INTEGER, indices))
-        state, most = (
-            looked_up(tape, numbers.reshape(least.shape), Kind.INTEGER, indices).wires,
-            most + int(least.max()),
-        )
+        state = looked_up(tape, numbers.reshape(least.shape), Kind.INTEGER, indices).wires
+        most += int(least.max())
     return [Term(1.0, stack(paid).sum(), most), *([Term(math.inf, stack(stuck).any(), 1)] if stuck else [])]
 
 
 def _by_minima(x: Expr, automaton: _Automaton, useful: Flags) -> Expr:
-    """The distance to each state, value by value."""
+    """The Viterbi recursion as gates: the distance to each state, value by value."""
     tape, steps = x.tape, automaton.steps
     distances = tape.constants(automaton.first[useful[0]])
     for place in range(len(x)):
-        own = steps[:, useful[place]][:, :, useful[place + 1]]
-        targets, sources = np.nonzero(np.isfinite(own[0]).T)
+        links = steps[:, useful[place]][:, :, useful[place + 1]]
+        targets, sources = np.nonzero(np.isfinite(links[0]).T)
         value = np.broadcast_to(x.wires[place], len(sources))
-        changes = looked_up(tape, own[:, sources, targets].T, Kind.INTEGER, [value], per_cell=True)
+        changes = looked_up(tape, links[:, sources, targets].T, Kind.INTEGER, [value], per_cell=True)
         distances = tape.ragged(MIN, np.bincount(targets), tape.binary(SUM, distances[sources], changes.wires))
     return Expr(tape, distances, Kind.INTEGER).min()

@@ -1,23 +1,23 @@
 """Reading toulbar2's .cfn format."""
 
 import re
-from decimal import Decimal
+from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from softcfn.formats.cfn_declarations import Declarations, position_of, unknown
 from softcfn.formats.cfn_syntax import Scanner, Span
 from softcfn.formats.cfn_tables import Use, stored
-from softcfn.formats.cost_functions import Formula, Part, add_functions
+from softcfn.formats.cost_functions import Formula, Part, add_functions, in_units
 from softcfn.formats.keywords import keyword_reader
 from softcfn.formats.source import Source
-from softcfn.inference.model import Model
+from softcfn.model.builder import Builder
 
-MOST_DECIMALS = 15
-_BOUND = re.compile(r"([<>])\s*([-+]?(?=\.?\d)\d{0,30}(?:\.(\d*))?)", re.ASCII)
+_BOUND = re.compile(r"([<>])\s*([-+]?(?=\.?\d)\d{0,200}(?:\.\d{0,200})?)", re.ASCII)
 
 
-def read_cfn(source: Source) -> Model:
+def read_cfn(source: Source) -> Builder:
     scanner = Scanner(source)
     scanner.open("the network")
     scanner.tagged = scanner.has_tag("problem")
@@ -27,19 +27,18 @@ def read_cfn(source: Source) -> Model:
     scanner.tag("mustbe")
     if not (bound := _BOUND.fullmatch(scanner.word("a bound"))):
         raise scanner.error("expected a bound such as <10.00 or >-5, with no exponent")
-    if (decimals := len(bound[3] or "")) > MOST_DECIMALS:
-        raise scanner.error(f"the bound asks for {decimals} decimals; the limit is {MOST_DECIMALS}")
     scanner.close("the field 'problem'")
-    model = Model()
+    model = Builder()
     if bound[1] == ">":
         model.maximize(0)
-    declared = Declarations(scanner, model, decimals)
+    declared = Declarations(scanner, model)
     parts, names = _Functions(declared).read()
-    scanner.close("the network")
+    if scanner.ahead:  # toulbar2 does not look for the last brace, and its tutorials leave it out
+        scanner.close("the network")
     if scanner.ahead:
         raise scanner.unexpected("the end of the file")
-    limit = declared.sign * float(Decimal(bound[2]).scaleb(decimals))
-    add_functions(model, source, declared.x, declared.sizes, parts, limit, names=names, decimals=decimals)
+    parts, limit, decimals = in_units(parts, declared.sign * Fraction(bound[2]), declared.decimals)
+    add_functions(model, declared.x, declared.sizes, parts, limit, names=names, decimals=decimals)
     return model
 
 
@@ -51,7 +50,7 @@ class _Functions:
         self.uses: list[Use] = []
         self.variables: dict[str, int] = {}  # by each word that has stood for one
 
-    def read(self) -> tuple[list[Part], list[str] | None]:
+    def read(self) -> tuple[Sequence[Part], list[str] | None]:
         """The functions and their names, unless none has one."""
         scanner, names = self.scanner, self.names
         scanner.tag("functions")

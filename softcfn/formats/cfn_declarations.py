@@ -1,4 +1,4 @@
-"""The variables and the precision of a .cfn file."""
+"""The variables of a .cfn file, and the words that stand for variables, values and costs."""
 
 import math
 import re
@@ -7,23 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.expressions import Expr, Kind
+from softcfn.expressions import Expr, Kind, stack
+from softcfn.expressions.tables import looked_up
 from softcfn.formats.cfn_syntax import Scanner
 from softcfn.formats.numerals import real
 from softcfn.formats.parameters import Parameters
+from softcfn.formats.precision import decimals_needed
 from softcfn.formats.source import FormatError, shown
 from softcfn.formats.tables import LARGEST_DOMAIN, LARGEST_INTERVAL
 from softcfn.gates.kinds import Floats, Ints
-from softcfn.inference.model import Model
+from softcfn.model.builder import Builder
 
 _WHOLE = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 
 
 class Declarations(Parameters):
-    """Reads and declares the variables when made. Then it reads what refers to them or to the precision."""
+    """Reads and declares the variables when made. Then it reads costs, and what refers to variables."""
 
-    def __init__(self, scanner: Scanner, model: Model, decimals: int) -> None:
-        self.scanner, self.sign, self.scale = scanner, -1 if model.maximizing else 1, 10.0**decimals
+    def __init__(self, scanner: Scanner, model: Builder) -> None:
+        self.scanner, self.sign = scanner, -1 if model.maximizing else 1
+        self.decimals = 0  # that the costs read so far need
         self.indices: dict[str, int] = {}
         self.value_indices: list[dict[str, int]] = []
         self.size_list: list[int] = []
@@ -53,7 +56,7 @@ class Declarations(Parameters):
         self.size_list.append(size)
         self.value_indices.append(values)
 
-    def _declare(self, model: Model, sizes: Ints) -> Expr:
+    def _declare(self, model: Builder, sizes: Ints) -> Expr:
         if not self.indices and not any(self.value_indices):
             return model.ints(len(sizes), 0, sizes - 1, "x")
         names = {index: name for name, index in self.indices.items()}
@@ -75,16 +78,10 @@ class Declarations(Parameters):
             raise self.scanner.error(f"expected a cost, but found {shown(word)}", position)
         return value
 
-    def units(self, written: Floats) -> Floats:
-        """Costs to minimise, in units of the precision.
-
-        As in toulbar2, further decimals are cut off, and "inf" forbids also when maximising.
-        """
-        with np.errstate(over="ignore"):
-            nearest = np.rint(written * self.scale)
-        if (nearest / self.scale != written).any():
-            nearest = nearest - np.sign(written) * (np.abs(nearest / self.scale) > np.abs(written))
-        return nearest + 0.0 if self.sign > 0 else np.where(written == np.inf, np.inf, 0.0 - nearest)
+    def minimised(self, written: Floats) -> Floats:
+        """Costs to minimise. As in toulbar2, "inf" forbids also when maximising."""
+        self.decimals = decimals_needed(written, self.decimals)
+        return written if self.sign > 0 else np.where(written == np.inf, np.inf, 0.0 - written)
 
     def error(self, message: str) -> FormatError:
         return self.scanner.error(message)
@@ -98,10 +95,8 @@ class Declarations(Parameters):
             raise self.error(f"expected a whole number, but found {shown(word)}")
         return int(word)
 
-    def cost(self, tag: str = "") -> float:
-        if (units := float(self.units(np.array(self.real(self.word(tag)))))) < 0:
-            raise self.error("a function given by a keyword cannot be a reward: this cost must have the other sign")
-        return units
+    def signed_cost(self, tag: str = "") -> float:
+        return float(self.minimised(np.array([self.real(self.word(tag))]))[0])
 
     def variable(self) -> int:
         if (index := position_of(word := self.scanner.word("a variable"), self.indices, len(self.sizes))) < 0:
@@ -122,8 +117,24 @@ class Declarations(Parameters):
         if count not in (None, done):
             raise self.error(f"the list {tag!r} must have {count:,} entries, one per variable")
 
+    def by_name(self, scope: Ints, values: Ints) -> tuple[Expr, Ints]:
+        """As in toulbar2, unnamed values are v0, v1, ..., and a position is named by the first variable that has it."""
+        if not any(self.value_indices[variable] for variable in scope):
+            return self.x[scope], values
+        codes: dict[str, int] = {}
+        first_codes: list[int] = []
+        coded = []
+        for variable in scope.tolist():
+            names = self.value_indices[variable] or (f"v{value}" for value in range(self.size_list[variable]))
+            row, x = [codes.setdefault(name, len(codes)) for name in names], self.x[variable]
+            in_place = row == list(range(len(row)))
+            coded.append(x if in_place else looked_up(x.tape, np.array(row), Kind.INTEGER, [x.wires]))
+            first_codes += row[len(first_codes) :]
+        listed = [first_codes[value] if 0 <= value < len(first_codes) else -1 for value in values.tolist()]
+        return stack(coded), np.array(listed, np.int64)
+
     def has_more(self, tag: str) -> bool:
-        return self.scanner.ahead.strip('"') == tag if self.scanner.tagged else not self.scanner.at_closing()
+        return self.scanner.at_tag(tag) if self.scanner.tagged else not self.scanner.at_closing()
 
     def two_lists(self) -> tuple[list[int], list[int]]:
         return [self.variable() for _ in self.entries("vars1")], [self.variable() for _ in self.entries("vars2")]

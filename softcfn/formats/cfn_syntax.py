@@ -16,7 +16,7 @@ _NUMBER_STARTS = tuple("0123456789+-.")
 
 
 def _tag(name: str) -> str:
-    return rf'(?:"{name}"|{name}(?![^][{{}}\s,:"]))'
+    return rf'(?:"{name}:?"|{name}(?![^][{{}}\s,:"]))'
 
 
 _GAP = r"[\s,:]*+"
@@ -27,7 +27,8 @@ _TABLE_HEAD = re.compile(
     rf"{_GAP}{_tag('costs')}{_GAP}(?:[{{\[]|(?(3)(?!)|({_WORD.pattern})))",
     re.ASCII,
 )
-_LIST_AND_FUNCTION_END, _FUNCTION_END = (re.compile(rf"{own}{_GAP}[]}}]", re.ASCII) for own in ("[]}]", ""))
+_FUNCTION_END = re.compile(rf"{_GAP}[]}}]", re.ASCII)
+_LIST_AND_FUNCTION_END = re.compile("[]}]" + _FUNCTION_END.pattern, re.ASCII)
 _SEARCHED = 2**16  # characters
 
 Span = tuple[int, int]
@@ -93,9 +94,13 @@ class Scanner:
         except ValueError:
             raise self.error(f"{shown(token)} is not a valid JSON string", position) from None
 
+    def at_tag(self, name: str) -> bool:
+        """toulbar2's tutorials also put the colon within the quotes."""
+        return self.ahead.strip('":') == name
+
     def has_tag(self, name: str) -> bool:
         """Pass over this name if it comes next."""
-        if found := self.ahead.strip('"') == name:
+        if found := self.at_tag(name):
             self._take()
         return found
 

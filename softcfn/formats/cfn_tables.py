@@ -48,28 +48,28 @@ def stored(declared: Declarations, uses: list[Use], names: list[str | None]) -> 
         functions, scopes = np.array([use.function for use in users]), np.array([use.scope for use in users], np.int64)
         if fault := scope_fault(scopes, declared.sizes):
             raise declared.scanner.error(fault[1], users[fault[0]].position)
-        own = np.array([use.function for use in owners])
-        is_owner = own == functions
-        heads = functions, scopes, functions[is_owner].searchsorted(own)
+        owning = np.array([use.function for use in owners])
+        is_owner = owning == functions
+        heads = functions, scopes, functions[is_owner].searchsorted(owning)
         tables, shapes = [use for use, owner in group if use is owner], declared.sizes[scopes[is_owner]]
         counts, costs, tuples = map(np.concatenate, zip(*_pieces(declared, tables, shapes), strict=True))
         if full:
             yield Dense(*heads, np.append(0, counts.cumsum()), costs)
         else:
-            defaults = declared.units(np.array([use.default for use in tables]))
+            defaults = declared.minimised(np.array([use.default for use in tables]))
             yield from Listings(*heads, shapes, defaults, counts, tuples, costs).stored()
 
 
 def _pieces(declared: Declarations, tables: list[Use], shapes: Ints) -> Iterator[_Rows]:
-    """With the costs in units. A block of text at a time, since fresh memory costs as much as parsing."""
+    """A block of text at a time, since fresh memory costs as much as parsing."""
     first, size = 0, 0
     for stop, use in enumerate(tables, 1):
         size += use.table[1] - use.table[0]  # type: ignore[operator]
         if size > _PIECE or stop == len(tables):
-            own = tables[first:stop]
-            rows = _in_bulk(declared, own, shapes[first:stop]) if size >= _FEWEST_IN_BULK else None
-            rows = rows or _one_by_one(declared, own)
-            yield rows._replace(costs=declared.units(rows.costs))
+            piece = tables[first:stop]
+            rows = _in_bulk(declared, piece, shapes[first:stop]) if size >= _FEWEST_IN_BULK else None
+            rows = rows or _one_by_one(declared, piece)
+            yield rows._replace(costs=declared.minimised(rows.costs))
             first, size = stop, 0
 
 
@@ -119,7 +119,7 @@ def _in_bulk(declared: Declarations, tables: list[Use], shapes: Ints) -> _Rows |
 
 def _one_by_one(declared: Declarations, tables: list[Use]) -> _Rows:
     costs, tuples = zip(*(_table(declared, use) for use in tables), strict=True)
-    return _Rows(np.array([len(own) for own in costs]), np.concatenate(costs), np.concatenate(tuples))
+    return _Rows(np.array(list(map(len, costs))), np.concatenate(costs), np.concatenate(tuples))
 
 
 def _table(declared: Declarations, use: Use) -> tuple[Floats, Ints]:
@@ -141,7 +141,8 @@ def _table(declared: Declarations, use: Use) -> tuple[Floats, Ints]:
     for axis, (variable, size) in enumerate(zip(use.scope, shape, strict=True)):
         column = words[axis::width]
         known = {word: position_of(word, declared.value_indices[variable], size) for word in dict.fromkeys(column)}
-        for word in (word for word, position in known.items() if position < 0):
+        if -1 in known.values():
+            word = min(known, key=known.__getitem__)
             index = column.index(word) * width + axis
             raise scanner.error_in_list(span, index, unknown(word, "a value of its variable", size))
         tuples[:, axis] = [known[word] for word in column]

@@ -1,24 +1,27 @@
 """From the functions of a .wcsp, .cfn or .uai file to the rules of a model.
 
-Costs here are to be minimised, and are whole multiples of the file's precision except in a .uai file.
+Costs here are to be minimised. Each kind of part gives its ``reward``, the total of its least costs that are negative;
+the ``most`` that it can cost without forbidding; itself ``in_units``; and its expressions, when ``stated``.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from softcfn.expressions import Expr, Kind, stack
-from softcfn.formats.source import FormatError, Source
+from softcfn.formats.precision import decimals_held, decimals_needed, decimals_used
+from softcfn.formats.source import FormatError
 from softcfn.formats.tables import Dense, Listed, Stated
-from softcfn.gates.kinds import EXACT, FALSE, RATIO, TRUE, Ints
-from softcfn.inference.model import Model
+from softcfn.gates.kinds import EXACT, FALSE, RATIO, TRUE, Floats, Ints
+from softcfn.model.builder import Builder
 from softcfn.model.problem import Rule
 
 
 class Term(NamedTuple):
-    """``weight * amount``, where the amount is a whole number from 0 to ``most``."""
+    """``weight * amount``, where the amount is a whole number from 0 to ``most``. A negative term is constant."""
 
     weight: float
     amount: Expr
@@ -29,6 +32,24 @@ class Term(NamedTuple):
         if self.holds is not None:
             return self.holds()
         return ~self.amount if self.amount.kind is Kind.BOOLEAN else self.amount <= 0
+
+    def in_units(self, scale: float) -> "Term":
+        weight = self.weight * scale
+        if not (0 < weight < 0.5 < weight * self.most):
+            return self._replace(weight=float(np.rint(weight)))
+        divisor = round(1 / weight)  # the amount is in a finer unit, so it is rounded in place of the weight
+        return Term(1.0, (self.amount + divisor // 2) // divisor, self.most // divisor + 1)
+
+
+def hard_term(rule: Expr) -> Term:
+    return Term(math.inf, ~rule, 1)
+
+
+def whole_amounts(costs: Floats, most_summed: int) -> tuple[Floats, float]:
+    """Costs of which an amount is built, as whole numbers; and their unit, which is the weight of that amount."""
+    total = np.abs(costs[np.isfinite(costs)]).max(initial=0) * most_summed
+    decimals = decimals_used(decimals_needed(costs), total)
+    return np.rint(costs * 10.0**decimals), 10.0**-decimals
 
 
 def value_counts(x: Expr, values: Ints) -> Expr:
@@ -43,15 +64,20 @@ class Formula(NamedTuple):
     terms: list[Term]
 
     def reward(self) -> float:
-        return 0.0
+        return sum(term.weight for term in self.terms if term.weight < 0)
+
+    def most(self, slack: float) -> float:
+        return sum(term.weight * term.most for term in self.terms if term.weight < slack)
+
+    def in_units(self, scale: float) -> "Formula":
+        return self._replace(terms=[term.in_units(scale) for term in self.terms])
 
     def stated(self, x: Expr, sizes: Ints, slack: float) -> Stated:
-        soft = [term for term in self.terms if 0 < term.weight < slack]
+        soft = [term for term in self.terms if term.weight and term.weight < slack]
         rules = [term.zero() for term in self.terms if term.weight >= slack]
         cost = stack([term.amount * term.weight for term in soft]).sum().wires if soft else FALSE
         allowed = TRUE if not rules else rules[0].wires if len(rules) == 1 else stack(rules).all().wires
-        most = sum(term.weight * term.most for term in soft)
-        return Stated(np.array([self.function]), np.array([cost]), np.array([allowed]), most)
+        return Stated(np.array([self.function]), np.array([cost]), np.array([allowed]), self.most(slack))
 
 
 Part = Dense | Listed | Formula
@@ -71,9 +97,26 @@ def costs_and_rules(x: Expr, sizes: Ints, parts: Sequence[Part], bound: float = 
     return Expr(x.tape, costs, Kind.REAL), Expr(x.tape, allowed, Kind.BOOLEAN), sum(part.most for part in stated)
 
 
+def in_units(parts: Sequence[Part], bound: Fraction, needed: int) -> tuple[Sequence[Part], float, int]:
+    """The parts and the bound in units of ``10**-decimals``, and that number, for costs with ``needed`` decimals.
+
+    Costs with too many digits for that stay as they are, unless their total must be compared with the bound.
+    """
+    decimals = 0
+    if needed:
+        reward = sum(part.reward() for part in parts)
+        most = sum(part.most(float(bound) - reward) for part in parts)
+        total = max(most, -reward)
+        if needed > decimals_held(total) and most < float(bound):
+            return parts, float(bound), 0
+        decimals = decimals_used(needed, total)
+        with np.errstate(over="ignore"):
+            parts = [part.in_units(10.0**decimals) for part in parts]
+    return parts, float(math.ceil(bound * 10**decimals)), decimals
+
+
 def add_functions(
-    model: Model,
-    source: Source,
+    model: Builder,
     x: Expr,
     sizes: Ints,
     parts: Sequence[Part],
@@ -86,8 +129,8 @@ def add_functions(
     costs, allowed, most = costs_and_rules(x, sizes, parts, bound)
     if max(most, -sum(part.reward() for part in parts)) >= EXACT:
         raise FormatError(
-            f"{source.path}: the costs that do not forbid can add up to 2**53 times the precision or more, past the "
-            "range in which they are held exactly; lower the bound, the costs or the number of decimals"
+            "the costs that do not forbid can add up to 2**53 or more, past the range in which they are held exactly; "
+            "lower the bound or the costs"
         )
     sign = -1 if model.maximizing else 1
     values, unit = costs, sign * 10.0**decimals

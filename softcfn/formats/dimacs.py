@@ -1,5 +1,6 @@
 """Reading DIMACS .cnf, and .wcnf with a header or in the form of 2022."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn.expressions import Expr, Kind
-from softcfn.formats.numerals import HUGE, WORD, reals
+from softcfn.formats.numerals import WORD, reals
 from softcfn.formats.source import Source, shown
 from softcfn.formats.tokens import BLOCK, Tokens, boundary
-from softcfn.gates.kinds import AND, EXACT, Floats, Ints
-from softcfn.inference.model import Model
+from softcfn.gates.kinds import AND, EXACT, Floats, Ints, negation
+from softcfn.model.builder import Builder
 
 _PREAMBLE = re.compile(rb"(?:\s++|c[^\n]*+)*+(p[^\n]*)?")
 _HEADER = re.compile(rb"p\s+(w?cnf)\s+(\d{1,24})\s+(\d{1,24})(?:\s+(\d{1,24}(?:\.\d*)?))?(?:\s+c.*|\s*)")
 _COMMENT = re.compile(rb"c(?<!\Sc)[^\n]*")
 _SATLIB_END = re.compile(rb"%\s*(?:0\s*)?")
+_PADDING = re.compile(rb"\s*+(?:0(?!\S)\s*+)?")  # a lone 0 after the declared clauses, as in DIMACS's pret files
 
 
 class _Header(NamedTuple):
@@ -26,7 +28,15 @@ class _Header(NamedTuple):
     top: float | None = None  # a weight of this or more marks a hard clause
 
 
-def read_dimacs(source: Source, weighted: bool, hard: bool) -> Model:
+def read_cnf(source: Source, hard: bool) -> Builder:
+    return _read(source, weighted=False, hard=hard)
+
+
+def read_wcnf(source: Source) -> Builder:
+    return _read(source, weighted=True, hard=False)
+
+
+def _read(source: Source, weighted: bool, hard: bool) -> Builder:
     """Without weights each clause costs 1, or is hard if ``hard``."""
     preamble = _PREAMBLE.match(source.data)
     assert preamble is not None  # it matches the empty text
@@ -36,27 +46,22 @@ def read_dimacs(source: Source, weighted: bool, hard: bool) -> Model:
     room = len(source.data) // 2 + 1  # memory that is never written is never taken
     falsities, lengths, weights = np.empty(room, np.uint32), np.empty(room, np.int32), np.empty(room)
     clause_count = literal_count = 0
-    for tokens, ends in _whole_clauses(source, start, header.weighted):
+    for tokens, ends in _whole_clauses(source, start, header):
         firsts = np.append(0, ends[:-1] + 1)
-        own = slice(clause_count, clause_count := clause_count + len(ends))
-        if header.clauses is not None and clause_count > header.clauses:
-            raise tokens.unexpected(firsts[header.clauses - own.start], f"no more than {header.clauses:,} clauses")
-        lengths[own] = ends - firsts - header.weighted
+        rows = slice(clause_count, clause_count := clause_count + len(ends))
+        lengths[rows] = ends - firsts - header.weighted
         is_literal = tokens.values[: ends[-1]] != 0
         if header.weighted:
             is_literal[firsts] = False
-            weights[own] = _weights(tokens, firsts, header.top)
+            weights[rows] = _weights(tokens, firsts, header.top)
         literals = tokens.checked(np.flatnonzero(is_literal), "a literal or the 0 that ends a clause", -limit, limit)
         slots = slice(literal_count, literal_count := literal_count + len(literals))
         falsities[slots] = 2 * np.abs(literals) + (literals > 0)  # variable v will be gate v
-    if header.clauses is not None and clause_count < header.clauses:
-        raise source.error(len(source.data), f"the file ends after {clause_count:,} of {header.clauses:,} clauses")
 
-    model, falsities = Model(), falsities[:literal_count]
+    model, falsities = Builder(), falsities[:literal_count]
     model.bools(int(falsities.max(initial=0)) // 2 if header.variables is None else header.variables, "x")
     wires = model.tape.ragged(AND, lengths[:clause_count], falsities)  # type: ignore[arg-type]
-    wires ^= 1
-    clauses = Expr(model.tape, wires, Kind.BOOLEAN)
+    clauses = Expr(model.tape, negation(wires), Kind.BOOLEAN)
     if hard and header.weighted:
         raise source.error(preamble.start(1), "hard=True applies to clauses without weights")
     if hard:
@@ -66,22 +71,29 @@ def read_dimacs(source: Source, weighted: bool, hard: bool) -> Model:
     return model
 
 
-def _whole_clauses(source: Source, start: int, weighted: bool) -> Iterator[tuple[Tokens, Ints]]:
+def _whole_clauses(source: Source, start: int, header: _Header) -> Iterator[tuple[Tokens, Ints]]:
     """Blocks of tokens that start with a clause, and which of them end one. Fresh memory costs more than parsing."""
-    size, data = BLOCK, source.data
-    while start < len(data):
+    size, data, count = BLOCK, source.data, 0
+    declared = math.inf if header.clauses is None else header.clauses
+    while start < len(data) and count < declared:
         stop = boundary(data, start + size)
         tokens = Tokens(source, start, stop)
-        if len(ends := _clause_ends(tokens.values, weighted)):
+        ends = _clause_ends(tokens.values, header.weighted)
+        if len(ends):
+            ends = ends[: int(min(len(ends), declared - count))]
             yield tokens, ends
-            start, size = boundary(data, int(tokens.starts[ends[-1]])), BLOCK
+            start, size, count = boundary(data, int(tokens.starts[ends[-1]])), BLOCK, count + len(ends)
         elif stop < len(data):
             size *= 4
         elif len(tokens):
             odd = [index for index in np.flatnonzero(tokens.values == WORD)[:2] if index or tokens.text(0) != b"h"]
             raise tokens.unexpected(odd[0] if odd else len(tokens), "a literal or the 0 that ends a clause")
         else:
-            return
+            break
+    if count < declared < math.inf:
+        raise source.error(len(data), f"the file ends after {count:,} of {declared:,} clauses")
+    if (end := _PADDING.match(data, start).end()) < len(data):  # type: ignore[union-attr]
+        raise Tokens(source, end, boundary(data, end)).unexpected(0, f"no more than {declared:,} clauses")
 
 
 def _header(source: Source, preamble: re.Match[bytes], weighted: bool) -> _Header:
@@ -101,7 +113,7 @@ def _header(source: Source, preamble: re.Match[bytes], weighted: bool) -> _Heade
         raise source.error(
             preamble.start(1), f"{int(fields[2]):,} variables are past the limit of {source.most_variables():,}"
         )
-    top = None if not fields[4] else min(int(fields[4]), HUGE) if fields[4].isdigit() else float(fields[4])
+    top = None if not fields[4] else int(fields[4]) if fields[4].isdigit() else float(fields[4])
     return _Header(fields[1] == b"wcnf", int(fields[2]), int(fields[3]), top)
 
 
@@ -131,10 +143,10 @@ def _weights(tokens: Tokens, firsts: Ints, top: float | None) -> Floats:
     text, starts = np.frombuffer(tokens.source.data, np.uint8), tokens.starts[firsts[words]]
     marked = (text[starts] == ord("h")) & (text[starts + 1] <= ord(" "))
     weights[words[~marked]] = reals([tokens.text(first) for first in firsts[words[~marked]]])
-    hard = np.zeros(len(firsts), bool) if top is None else whole >= top
+    hard = np.zeros(len(firsts), bool) if top is None else tokens.at_least(firsts, whole, top)
     hard[words] = marked | (top is not None and weights[words] >= top)
     weights[hard] = 0
-    for clause in np.flatnonzero(~((weights >= 0) & (weights < EXACT)))[:1]:
-        raise tokens.unexpected(firsts[clause], "h or a weight from 0 to 2**53, below which costs are held exactly")
+    if not (fine := (weights >= 0) & (weights < EXACT)).all():
+        raise tokens.unexpected(firsts[~fine][0], "h or a weight from 0 to 2**53, below which costs are held exactly")
     weights[hard] = np.inf
     return weights

@@ -8,7 +8,7 @@ import numpy as np
 from softcfn.compiler.network import Cost, Network
 from softcfn.formats.decomposition import Decomposition, Table, listing, misfit
 from softcfn.formats.whole_costs import whole_costs, writable_network
-from softcfn.gates.kinds import AND, Flags, Ints, ranges
+from softcfn.gates.kinds import AND, Flags, Ints, gate_of, is_negated, ranges
 from softcfn.model.problem import Problem
 
 _PIECE = 2**18
@@ -27,7 +27,7 @@ def wcnf_text(problem: Problem, name: str) -> Iterator[str]:
     # Most gates of a large model are clauses already, and are written in bulk.
     cost, hard, is_clause = network.costs[network.priorities.index(0)], network.hard, _negated_clauses(network)
     soft = is_clause[cost.gates] & (cost.weights > 0) & (cost.weights == np.rint(cost.weights))
-    required = is_clause[hard >> 1] & (hard & 1 == 1)
+    required = is_clause[gate_of(hard)] & is_negated(hard)
     others = Cost(cost.gates[~soft], cost.weights[~soft], cost.constant)
     rest = dataclasses.replace(network, hard=hard[~required], costs=(others,), priorities=(0,))
     whole = whole_costs(Decomposition(rest, ".wcnf", keywords=False), other_costs=cost.weights[soft])
@@ -41,7 +41,7 @@ def wcnf_text(problem: Problem, name: str) -> Iterator[str]:
             pairs = zip(table.scope, values, strict=False)
             literals = "".join(f"{-number_list[at] if value else number_list[at]} " for at, value in pairs)
             lines.append(f"{int(min(paid, top))} {literals}0\n")
-    gates = np.concatenate([hard[required] >> 1, cost.gates[soft]])
+    gates = np.concatenate([gate_of(hard[required]), cost.gates[soft]])
     weights = np.concatenate([np.full(np.count_nonzero(required), top), cost.weights[soft].astype(np.int64)])
     yield f"p wcnf {np.count_nonzero(declared)} {len(lines) + len(gates)} {top}\n"
     yield from lines
@@ -52,18 +52,18 @@ def wcnf_text(problem: Problem, name: str) -> Iterator[str]:
 def _negated_clauses(network: Network) -> Flags:
     """Which gates are conjunctions of plain variables."""
     gates, edges = network.circuit.gates, network.circuit.edges
-    computed = np.append(0, np.cumsum(edges["literal"] >> 1 > network.variable_count))
+    computed = np.append(0, np.cumsum(gate_of(edges["literal"]) > network.variable_count))
     return (gates["op"] == AND) & (computed[gates["stop"]] == computed[gates["start"]])
 
 
 def _clauses(network: Network, numbers: Ints, gates: Ints, weights: Ints) -> str:
-    own = network.circuit.gates[gates]
-    counts = own["stop"] - own["start"]
-    owners, edges = ranges(own["start"], counts)
+    records = network.circuit.gates[gates]
+    counts = records["stop"] - records["start"]
+    owners, edges = ranges(records["start"], counts)
     literals = network.circuit.edges["literal"][edges]
     fields = np.zeros(len(literals) + 2 * len(gates), np.int64)
     fields[np.cumsum(counts + 2) - counts - 2] = weights
-    fields[np.arange(len(literals)) + 2 * owners + 1] = numbers[(literals >> 1) - 1] * (2 * (literals & 1) - 1)
+    fields[np.arange(len(literals)) + 2 * owners + 1] = numbers[gate_of(literals) - 1] * (2 * is_negated(literals) - 1)
     return (("%d " * len(fields)) % tuple(fields.tolist())).replace(" 0 ", " 0\n")
 
 

@@ -3,13 +3,12 @@
 With the measure "hard" a gap costs 1, with "lin" its size, and with "quad" its square; each times the cost.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from softcfn.expressions import Expr, maximum
-from softcfn.formats.cost_functions import Term, value_counts
+from softcfn.formats.cost_functions import Term, hard_term, value_counts
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import shown
 from softcfn.gates.kinds import Ints
@@ -49,16 +48,11 @@ def _compared(given: Parameters, left: Expr, most: int, right: Expr | None = Non
     return MISSED_BY[comparator](left - (target := given.number("to"))), most + abs(target) + 1
 
 
-def _members(x: Expr, given: Parameters) -> Expr:
-    """Read a set of values, and count the variables that have one."""
-    return value_counts(x, np.array(sorted({given.number() for _ in given.entries("values")}), np.int64)).sum()
-
-
 def _outside(counts: Expr, least: Ints | int, most: Ints | int) -> Expr:
     return maximum(least - counts, counts - most)
 
 
-def _limits(given: Parameters) -> tuple[Ints, Ints, Ints]:
+def count_limits(given: Parameters) -> tuple[Ints, Ints, Ints]:
     """Read values, each with its least and its greatest count."""
     rows = {}
     for _ in given.entries("bounds", grouped=True):
@@ -76,13 +70,13 @@ def _halves(scope: Ints, given: Parameters) -> Expr:
 
 
 def _among(scope: Ints, given: Parameters) -> list[Term]:
-    priced, count, least = _pricing(given), _members(given.x[scope], given), given.number("min", 0)
+    priced, count, least = _pricing(given), value_counts(given.x[scope], given.values()).sum(), given.number("min", 0)
     return [priced(_outside(count, least, given.number("max", least)), max(least, len(scope)))]
 
 
 def _among_last(scope: Ints, given: Parameters) -> list[Term]:
     priced, x = _pricing(given, ("hard",)), given.x[scope]
-    return [priced(abs(_members(x[:-1], given) - x[-1]), 1)]
+    return [priced(abs(value_counts(x[:-1], given.values()).sum() - x[-1]), 1)]
 
 
 def _sum(scope: Ints, given: Parameters) -> list[Term]:
@@ -105,7 +99,7 @@ def _all_different(scope: Ints, given: Parameters) -> list[Term]:
 
 
 def _cardinality(scope: Ints, given: Parameters) -> list[Term]:
-    priced, (values, least, most) = _pricing(given), _limits(given)
+    priced, (values, least, most) = _pricing(given), count_limits(given)
     return [priced(_outside(value_counts(given.x[scope], values), least, most), int(least.max(initial=len(scope))))]
 
 
@@ -114,19 +108,18 @@ def _same(scope: Ints, given: Parameters, limited: bool = False) -> list[Term]:
     first, second = (value_counts(half, np.arange(width)) for half in halves)
     terms = [priced(abs(first - second), len(scope) // 2)]
     if limited:
-        values, least, most = _limits(given)
-        own = (values >= 0) & (values < width)  # toulbar2 passes over the others
+        values, least, most = count_limits(given)
+        known = (values >= 0) & (values < width)  # toulbar2 passes over the others
+        widest = int(least.max(initial=len(scope)))
         for counts in (first, second):
-            terms.append(
-                priced(_outside(counts[values[own]], least[own], most[own]), int(least.max(initial=len(scope))))
-            )
+            terms.append(priced(_outside(counts[values[known]], least[known], most[known]), widest))
     return terms
 
 
 def _diverse(scope: Ints, given: Parameters) -> list[Term]:
     """At least so many variables differ from the given values."""
     distance, values = given.number("distance", 0), [given.number() for _ in given.entries("values", len(scope))]
-    return [Term(math.inf, (given.x[scope] != values).sum() < distance, 1)]
+    return [hard_term((given.x[scope] != values).sum() >= distance)]
 
 
 GAP_KEYWORDS: dict[str, Callable[[Ints, Parameters], list[Term]]] = {
@@ -136,6 +129,7 @@ GAP_KEYWORDS: dict[str, Callable[[Ints, Parameters], list[Term]]] = {
     "wvarsum": _sum_last,
     "woverlap": _overlap,
     "walldiff": _all_different,
+    "walldifferent": _all_different,
     "wgcc": _cardinality,
     "wsame": _same,
     "wsamegcc": lambda scope, given: _same(scope, given, limited=True),

@@ -1,9 +1,8 @@
 """toulbar2's functions given by a keyword: each reads its parameters and gives the terms of its cost.
 
-They compare values by their positions in the domains, whatever their names.
+They compare values by their positions in the domains, except that alldiff and gcc compare their names.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -11,8 +10,8 @@ import numpy as np
 
 from softcfn.expressions import Expr, distinct_count, maximum, stack
 from softcfn.formats.automata import regular_terms, weighted_regular_terms
-from softcfn.formats.cost_functions import Term, value_counts
-from softcfn.formats.gap_keywords import GAP_KEYWORDS, MISSED_BY
+from softcfn.formats.cost_functions import Term, hard_term, value_counts, whole_amounts
+from softcfn.formats.gap_keywords import GAP_KEYWORDS, MISSED_BY, count_limits
 from softcfn.formats.parameters import Parameters
 from softcfn.formats.source import shown
 from softcfn.formats.tables import LARGEST_DOMAIN
@@ -36,16 +35,12 @@ def keyword_reader(keyword: str, scope: Ints, given: Parameters) -> Callable[[],
     return partial(_KEYWORDS[keyword], scope, given)
 
 
-def _hard(rule: Expr) -> Term:
-    return Term(math.inf, ~rule, 1)
-
-
 def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> list[Term]:
     """The measure "var" counts the variables that repeat a value; "dec" and "decbi" count equal pairs."""
     metric, weight, x = given.metric(*metrics), given.cost("cost"), given.x[scope]
     holds = partial(all_different, x)
     if metric == "hard":
-        return [_hard(holds())]
+        return [hard_term(holds())]
     if metric == "var":
         return [Term(weight, len(x) - distinct_count(x), len(x) - 1)]
     if len(x) > _LONGEST_PAIRWISE:
@@ -60,9 +55,10 @@ def _all_different(scope: Ints, given: Parameters, metrics: tuple[str, ...]) -> 
 
 
 def _hard_all_different(scope: Ints, given: Parameters) -> list[Term]:
-    ignored = [given.number() for _ in given.entries("exceptedvalues")] if given.has_more("exceptedvalues") else []
+    ignored = given.values("exceptedvalues") if given.has_more("exceptedvalues") else np.zeros(0, np.int64)
     given.no_solver_state(("removedvalues", "deltacosts"))
-    return [_hard(all_different(given.x[scope], ignore=ignored))]
+    x, ignored = given.by_name(scope, ignored)
+    return [hard_term(all_different(x, ignore=set(ignored.tolist())))]
 
 
 def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summed: bool = False) -> list[Term]:
@@ -75,6 +71,9 @@ def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summe
         weights[value] = (given.cost(), given.cost()) if metric == "wdec" else (weight, weight)
     least, most = np.array(list(limits.values()), np.int64).reshape(-1, 2).T
     counts = value_counts(x, np.array(list(limits), np.int64))
+    holds = partial(_all_within, counts, least, most)
+    if metric == "hard":
+        return [hard_term(holds())]
     shortage, excess = maximum(least - counts, 0), maximum(counts - most, 0)
     if metric == "wdec":
         return [
@@ -83,7 +82,17 @@ def _cardinality(scope: Ints, given: Parameters, metrics: tuple[str, ...], summe
             for term in (Term(short, shortage[row], int(least[row])), Term(over, excess[row], len(x)))
         ]
     amount = maximum(shortage.sum(), excess.sum()) if metric == "var" and not summed else (shortage + excess).sum()
-    return [Term(weight, amount, sum(least.tolist()) + len(x), lambda: ((counts >= least) & (counts <= most)).all())]
+    return [Term(weight, amount, sum(least.tolist()) + len(x), holds)]
+
+
+def _hard_cardinality(scope: Ints, given: Parameters) -> list[Term]:
+    values, least, most = count_limits(given)
+    given.no_solver_state(("removedvalues", "deltacosts", "deltaCosts"), ("lb", "sumcostsprojectonvar"))
+    return [hard_term(_all_within(value_counts(*given.by_name(scope, values)), least, most))]
+
+
+def _all_within(counts: Expr, least: Ints, most: Ints) -> Expr:
+    return ((counts >= least) & (counts <= most)).all()
 
 
 def _among(scope: Ints, given: Parameters) -> list[Term]:
@@ -91,8 +100,7 @@ def _among(scope: Ints, given: Parameters) -> list[Term]:
     given.metric("var")
     weight, least = given.cost("cost"), given.number("min", 0)
     most = given.number("max", least)
-    values = np.unique(np.array([given.number() for _ in given.entries("values")], np.int64))
-    count = value_counts(given.x[scope], values).sum()
+    count = value_counts(given.x[scope], given.values()).sum()
     amount = maximum(maximum(least - count, count - most), 0)
     return [Term(weight, amount, max(least, len(scope) - most), lambda: (count >= least) & (count <= most))]
 
@@ -114,12 +122,12 @@ def _knapsack(scope: Ints, given: Parameters) -> list[Term]:
     given.no_solver_state(*_KNAPSACK_STATE)
     if given.sizes[scope].max() > 2:
         raise given.error("knapsack needs variables with the values 0 and 1; knapsackv takes others")
-    return [_hard(given.x[scope] @ weights >= capacity)]
+    return [hard_term(given.x[scope] @ weights >= capacity)]
 
 
 def _at_least(given: Parameters, capacity: int, items: list[tuple[int, int, int]]) -> list[Term]:
     variables, values, weights = np.array(items, np.int64).reshape(-1, 3).T
-    return [_hard((given.x[variables] == values) @ weights >= capacity)]
+    return [hard_term((given.x[variables] == values) @ weights >= capacity)]
 
 
 def _knapsack_by_variable(scope: Ints, given: Parameters) -> list[Term]:
@@ -148,7 +156,7 @@ def _clique(scope: Ints, given: Parameters) -> list[Term]:
     items = [
         (variable, value, -1)
         for _, variable in zip(given.entries("values", len(scope)), scope, strict=True)
-        for value in sorted({given.number() for _ in given.entries("")})
+        for value in given.values("").tolist()
     ]
     return _at_least(given, -1, items)
 
@@ -156,18 +164,19 @@ def _clique(scope: Ints, given: Parameters) -> list[Term]:
 def _maximum(scope: Ints, given: Parameters) -> list[Term]:
     """The greatest of the variables' own costs, which are the default unless they are listed."""
     default = given.finite_cost("defaultcost")
-    listed: dict[int, dict[int, int]] = {variable: {} for variable in scope.tolist()}
+    listed: dict[int, dict[int, float]] = {variable: {} for variable in scope.tolist()}
     for _ in given.entries("tuples", grouped=True):
         if (variable := given.variable()) not in listed:
             raise given.error("this function has a cost for a variable that is not in its scope")
         value = given.number()
         listed[variable][value] = given.finite_cost()
-    costs = [
-        (given.x[variable] == np.array(list(own), np.int64)) @ (np.array(list(own.values()), np.int64) - default)
-        for variable, own in listed.items()
+    costs, unit = whole_amounts(np.array([default, *(cost for row in listed.values() for cost in row.values())]), 2)
+    rises = np.split((costs[1:] - costs[0]).astype(np.int64), np.cumsum(list(map(len, listed.values())))[:-1])
+    above_default = [
+        (given.x[variable] == np.array(list(row), np.int64)) @ rise
+        for (variable, row), rise in zip(listed.items(), rises, strict=True)
     ]
-    most = max([default, *(cost for own in listed.values() for cost in own.values())])
-    return [Term(1.0, stack(costs).max() + default, most)]
+    return [Term(unit, stack(above_default).max() + int(costs[0]), int(costs.max()))]
 
 
 def _comparison(scope: Ints, given: Parameters, missed_by: Callable[[Expr], Expr]) -> list[Term]:
@@ -175,7 +184,7 @@ def _comparison(scope: Ints, given: Parameters, missed_by: Callable[[Expr], Expr
     (x, y), offset, tolerance = given.x[scope], given.number(), given.number(least=0)
     gap = missed_by(x - y - offset)
     most = min(tolerance, int(given.sizes[scope].max()) + abs(offset))
-    return [_hard(gap <= tolerance), Term(1.0 if tolerance else 0.0, maximum(gap, 0), most)]
+    return [hard_term(gap <= tolerance), Term(1.0 if tolerance else 0.0, maximum(gap, 0), most)]
 
 
 def _disjunction(scope: Ints, given: Parameters) -> list[Term]:
@@ -189,7 +198,7 @@ def _optional_disjunction(scope: Ints, given: Parameters) -> list[Term]:
     (x, y), (x_length, y_length, x_last, y_last) = given.x[scope], [given.number() for _ in range(4)]
     apart = (x >= x_last) | (y >= y_last) | (x >= y + y_length) | (y >= x + x_length)
     rule = (x <= x_last) & (y <= y_last) & apart
-    return [_hard(rule), Term(given.cost(), x == x_last, 1), Term(given.cost(), y == y_last, 1)]
+    return [hard_term(rule), Term(given.cost(), x == x_last, 1), Term(given.cost(), y == y_last, 1)]
 
 
 _Reader = Callable[[Ints, Parameters], list[Term]]
@@ -205,6 +214,8 @@ _KEYWORDS: dict[str, _Reader] = {
     "salldiffkp": partial(_all_different, metrics=("hard",)),
     "alldiff": _hard_all_different,
     "sgcc": partial(_cardinality, metrics=("var", "dec", "wdec")),
+    "sgcckp": partial(_cardinality, metrics=("hard",)),
+    "gcc": _hard_cardinality,
     "sgccdp": partial(_cardinality, metrics=("var",), summed=True),
     "sregular": partial(regular_terms, metrics=("var", "edit")),
     "sregulardp": partial(regular_terms, metrics=("var",)),

@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+import numpy as np
+
 from softcfn.expressions import Expr
 from softcfn.formats.source import FormatError, shown
 from softcfn.gates.kinds import EXACT, Ints
@@ -25,8 +27,8 @@ class Parameters(ABC):
     def integer(self, tag: str) -> int: ...
 
     @abstractmethod
-    def cost(self, tag: str = "") -> float:
-        """A cost that is not negative, in units of the file's precision."""
+    def signed_cost(self, tag: str = "") -> float:
+        """A cost to minimise, or a reward if it is negative."""
 
     @abstractmethod
     def variable(self) -> int: ...
@@ -48,10 +50,23 @@ class Parameters(ABC):
             raise self.error(f"expected a whole number from {least:,.0f} to {most:,.0f}, but found {value}")
         return value
 
-    def finite_cost(self, tag: str = "") -> int:
+    def cost(self, tag: str = "") -> float:
+        if (cost := self.signed_cost(tag)) < 0:
+            raise self.error("this function cannot be a reward: this cost must have the other sign")
+        return cost
+
+    def finite_cost(self, tag: str = "") -> float:
         if not (cost := self.cost(tag)) < EXACT:
-            raise self.error("this cost must be below 2**53 times the precision; the file's bound also forbids")
-        return int(cost)
+            raise self.error("this cost must be below 2**53; the file's bound also forbids")
+        return cost
+
+    def values(self, tag: str = "values") -> Ints:
+        """A set of values, in order."""
+        return np.array(sorted({self.number() for _ in self.entries(tag)}), np.int64)
+
+    def by_name(self, scope: Ints, values: Ints) -> tuple[Expr, Ints]:
+        """These variables and values as numbers that are equal where the names of the values are."""
+        return self.x[scope], values
 
     def metric(self, *known: str) -> str:
         if (word := self.word("metric")) not in known:
@@ -61,5 +76,5 @@ class Parameters(ABC):
     def no_solver_state(self, lists: tuple[str, ...], costs: tuple[str, ...] = ()) -> None:
         """Pass over what toulbar2 adds when it saves a function, which is empty unless it had begun to solve."""
         for tag in lists + costs:
-            if self.has_more(tag) and (self.cost(tag) if tag in costs else any(True for _ in self.entries(tag))):
+            if self.has_more(tag) and (self.signed_cost(tag) if tag in costs else any(True for _ in self.entries(tag))):
                 raise self.error(f"the parameter {tag!r}, which holds the state of a solver, is not supported")

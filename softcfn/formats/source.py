@@ -5,7 +5,7 @@ import codecs
 import gzip
 import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -60,7 +60,8 @@ def extensions(path: Path) -> tuple[str, str]:
 def load(path: Path) -> Source:
     if path.stat().st_size > LARGEST_FILE:
         raise _too_large(path)
-    data = (_unpacked(path) if extensions(path)[1] else path.read_bytes()).removeprefix(codecs.BOM_UTF8)
+    packing = extensions(path)[1]
+    data = (_unpacked(path, packing) if packing else path.read_bytes()).removeprefix(codecs.BOM_UTF8)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     source = Source(path, data)
@@ -75,9 +76,9 @@ def _too_large(path: Path) -> FormatError:
     return FormatError(f"{path} is larger than the limit of {LARGEST_FILE >> 30} GiB of text")
 
 
-def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
+def _pieces(path: Path, packing: str) -> Iterator[tuple[bytes, int]]:
     """The unpacked file in pieces, each with how far the whole has outgrown the usual ratio."""
-    with path.open("rb") as raw, PACKERS[extensions(path)[1]].open(raw) as file:
+    with path.open("rb") as raw, PACKERS[packing].open(raw) as file:
         try:
             while piece := file.read(_PIECE):
                 if file.tell() > LARGEST_FILE:
@@ -87,10 +88,10 @@ def _pieces(path: Path) -> Iterator[tuple[bytes, int]]:
             raise FormatError(f"{path} cannot be unpacked: {error}") from None
 
 
-def _unpacked(path: Path) -> bytes:
+def _unpacked(path: Path, packing: str) -> bytes:
     """A file that expands suspiciously is measured first, and kept only on a second reading."""
     kept: list[bytes] | None = []
-    for piece, excess in _pieces(path):
+    for piece, excess in _pieces(path, packing):
         if excess > FREE_EXPANSION:
             raise FormatError(
                 f"{path} expands past the limit of {FREE_EXPANSION >> 20} MiB plus {LARGEST_RATIO} times its "
@@ -100,14 +101,31 @@ def _unpacked(path: Path) -> bytes:
             kept = None
         elif kept is not None:
             kept.append(piece)
-    return b"".join([piece for piece, _ in _pieces(path)] if kept is None else kept)
+    return b"".join([piece for piece, _ in _pieces(path, packing)] if kept is None else kept)
 
 
-def packed(file: BinaryIO, extension: str) -> AbstractContextManager[BinaryIO]:
+def _packed(file: BinaryIO, extension: str) -> AbstractContextManager[BinaryIO]:
     """What compresses into an open file. Equal text gives equal bytes, so gzip records no name and no time."""
     if extension == ".gz":
         return gzip.GzipFile("", "wb", 6, file, mtime=0)  # type: ignore[return-value]
     return PACKERS[extension].open(file, "wb") if extension else nullcontext(file)
+
+
+def write_whole(path: Path, pieces: Iterable[str], variable_count: int) -> None:
+    """Replace the file by this text, unless the limits of reading would then refuse it."""
+    from ilp.files import atomic_write
+
+    packing = extensions(path)[1]
+    with atomic_write(path) as plain:
+        with _packed(plain, packing) as file:
+            size = sum(file.write(piece.encode()) for piece in pieces)
+            size += file.write(b"\n" * (variable_count - SPARE_VARIABLES - size))  # see Source.most_variables
+        if size > LARGEST_FILE:
+            raise _too_large(path)
+        if packing and size > FREE_EXPANSION and not path.is_fifo():
+            plain.flush()
+            if any(excess > FREE_EXPANSION for _, excess in _pieces(Path(plain.name), packing)):
+                raise FormatError(f"{path} would expand past the limit of reading; leave out {packing}")
 
 
 def shown(token: bytes | str) -> str:

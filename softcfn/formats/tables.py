@@ -1,6 +1,6 @@
 """Cost tables as files give them, dense or by listed tuples, and their expressions. A cost of +inf forbids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,15 +41,32 @@ class Dense:
     def reward(self) -> float:
         return float(np.minimum(self._least, 0)[self.tables].sum())
 
-    def stated(self, x: Expr, sizes: Ints, slack: float) -> Stated:
-        """A tuple is forbidden if it exceeds its table's reward, its least cost if negative, by ``slack`` or more."""
-        firsts, lengths, finite = self.starts[:-1], self.starts[1:] - self.starts[:-1], self.costs
-        costs, allowed = np.full(len(self.functions), FALSE), np.full(len(self.functions), TRUE)
-        most, limits = np.maximum.reduceat(finite, firsts), np.minimum(self._least, 0) + slack
+    def _permitted(self, slack: float) -> tuple[Floats, Floats, Flags]:
+        """Per table: the least cost that forbids, the greatest cost below that, and whether any tuple is forbidden.
+
+        A tuple is forbidden if it exceeds its table's reward, its least cost if negative, by ``slack`` or more.
+        """
+        limits, most = np.minimum(self._least, 0) + slack, np.maximum.reduceat(self.costs, self.starts[:-1])
         if (forbids := most >= limits).any():
-            permitted = finite < limits.repeat(lengths)
-            most = np.maximum.reduceat(np.where(permitted, finite, -np.inf), firsts)
+            permitted = self.costs < limits.repeat(np.diff(self.starts))
+            most = np.maximum.reduceat(np.where(permitted, self.costs, -np.inf), self.starts[:-1])
             most[most == -np.inf] = 0
+        return limits, most, forbids
+
+    def most(self, slack: float) -> float:
+        return float(self._permitted(slack)[1][self.tables].sum())
+
+    def in_units(self, scale: float) -> "Dense":
+        """Takes over the array of costs, which may be large."""
+        np.rint(np.multiply(self.costs, scale, out=self.costs), out=self.costs)
+        return replace(self)
+
+    def stated(self, x: Expr, sizes: Ints, slack: float) -> Stated:
+        lengths, finite = self.starts[1:] - self.starts[:-1], self.costs
+        costs, allowed = np.full(len(self.functions), FALSE), np.full(len(self.functions), TRUE)
+        limits, most, forbids = self._permitted(slack)
+        if forbids.any():
+            permitted = finite < limits.repeat(lengths)
             finite = np.where(permitted, finite, most.repeat(lengths))
             if self.scopes.shape[1]:
                 self._look_up(x, sizes, permitted, lengths, forbids, allowed)
@@ -86,6 +103,13 @@ class Listed(NamedTuple):
     def reward(self) -> float:
         return float(self.costs.min(initial=min(self.default, 0)))
 
+    def most(self, slack: float) -> float:
+        costs = np.append(self.costs, self.default)
+        return float(costs[costs < self.reward() + slack].max(initial=self.reward()))
+
+    def in_units(self, scale: float) -> "Listed":
+        return self._replace(default=float(np.rint(self.default * scale)), costs=np.rint(self.costs * scale))
+
     def stated(self, x: Expr, sizes: Ints, slack: float) -> Stated:
         limit = self.reward() + slack
         matches, kept = (x[self.scope] == self.tuples).all(-1), self.costs < limit
@@ -95,8 +119,7 @@ class Listed(NamedTuple):
             allowed, base = matches[kept].any(), self.costs[kept].min(initial=0)
         paying = kept & (self.costs != base)
         cost = (matches[paying] * (self.costs[paying] - base)).sum() + float(base)
-        most = float(self.costs[kept].max(initial=base))
-        return Stated(np.array([self.function]), cost.wires.flatten(), allowed.wires.flatten(), most)
+        return Stated(np.array([self.function]), cost.wires.flatten(), allowed.wires.flatten(), self.most(slack))
 
 
 class Listings(NamedTuple):
@@ -132,8 +155,8 @@ class Listings(NamedTuple):
     def _only(self, kept: Flags) -> "Listings":
         users, rows = kept[self.tables], kept.repeat(self.counts)
         heads = self.functions[users], self.scopes[users], (kept.cumsum() - 1)[self.tables[users]]
-        own = self.shapes[kept], self.defaults[kept], self.counts[kept]
-        return Listings(*heads, *own, self.tuples[rows], self.costs[rows])
+        per_table = self.shapes[kept], self.defaults[kept], self.counts[kept]
+        return Listings(*heads, *per_table, self.tuples[rows], self.costs[rows])
 
     def _dense(self) -> Dense:
         lengths = self.shapes.prod(1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from softcfn.formats.numerals import HUGE, real_numbers, whole_numbers
 from softcfn.formats.source import FormatError, Source, shown
-from softcfn.gates.kinds import Ints
+from softcfn.gates.kinds import Flags, Ints
 
 BLOCK = 2**17  # bytes; the arrays of one block stay in the processor's cache
 _SPACE, _TOKEN = re.compile(rb"\s"), re.compile(rb"\S*")
@@ -47,10 +47,10 @@ class Tokens:
         values, starts, reals, count = np.empty(room, np.int64), np.empty(room, np.int32), np.empty(room * real), 0
         for offset, block in _blocks(source.data, start, end):
             numbers, places, *decimals = (real_numbers if real else whole_numbers)(block)
-            own = slice(count, count := count + len(numbers))
-            values[own], starts[own] = numbers, places + offset
+            slots = slice(count, count := count + len(numbers))
+            values[slots], starts[slots] = numbers, places + offset
             if real:
-                reals[own] = decimals[0]
+                reals[slots] = decimals[0]
         self.values, self.starts, self.reals = values[:count], starts[:count], reals[:count]
         self.items = self.values.data  # quicker than the array to read one by one
 
@@ -101,6 +101,14 @@ class Tokens:
             limit = int(np.broadcast_to(most, values.shape).flat[place])
             raise self.unexpected(int(indices.flat[place]), _within(what, least, limit))
         return values
+
+    def at_least(self, indices: Ints, values: Ints, limit: float) -> Flags:
+        """Which of these tokens, with these values, reach a limit. Those read as ``HUGE`` are compared in full."""
+        if limit <= HUGE:
+            return values >= limit
+        reached = values == HUGE
+        reached[reached] = [int(self.text(index)) >= limit for index in indices[reached].tolist()]
+        return reached
 
     def require_end(self, what: str) -> None:
         if self.cursor < len(self):

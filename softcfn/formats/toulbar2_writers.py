@@ -114,7 +114,7 @@ def _cfn_variables(problem: Problem) -> str:
         return json.dumps(domains)
     cells = [(variable.name, *index) for variable in variables for index in np.ndindex(variable.array.shape)]
     names = _plain_names("_".join(map(str, cell)) for cell in cells)
-    fields = (json.dumps({name: own}, ensure_ascii=False)[1:-1] for name, own in zip(names, domains, strict=True))
+    fields = (json.dumps(dict([entry]), ensure_ascii=False)[1:-1] for entry in zip(names, domains, strict=True))
     return "{" + ",".join(f"\n  {field}" for field in fields) + "\n}"
 
 

@@ -21,32 +21,35 @@ from softcfn.formats.tables import (
 )
 from softcfn.formats.tokens import Tokens
 from softcfn.gates.kinds import Floats, Ints
-from softcfn.inference.model import Model
+from softcfn.model.builder import Builder
 
-_COMMENT = re.compile(rb"#(?<!\S#)[^\n]*")
+_COMMENT = re.compile(rb"#(?<!\S#)[^\n]*")  # within a word, as in the problem's name, it starts none
 _BY_KEYWORD = -1  # in place of the default cost
 
 
-def read_wcsp(source: Source) -> Model:
+def read_wcsp(source: Source) -> Builder:
     tokens = Tokens(source._replace(data=_COMMENT.sub(b"", source.data)) if b"#" in source.data else source)
     tokens.word("the problem's name")
     count = tokens.integer("the number of variables after a one-word name", 0, source.most_variables())
     tokens.integer("the largest domain size", -HUGE)
     function_count, bound = tokens.integer("the number of functions"), tokens.integer("the upper bound")
+    if bound == HUGE:
+        bound = int(tokens.text(tokens.cursor - 1))
     sizes = np.abs(tokens.integers(count, "a domain size", -LARGEST_INTERVAL, LARGEST_DOMAIN))
-    for variable in np.flatnonzero(sizes == 0)[:1]:
+    if not sizes.all():
+        variable = int(sizes.argmin())
         raise tokens.error(tokens.cursor - count + variable, f"variable {variable} has an empty domain")
-    model = Model()
+    model = Builder()
     x = model.ints(count, 0, sizes - 1, "x")
     formulas, firsts, origins = _functions(_Parameters(tokens, x, sizes), function_count)
     parts: list[Part] = [*formulas]
     arities = np.abs(tokens.values[firsts - 1])
     arities[[formula.function for formula in formulas]] = -1
     for arity in np.bincount(arities + 1)[1:].nonzero()[0].tolist():
-        own = (arities == arity).nonzero()[0]
-        parts += _listings(tokens, sizes, bound, arity, own, firsts[own], origins[own]).stored()
+        chosen = (arities == arity).nonzero()[0]
+        parts += _listings(tokens, sizes, bound, arity, chosen, firsts[chosen], origins[chosen]).stored()
     tokens.require_end(f"the {function_count:,} functions that the header declares")
-    add_functions(model, source, x, sizes, parts, bound)
+    add_functions(model, x, sizes, parts, float(bound))
     return model
 
 
@@ -103,20 +106,22 @@ def _listings(
 ) -> Listings:
     def costs(indices: Ints) -> Floats:
         whole = tokens.checked(indices, "a cost", 0, HUGE)
-        return np.where(whole >= bound, np.inf, whole)
+        return np.where(tokens.at_least(indices, whole, bound), np.inf, whole)
 
     scopes = _scopes(tokens, firsts, arity, len(sizes))
     if fault := scope_fault(scopes, sizes):
         raise tokens.error(firsts[fault[0]], fault[1])
     tables, starts, shapes, defaults = np.arange(len(firsts)), firsts, sizes[scopes], costs(firsts + arity)
-    if not (own := firsts == origins).all():
+    if not (defines := firsts == origins).all():
         definitions = np.searchsorted(firsts, origins)
-        for user in np.flatnonzero((shapes != shapes[definitions]).any(1))[:1]:
-            raise tokens.error(firsts[user], "the domain sizes of this scope differ from those of the shared table")
+        if (differ := (shapes != shapes[definitions]).any(1)).any():
+            raise tokens.error(
+                firsts[differ][0], "the domain sizes of this scope differ from those of the shared table"
+            )
         if arity > MOST_AXES_ALWAYS_FULL:  # toulbar2 then shares the listed tuples only, and not the default
-            own |= defaults != defaults[definitions]
-        tables = (np.cumsum(own) - 1)[np.where(own, tables, definitions)]
-        starts, shapes, defaults = origins[own], shapes[own], defaults[own]
+            defines |= defaults != defaults[definitions]
+        tables = (np.cumsum(defines) - 1)[np.where(defines, tables, definitions)]
+        starts, shapes, defaults = origins[defines], shapes[defines], defaults[defines]
     counts, width = tokens.values[starts + arity + 1], arity + 1
     column = (starts + arity + 2 - width * (counts.cumsum() - counts)).repeat(counts)  # each row's next token
     column += np.arange(0, width * len(column), width)
@@ -147,8 +152,9 @@ class _Parameters(Parameters):
     def integer(self, tag: str) -> int:
         return self.tokens.integer(f"the parameter {tag!r}" if tag else "a parameter", -HUGE)
 
-    def cost(self, tag: str = "") -> float:
-        return float(self.tokens.integer("a cost"))
+    def signed_cost(self, tag: str = "") -> float:
+        self.tokens.integer("a cost", -HUGE)
+        return float(self.tokens.text(self.tokens.cursor - 1))
 
     def variable(self) -> int:
         return self.tokens.integer("a variable", 0, len(self.sizes) - 1)

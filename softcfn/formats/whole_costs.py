@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softcfn.compiler.expansion import TooLargeError, expanded
 from softcfn.compiler.network import Network, compile_network
 from softcfn.formats.decomposition import Counting, Decomposition, Knapsack, Table, misfit
-from softcfn.gates.kinds import EXACT, Floats
+from softcfn.formats.precision import MOST_DECIMALS
+from softcfn.gates.kinds import CUMULATIVE, EXACT, NO_OVERLAP, Floats
 from softcfn.model.problem import Problem
 
-_MOST_DECIMALS, _FEWEST_ROUNDED_DECIMALS = 15, 6
+_FEWEST_ROUNDED_DECIMALS = 6
 _LARGEST_DECIMAL_TOTAL = 5e14  # in units of the precision; such decimals pass through a double unchanged
 _NOISE, _LARGEST_NOISE = 2.0**-48, 1e-12
 
@@ -41,7 +43,10 @@ def writable_network(problem: Problem, kind: str) -> Network:
             raise misfit(kind, f"the rule {rule.name!r} has a priority")
         if rule.kind == "repair":
             raise misfit(kind, f"the Hamming measure of the rule {rule.name!r} needs hidden variables")
-    return compile_network(problem)
+    try:  # a circuit or a distinct count is no narrower in plain gates, so those stay whole
+        return expanded(compile_network(problem), (NO_OVERLAP, CUMULATIVE))
+    except TooLargeError:
+        raise misfit(kind, "its no_overlap or cumulative rules have too many tasks") from None
 
 
 def whole_costs(parts: Decomposition, cutoff: float = math.inf, other_costs: Floats | None = None) -> WholeCosts:
@@ -87,13 +92,13 @@ def _decimals(costs: Floats, total: float, kind: str) -> int:
     """The fewest decimals that hold the costs; failing that, as many as keep the totals exact."""
     costs = np.unique(np.abs(costs))
     noise = _NOISE * costs + min(_NOISE * costs[-1], _LARGEST_NOISE)
-    room = min(_MOST_DECIMALS, math.floor(math.log10(_LARGEST_DECIMAL_TOTAL / max(total, 1.0))))
+    room = min(MOST_DECIMALS, math.floor(math.log10(_LARGEST_DECIMAL_TOTAL / max(total, 1.0))))
     for decimals in range(max(room, 0) + 1 if kind == ".cfn" else 1):
         inexact = np.abs(np.round(costs, decimals) - costs) > noise
         if not inexact.any():
             return decimals
     if kind != ".cfn":
         raise misfit(kind, f"the cost {costs[inexact][0]:.15g} is not a whole number", ".cfn or .json")
-    if room < _FEWEST_ROUNDED_DECIMALS:
+    if min(costs[-1], 1.0) * 10.0**room < 10.0**_FEWEST_ROUNDED_DECIMALS:
         raise misfit(kind, f"the cost {costs[inexact][0]:.15g} has too many decimals beside a total of {total:.3g}")
     return room

@@ -1,24 +1,22 @@
 """The learning curve."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from softcfn._support.errors import ModelError
 from softcfn._support.reports import printable
-
-if TYPE_CHECKING:
-    from softcfn.penalties.weights import Penalties
+from softcfn.penalties.rounds import Round
 
 _MOST_RULES = 20
 
 
-def learning_curve(penalties: "Penalties", path: str | PathLike[str] | None) -> Any:
+def learning_curve(penalties: Mapping[str, float], history: Sequence[Round], path: str | PathLike[str] | None) -> Any:
     """The losses and the largest weights, round by round."""
-    history = penalties.history
     if not history:
         raise ModelError("these penalties were not learned in rounds, so they have no learning curve")
     if path is None:
@@ -30,22 +28,22 @@ def learning_curve(penalties: "Penalties", path: str | PathLike[str] | None) -> 
     losses, weights = figure.subplots(1, 2)
     rounds = range(1, len(history) + 1)
     for style, label, margin in (("o-", "training errors", False), ("s--", "training hinge loss", True)):
-        if any(bool(own.margin) == margin for own in history):
+        if any(bool(entry.margin) == margin for entry in history):
             losses.plot(
                 rounds,
-                [own.loss if bool(own.margin) == margin else None for own in history],
+                [entry.loss if bool(entry.margin) == margin else None for entry in history],
                 style,
                 label=label,
                 clip_on=False,
             )
     if history[0].held_out_accuracy is not None:
-        losses.plot(rounds, [1 - (own.held_out_accuracy or 0) for own in history], "o-", label="held-out errors")
+        losses.plot(rounds, [1 - (entry.held_out_accuracy or 0) for entry in history], "o-", label="held-out errors")
     losses.set(ylabel="per cell", title="Learning curve", ylim=(0, None))
     losses.yaxis.set_major_formatter(PercentFormatter(1))
     losses.legend()
     names = sorted(penalties, key=lambda name: -abs(penalties[name]))[:_MOST_RULES]
     lines = [
-        weights.plot(rounds, [own.weights.get(name) for own in history], ".-" if rank < 10 else ".--")[0]
+        weights.plot(rounds, [entry.weights.get(name) for entry in history], ".-" if rank < 10 else ".--")[0]
         for rank, name in enumerate(names)
     ]
     blanks = [" "] * len(names)  # Matplotlib 3.9 would drop a name that starts with an underscore

@@ -10,6 +10,7 @@ from softcfn._support.errors import ModelError
 from softcfn._support.json_files import read_json, write_json
 from softcfn._support.reports import Block, Report, Table, counted
 from softcfn.model.problem import Problem
+from softcfn.penalties.rounds import Round
 from softcfn.penalties.scaling import scaled
 
 FORMAT, VERSION = "softcfn penalties", 1
@@ -21,15 +22,6 @@ class Conflict(NamedTuple):
     instance: int
     rule: str
     index: tuple[int, ...]  # type: ignore[assignment]
-
-
-class Round(NamedTuple):
-    """The state after one pass over the training data."""
-
-    weights: dict[str, float]
-    loss: float  # per cell: the hinge loss under a margin, or else the share of wrong cells
-    margin: float
-    held_out_accuracy: float | None
 
 
 def conflict_blocks(conflicts: Sequence[Conflict]) -> Iterator[Block]:
@@ -81,7 +73,7 @@ class Penalties(Report, Mapping[str, float]):
         other = object.__new__(type(target))
         vars(other).update(vars(target))  # copy.copy would pickle the rules and drop their compiled plans
         other.weights = target.weights | {
-            name: own if (own := target.weights.get(name, 1.0)) == math.inf else own * weight
+            name: before if (before := target.weights.get(name, 1.0)) == math.inf else before * weight
             for name, weight in self.items()
         }
         return other
@@ -98,11 +90,11 @@ class Penalties(Report, Mapping[str, float]):
         """The learning curve, as a Matplotlib figure, which is also saved if a path is given."""
         from softcfn.penalties.curve import learning_curve
 
-        return learning_curve(self, path)
+        return learning_curve(self, self.history, path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write JSON, which ``load_penalties`` reads."""
-        history, conflicts = [own._asdict() for own in self.history], [own._asdict() for own in self.conflicts]
+        history, conflicts = list(map(Round._asdict, self.history)), list(map(Conflict._asdict, self.conflicts))
         content = {"weights": self._weights, "method": self.method, "history": history, "conflicts": conflicts}
         write_json({"format": FORMAT, "version": VERSION, **content}, path)
 
@@ -115,10 +107,10 @@ def load_penalties(path: str | PathLike[str]) -> Penalties:
     if data.get("version") != VERSION:
         raise ModelError(f"{path} has format version {data.get('version')!r}; only version {VERSION} can be read")
     try:
-        history = [_round(**own) for own in data.get("history", ())]
+        history = [_round(**entry) for entry in data.get("history", ())]
         conflicts = [
-            Conflict(int(own["instance"]), str(own["rule"]), tuple(map(int, own["index"])))
-            for own in data.get("conflicts", ())
+            Conflict(int(entry["instance"]), str(entry["rule"]), tuple(map(int, entry["index"])))
+            for entry in data.get("conflicts", ())
         ]
         return Penalties(data["weights"], data.get("method"), history, conflicts)
     except KeyError as error:

@@ -6,7 +6,7 @@ import json
 KEYWORDS = [
     *("salldiff var", "salldiff dec", "salldiff decbi", "salldiffdp var", "salldiffkp hard"),
     *("sgcc var", "sgcc dec", "sgcc wdec", "sgccdp var", "sregular var", "sregular edit", "sregulardp var"),
-    *("samong var", "samongdp var", "ssame", "knapsack", "knapsackv"),
+    *("samong var", "samongdp var", "ssame", "knapsack", "knapsackv", "gcc", "alldiff", "sgcckp hard"),
     *(
         f"{keyword} {metric}"
         for keyword in ("wamong", "wsum", "wvarsum", "woverlap", "walldiff", "wgcc", "wsame", "wsamegcc")
@@ -31,11 +31,15 @@ def _parameters(random, kind, scope, sizes):
     values = range(min(sizes[variable] for variable in scope))
     if keyword.startswith("w") or keyword in ("max", "smaxdp"):
         return _weighted_parameters(random, keyword, head, scope, values)
+    if keyword == "alldiff":
+        return {"exceptedvalues": random.sample(values, random.randint(0, 1))}
     if keyword.startswith("salldiff"):
         return head | ({"cost": Cost(60)} if metric == "hard" else {})
-    if keyword.startswith("sgcc"):
+    if keyword.startswith(("sgcc", "gcc")):
         chosen = random.sample(values, random.randint(1, len(values) - (metric == "var")))
         bounds = [[value, least := random.randint(0, 2), least + random.randint(0, 1)] for value in chosen]
+        if keyword in ("gcc", "alldiff", "sgcckp"):
+            return (head | {"cost": Cost(60)} if metric else {}) | {"bounds": [[value, 1, 2] for value in chosen[:2]]}
         weights = 2 * (metric == "wdec")
         return head | {"bounds": [row + [Cost(random.randint(0, 5)) for _ in range(weights)] for row in bounds]}
     if keyword.startswith("sregular"):
@@ -76,7 +80,7 @@ def _weighted_parameters(random, keyword, head, scope, values):
     if keyword == "wregular":
         states = range(random.randint(2, 3))
         moves = [[*move, cost()] for move in itertools.product(states, range(4), states) if random.random() < 0.5]
-        starts, ends = ([[state, cost()] for state in random.sample(states, 2)] for _ in "se")
+        starts, ends = ([[state, Cost(cost() + by)] for state in random.sample(states, 2)] for by in (2, -2))
         return {"nb_states": len(states), "starts": starts, "ends": ends, "transitions": moves}
     if keyword.endswith("diverse"):
         return {"distance": random.randint(1, 3), "values": Uncounted(random.choice(values) for _ in scope)}
@@ -141,6 +145,7 @@ def wcsp(random, kind=None):
         functions.append([4, *scope, -1, kind, parameters["cost"], 2, 2, *parameters["vars1"], *parameters["vars2"]])
     elif kind:
         words = [word for value in parameters.values() for word in _flat(value)]
+        words = list(map(abs, words)) if kind == "wregular" else words  # toulbar2 drops a .wcsp file's negative costs
         functions.append([len(scope), *scope, -1, kind.split()[0], *words])
     lines = [["random", 5, max(sizes), len(functions), bound], sizes, *functions]
     return "".join(" ".join(map(str, line)) + "\n" for line in lines)

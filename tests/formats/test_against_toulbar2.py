@@ -14,9 +14,9 @@ from tests.random_models import random_case
 pytest.importorskip("pytoulbar2")
 
 # In .cfn files, pytoulbar2 1.4 departs from its documentation and from its own .wcsp reader on these.
-MISREAD_IN_CFN = ("sregulardp var", "salldiffkp hard", "<=", "<")
+MISREAD_IN_CFN = ("sregulardp var", "salldiffkp hard", "sgcckp hard", "<=", "<")
 KINDS = {
-    "wcsp": [*[None] * 5, *KEYWORDS, "knapsackp", *ARITHMETIC],
+    "wcsp": [*[None] * 5, *KEYWORDS, "knapsackp", "walldifferent lin", *ARITHMETIC],
     "cfn": [*[None] * 5, *(kind for kind in KEYWORDS + ARITHMETIC if kind not in MISREAD_IN_CFN)],
     "wcnf": ["old", "no top", "2022", "cnf"] * 2,
     "uai": [None] * 8,

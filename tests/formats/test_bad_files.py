@@ -74,6 +74,7 @@ BAD = [
     ("wcnf", "1 2000000000 0\n", 1, "a literal"),
     ("wcnf", "c\np wcnf 2000000000 0 9\n", 2, "limit"),
     ("wcnf", "1 1 0\n".encode("utf-16"), 1, "UTF-8"),
+    ("cnf", "p cnf 2 1\n1 0\n0\n2 0\n", 4, "no more than 1 clauses"),
     ("cnf", "1 2 0\n", 1, "header"),
     ("cnf", "p cnf 2 2\n1 0\n%\n2 0\n", 3, "'%'"),
     ("json", '{"format":\n"softcfn model",', 2, "not valid JSON"),
@@ -125,6 +126,12 @@ def test_costs_too_large_to_be_exact(tmp_path):
         read_text(tmp_path, "a.wcsp", f"p 1 2 1 {2**60}\n2\n1 0 0 1\n0 {2**53 + 1}\n")
 
 
+def test_decimals_that_cannot_be_held_beside_a_bound_are_refused(tmp_path):
+    functions = "".join(f"{{[{variable}] [0.123456789 6e11]}}" for variable in "ab")
+    with pytest.raises(sc.FormatError, match=r"a\.cfn: the costs have more than 3 decimals"):
+        read_text(tmp_path, "a.cfn", f"{{{{p <{10**12}}} [a 2 b 2] [{functions}]}}")
+
+
 def test_options_and_extensions(tmp_path):
     for name, options in [("a.txt", {}), ("a.gz", {}), ("a.wcsp", {"hard": True}), ("a.cnf", {"evidence": "e"})]:
         with pytest.raises(sc.FormatError, match=name):
@@ -143,7 +150,11 @@ def test_truncation_between_tokens(tmp_path, extension):
     for text in samples(extension):
         if extension == "wcnf" and "p wcnf" not in text:
             continue  # nothing in the form of 2022 says how many clauses there are
+        if extension == "wcsp" and re.search(r"-1 alldiff", text):
+            continue  # its parameters are optional
         cuts = [space.start() for space in re.finditer(r"\s+(?=\S)", text)][2:]
+        if extension == "cfn":
+            cuts.pop()  # a file may lack its last brace
         for cut in random.sample(cuts, 12):
             with pytest.raises(sc.FormatError, match=r"line \d+"):
                 read_text(tmp_path, f"a.{extension}", text[:cut])

@@ -8,6 +8,7 @@ import math
 import re
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 from random import Random
 
@@ -22,6 +23,11 @@ from tests.formats.assignments import costs, every_row, read_text
 
 def cfn(variables, functions, bound="<100"):
     return f"{{problem: {{name: p, mustbe: {bound}}}\nvariables: {{{variables}}}\nfunctions: {{{functions}}}}}\n"
+
+
+def close(found, expected, **tolerance):
+    pairs = zip(found, expected, strict=True)
+    return all(a is b if None in (a, b) else math.isclose(a, b, **tolerance) for a, b in pairs)
 
 
 def test_whole_numbers_of_every_length():
@@ -118,7 +124,12 @@ def test_cfn_without_tags_or_names(tmp_path):
 @pytest.mark.parametrize(
     ("bound", "table", "expected"),
     [
-        ("<10.00", "0.129 -0.129 1e-1 0.29", [0.12, -0.12, 0.1, 0.29]),
+        ("<10.00", "0.129 -0.129 1e-1 0.29", [0.129, -0.129, 0.1, 0.29]),
+        ("<100", "0.9 0.1 99.999 100.001", [0.9, 0.1, 99.999, None]),
+        ("<1.25", "0 1 2 3", [0, 1, None, None]),
+        (f"<1.{'0' * 20}1", "0 1 2 3", [0, 1, None, None]),
+        ("<1", "1e-20 3e-20 2e-300 1e30", [1e-20, 3e-20, 2e-300, None]),
+        (f"<{10**18}", "0.25 0.125 1e15 1e18", [0.25, 0.125, 1e15, None]),
         ("<10", '"9" 10 inf -3', [9, None, None, -3]),
         ("<-0.5", "-0.6 -0.5 0 0.4", [-0.6, None, None, None]),
         (">-0.5", "-0.4 -0.5 inf -inf", [-0.4, None, None, None]),
@@ -126,7 +137,74 @@ def test_cfn_without_tags_or_names(tmp_path):
 )
 def test_cfn_precision_and_bound(tmp_path, bound, table, expected):
     m = read_text(tmp_path, "a.cfn", cfn("a:4", f"f:{{scope:[a] costs:[{table}]}}", bound))
-    assert costs(m) == pytest.approx(expected)
+    assert close(costs(m), expected, rel_tol=1e-15)
+
+
+@pytest.mark.parametrize("digits", [1, 7, 13, 17])
+@pytest.mark.parametrize("bound", ["<1000", "<4", ">-1000", ">-4"])
+def test_every_decimal_of_a_cfn_file_counts(tmp_path, digits, bound):
+    random, sign = Random(digits), 1 if bound[0] == "<" else -1
+    first, pair, default, listed, repeat, greatest, start, *steps = (
+        [f"{sign * random.random():.{digits}f}" for _ in range(4)] for _ in range(9)
+    )
+    steps = [steps[0][0], steps[1][0].removeprefix("-") if sign < 0 else "-" + steps[1][0]]
+    functions = f"""
+        {{scope:[a] costs:[{" ".join(first[:2])}]}} {{scope:[b c] costs:[{" ".join(pair)}]}}
+        {{scope:[a b c] defaultcost:{default[0]} costs:[1 0 1 {listed[0]}]}}
+        {{scope:[a b c] type:salldiff params:{{metric:var cost:{repeat[0]}}}}}
+        {{scope:[a c] type:max params:{{defaultcost:{greatest[0]} tuples:[[a 1 {greatest[1]}] [c 1 {greatest[2]}]]}}}}
+        {{scope:[a b c] type:wregular params:{{nb_states:1 starts:[[0 {start[0]}]] ends:[[0 0]]
+            transitions:[[0 0 0 {steps[0]}] [0 1 0 {steps[1]}]]}}}}"""
+    m, expected = read_text(tmp_path, "a.cfn", cfn("a:2 b:2 c:2", functions, bound)), []
+    for a, b, c in every_row(m):
+        paid = [first[a], pair[2 * b + c], listed[0] if (a, b, c) == (1, 0, 1) else default[0], start[0]]
+        paid += [*[repeat[0]] * (3 - len({a, b, c})), steps[a], steps[b], steps[c]]
+        total = sum(map(Fraction, paid)) + max(Fraction(greatest[a]), Fraction(greatest[2 * c]), key=abs)
+        expected.append(float(total) if sign * total < sign * int(bound[1:]) else None)
+    assert close(costs(m), expected, rel_tol=0, abs_tol=1e-12)
+    best = min((sign * total for total in expected if total is not None), default=None)
+    assert close([m.solve().objective], [best and sign * best], rel_tol=0, abs_tol=1e-12)
+
+
+def test_a_total_of_decimals_that_equals_the_bound_is_forbidden(tmp_path):
+    functions = "f:{scope:[a] costs:[0.7 0.69]} g:{scope:[b] costs:[0.1 0]} h:{scope:[] costs:[0.2]}"
+    assert costs(read_text(tmp_path, "a.cfn", cfn("a:2 b:2", functions, "<1"))) == pytest.approx(
+        [None, 0.9, 0.99, 0.89]
+    )
+
+
+def test_the_gap_of_a_comparison_costs_whole_units(tmp_path):
+    m = read_text(tmp_path, "a.cfn", cfn("a:1 b:3", 'f:{scope:[a b] type:">=" params:[0 5]}', "<9.00"))
+    assert costs(m) == [0, 1, 2]
+
+
+def test_numbers_past_64_bits_are_compared_in_full(tmp_path):
+    assert costs(read_text(tmp_path, "a.wcsp", f"p 1 2 1 {10**23}\n2\n1 0 0 1\n0 {10**23}\n")) == [None, 0]
+    for name, text in [
+        ("a.wcsp", f"p 1 2 1 {10**23}\n2\n1 0 0 1\n0 {10**20}\n"),
+        ("a.wcnf", f"p wcnf 1 1 {10**22}\n{10**20} 1 0\n"),
+    ]:
+        with pytest.raises(sc.FormatError, match=f"{name}.*exactly"):
+            read_text(tmp_path, name, text)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        ("alldiff params:{}", [0, 0, None, 0]),
+        ("alldiff params:{exceptedvalues:[1]}", [0, 0, 0, 0]),
+        ("gcc params:{bounds:[[1 1 1]]}", [0, None, None, 0]),
+        ("salldiff params:{metric:var cost:1}", [1, 0, 0, 1]),
+    ],
+)
+def test_only_alldiff_and_gcc_compare_names(tmp_path, function, expected):
+    assert costs(read_text(tmp_path, "a.cfn", cfn("a:[p q] b:[q r]", f"f:{{scope:[a b] type:{function}}}"))) == expected
+
+
+def test_the_spellings_of_toulbar2s_tutorials(tmp_path):
+    functions = """{scope:[a b], "type:" walldifferent, "params:" {"metric:" lin, "cost": 2}}
+        {"scope:" [a b] type:gcc params:{bounds:[[0 1 2]]}} {"scope:" [a] "costs:" [0 1]}"""
+    assert costs(read_text(tmp_path, "a.cfn", cfn("a:2 b:2", functions).rstrip()[:-1])) == [2, 0, 1, None]
 
 
 def test_a_cost_past_the_bound_is_allowed_if_a_reward_makes_up_for_it(tmp_path):
@@ -182,8 +260,44 @@ def test_evidence(tmp_path, evidence):
 
 
 @pytest.mark.parametrize(
+    ("network", "evidence"),
+    [("B.UAI", "B.UAI.EVID"), ("b.uai", "B.uai.Evid"), ("b.uai", "b.uai.evid.gz"), ("B.UAI.GZ", "b.uai.EVID")],
+)
+def test_evidence_is_found_in_any_case(tmp_path, network, evidence):
+    for name, text in ((network, UAI), (evidence, "1 # observation\n1 1\n")):
+        (tmp_path / name).write_bytes((gzip.compress if name.lower().endswith("gz") else bytes)(text.encode()))
+    assert sc.read(tmp_path / network).solve()["x"].tolist() == [1, 1]
+
+
+def test_evidence_of_another_network_is_left_alone(tmp_path):
+    (tmp_path / "A.uai").write_text(UAI)
+    if (tmp_path / "a.uai").exists():
+        pytest.skip("needs a file system that tells cases apart")
+    (tmp_path / "A.uai.evid").write_text("1 1 1")
+    assert read_text(tmp_path, "a.uai", UAI).solve()["x"].tolist() == [1, 0]
+    (tmp_path / "A.uai").unlink()
+    (tmp_path / "a.UAI.evid").write_text("1 1 0")
+    with pytest.raises(sc.FormatError, match="evidence could be"):
+        sc.read(tmp_path / "a.uai")
+
+
+def test_uai_with_comments(tmp_path):
+    text = "# net\nBAYES 2 2 2 2\n1 0 # rain\n2 0 1# wet 3\n2 .3 .7\n4 .9 .1 .2 .8 #"
+    assert read_text(tmp_path, "a.uai", text).solve()["x"].tolist() == [1, 1]
+
+
+def test_a_probability_too_small_for_a_double_does_not_forbid(tmp_path):
+    m = read_text(tmp_path, "a.uai", "MARKOV 1 4 1 1 0 4 1e-400 0.0 1.234e-322 1")
+    assert costs(m) == pytest.approx([400 * math.log(10), None, 322 * math.log(10) - math.log(1.234), 0])
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("p cnf 2 2\n1 2 0\n-1 0\n0\n", [1, 0, 1, 1]),
+        ("p cnf 2 3\n1 2 0\n-1 0\n0\n", [2, 1, 2, 2]),
+        ("p cnf 1 0\n0", [0, 0]),
+        ("p wcnf 1 1 9\n2 1 0\n0\nc end\n", [2, 0]),
         ("p wcnf 2 3 9\n9 1 2 0\n3 -1 0\n4 -2 0\n", [None, 4, 3, 7]),
         ("c x\nh 1\n 2 0 3 -1 0\nc y\n4 -2 0 c z", [None, 4, 3, 7]),
         ("p wcnf 2 3\n9 1 2 0\n3 -1 0\n4 -2 0\n", [9, 4, 3, 7]),
@@ -221,7 +335,8 @@ def test_copies_of_a_file_read_alike(tmp_path, extension):
 
 def test_reading_needs_no_compiler(tmp_path):
     for number, kind in enumerate([None, *random_files.KEYWORDS, *random_files.ARITHMETIC]):
-        (tmp_path / f"{number}.cfn").write_text(random_files.cfn(Random(number), kind))
+        if kind != "alldiff":  # to except values, all_different asks for its operands' bounds
+            (tmp_path / f"{number}.cfn").write_text(random_files.cfn(Random(number), kind))
     for extension in ("wcsp", "uai", "wcnf"):
         (tmp_path / f"a.{extension}").write_text(getattr(random_files, extension)(Random(0)))
     code = "import softcfn, sys; list(map(softcfn.read, sys.argv[1:])); sys.exit('numba' in sys.modules)"

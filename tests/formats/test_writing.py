@@ -4,6 +4,7 @@ import json
 import math
 from random import Random
 
+import highspy
 import numpy as np
 import pytest
 
@@ -108,6 +109,7 @@ def test_empty_and_contradictory_models(tmp_path, name):
         ("a.cfn", lambda m, b: m.soft(b.sum() <= 9, name="few"), "'few' ties 40 variables"),
         ("a.cfn", lambda m, b: m.soft(b, name="first", priority=1), "'first' has a priority"),
         ("a.cfn", lambda m, b: m.soft(b[:2], [1e12, math.pi]), "too many decimals"),
+        ("a.cfn", lambda m, b: m.soft(b, 1e-20), "too many decimals"),
         ("a.cfn", lambda m, b: m.soft(b, 1e15), "2\\*\\*52"),
         ("a.cfn", lambda m, b: m.hard(sc.holds(any, b), name="own"), "'own' calls a Python function"),
         ("a.json", lambda m, b: m.hard(sc.holds(any, b), name="own"), "'own' calls a Python function"),
@@ -131,3 +133,47 @@ def test_integer_programs(tmp_path, name):
     m.write(tmp_path / name)
     m.program().write(tmp_path / f"same{name}")
     assert (tmp_path / name).read_text() == (tmp_path / f"same{name}").read_text()
+
+
+def scheduling(kind, binary):
+    m = sc.Model()
+    x = m.ints(5, 0, 1 if binary else 4, "x")
+    rules = {
+        "no_overlap": lambda: sc.no_overlap(x[:3] * 2, [1, 2, 0] if binary else [1, 2, 3]),
+        "cumulative": lambda: sc.cumulative(x, [1, 2, 1, 2, 1], [2, 1, 1, 2, 1], 6 if binary else 3),
+        "circuit": lambda: sc.circuit(x[:3] + np.array([1, 1, 0]) if binary else x),
+    }
+    m.minimize(x @ [3, 1, 4, 1, 5])
+    return m, rules[kind]()
+
+
+@pytest.mark.parametrize("name", ["a.wcsp", "a.cfn", "a.wcnf"])
+@pytest.mark.parametrize("kind", ["no_overlap", "cumulative", "circuit"])
+@pytest.mark.parametrize("penalty", [math.inf, 7])
+def test_global_rules(tmp_path, name, kind, penalty):
+    m, rule = scheduling(kind, binary=name == "a.wcnf")
+    m.soft(rule, penalty)
+    best = m.solve()
+    assert best.objective > 0
+    if name in ("a.mps", "a.lp"):
+        m.write(tmp_path / name)
+        reader = highspy.Highs()
+        reader.readModel(str(tmp_path / name))
+        reader.run()
+        assert reader.getObjectiveValue() == pytest.approx(best.objective)
+    else:
+        assert_round_trip(m, tmp_path / name, [best["x"].tolist(), *some_rows(m, Random(0), 60)])
+
+
+@pytest.mark.parametrize("name", ["a.wcsp", "a.cfn"])
+def test_hard_rules_over_many_tasks(tmp_path, name):
+    m, random = sc.Model(), Random(0)
+    x = m.ints(14, 0, 40, "x")
+    m.hard(sc.no_overlap(x[:6], [1, 2, 3, 1, 2, 1]))
+    m.hard(sc.cumulative(x, [2, 3] * 7, [1, 2] * 7, 4))
+    m.hard(sc.all_different(x[6:] + np.arange(8)))
+    assert_round_trip(m, tmp_path / name, rows := some_rows(m, random, 200))
+    assert set(costs(m, rows)) == {0, None}
+    m.hard(sc.circuit(x), name="tour")
+    with pytest.raises(sc.FormatError, match="'tour' ties 14 variables"):
+        m.write(tmp_path / name)

@@ -80,13 +80,13 @@ KEYWORDS = """
     sets sos sos1 s1 indicators delayedrows modelcuts usercuts gencons pwlobj marker intorg intend bnd obj constant r1
     max maximum maximize maxi min minimise minutes st s subject such to that free gen generals int integers bin binaries
     semi semis end e e1 e_1 east inf infinity info nan nancy 1 0x10 1e5 up lo fx fr mi pl bv ui li sc n g l program
-""".split()
+"""
 
 
 def edge_cases():
     """Programs with their optima."""
     for spell in (str.lower, str.upper, str.title):
-        names = list(map(spell, KEYWORDS))
+        names = list(map(spell, KEYWORDS.split()))
         count = len(names)
         rows = [(-INF, [2] * count, 4 * count - 1)]
         # Each column is 2 at most, and the row takes 1 from the cheapest.

@@ -1,6 +1,6 @@
 """Columns in the form that files state them: the objective's offset is one of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,4 +25,5 @@ def with_constant(program: Matrix, names: Texts) -> Columns:
     columns = Columns(names, objective.cost, program.lower, program.upper, program.integer)
     if objective.offset == 0 and program.n_columns:
         return columns
-    return Columns(*map(np.append, columns, (b"constant", objective.offset, 1.0, 1.0, False)))
+    constant: tuple[Any, ...] = b"constant", objective.offset, 1.0, 1.0, False
+    return Columns(*(np.append(field, last) for field, last in zip(columns, constant, strict=True)))

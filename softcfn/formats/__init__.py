@@ -43,7 +43,7 @@ def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = Tr
         raise FormatError(f"evidence belongs to a .uai file, not to {path}")
     if hard and kind != ".cnf":
         raise FormatError(f"hard=True applies to a .cnf file, not to {path}")
-    source, options = load(path), {".uai": [evidence], ".cnf": [hard]}.get(kind, [])
+    source, options = load(path), [evidence] if kind == ".uai" else [hard] if kind == ".cnf" else []
     try:
         return _imported(*_READERS[kind])(source, *options)
     except FormatError as error:

@@ -64,7 +64,7 @@ def weighted_regular_terms(scope: Ints, given: Parameters) -> list[Term]:
     # A word has one start, one step per variable and one end, so each kind can give up its least cost.
     for costs, units, times in zip(automaton, np.split(whole, [count, -count]), (1, len(scope), 1), strict=True):
         least = units.min(initial=0)
-        costs.flat = units - least
+        costs.flat[:] = units - least
         reward += times * least
     x = given.x[scope]
     terms = _by_profiles(x, given.sizes[scope], automaton, _useful_states(automaton, len(scope)))

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from softcfn.compiler.cutoff import without_cutoff
 from softcfn.expressions import Labels
 from softcfn.formats.decomposition import Decomposition, Knapsack, listing, misfit
 from softcfn.formats.tables import LARGEST_DOMAIN
 from softcfn.formats.whole_costs import WholeCosts, whole_costs, writable_network
-from softcfn.inference.cutoff import without_cutoff
 from softcfn.model.problem import Problem, Variable
 
 _RESERVED = re.compile(r'[][{}/#":,\\\s\x00-\x1f\ud800-\udfff]')

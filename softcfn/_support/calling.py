@@ -1,6 +1,6 @@
 """Calling a predicate that a user wrote."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,6 @@ def verdicts(predicate: Callable[..., Any], rows: NDArray[Any], parameter: Any) 
 def _truths(answers: list[Any]) -> NDArray[np.bool_]:
     if not set(map(type, answers)) <= {bool, np.bool_}:
         for answer in answers:
-            if answer is None or np.ndim(answer):
+            if answer is None or callable(answer) or isinstance(answer, Iterator) or np.ndim(answer):
                 raise TypeError(f"a predicate must return one truth value, but gave {answer!r}")
     return np.fromiter(map(bool, answers), dtype=bool, count=len(answers))

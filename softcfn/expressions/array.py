@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, ValuesView
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from softcfn.expressions.data import (
     REAL,
     HoldsExpressionsError,
     Kind,
+    as_array,
+    as_ratios,
     as_written,
+    is_sparse,
     numbers,
     too_large,
 )
@@ -37,6 +41,11 @@ class Expr(Shaped):
 
     def rearranged(self, wires: Wires) -> Expr:
         return Expr(self.tape, wires, self.kind)
+
+    def __getitem__(self, index: Any) -> Expr:
+        if type(index) is int or (type(index) is tuple and len(index) == 2 and type(index[0]) is type(index[1]) is int):
+            return Expr(self.tape, self.wires[index], self.kind)  # as in scalar loops
+        return Shaped.__getitem__(self, index)
 
     def numeric(self) -> Expr:
         """The expression as numbers."""
@@ -87,7 +96,7 @@ class Expr(Shaped):
     def _arithmetic(self, op: int, other: Any, swap: bool = False) -> Expr:
         if type(other) is int and type(self) is Expr and -EXACT < other < EXACT and not swap:  # as in scalar loops
             return Expr(self.tape, self.tape.binary(op, self.wires, self.tape.constant(other)), self.kind or INTEGER)
-        a, b = self._pair(other)
+        a, b = (self, other) if type(other) is type(self) is Expr and other.tape is self.tape else self._pair(other)
         wires = a.tape.binary(op, b.wires, a.wires) if swap else a.tape.binary(op, a.wires, b.wires)
         return Expr(a.tape, wires, REAL if a.kind is REAL or b.kind is REAL else INTEGER)
 
@@ -101,6 +110,8 @@ class Expr(Shaped):
         return self._arithmetic(kinds.SUB, other, swap=True)
 
     def __mul__(self, other: Any) -> Expr:
+        if hasattr(other, "getH"):  # np.matrix and SciPy's sparse matrices
+            raise TypeError("* is ambiguous with a matrix: write @ for the matrix product, or pass a plain array")
         return self._arithmetic(kinds.MUL, other)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -115,9 +126,10 @@ class Expr(Shaped):
         return self._arithmetic(kinds.MAX, -self)
 
     def __pow__(self, exponent: int) -> Expr:
-        if not isinstance(exponent, int | np.integer) or not 0 <= exponent <= 64:
+        power, kind = (None, None) if isinstance(exponent, Expr) else numbers(exponent, "an exponent")
+        if power is None or kind is REAL or power.ndim or not 0 <= power <= 64:
             raise ModelError(f"an exponent must be a whole number from 0 to 64, not {exponent!r}")
-        return functools.reduce(Expr.__mul__, [self] * exponent, self * 0 + 1)
+        return functools.reduce(Expr.__mul__, [self] * int(power), self * 0 + 1)
 
     def __truediv__(self, other: Any) -> Expr:
         a, b = self._pair(other)
@@ -150,6 +162,8 @@ class Expr(Shaped):
         return self._divide(kinds.MOD, other, swap=True)
 
     def __matmul__(self, other: Any) -> Expr:
+        if is_sparse(other):
+            return _sparse_product(self.numeric(), other, -1)
         a, b = self._pair(other)
         if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
             raise ModelError(f"@ cannot multiply the shapes {a.shape} and {b.shape}")
@@ -157,9 +171,20 @@ class Expr(Shaped):
             return (a * b).sum(-1)
         return ((a if a.ndim == 1 else a[..., None, :]) * b.swapaxes(-1, -2)[_rows_axis(a.ndim)]).sum(-1)
 
-    dot = __matmul__
+    def dot(self, other: Any) -> Expr:
+        """As ``numpy.dot``, which differs from ``@`` for scalars and for more than two axes."""
+        if is_sparse(other):
+            return self @ other
+        a, b = self._pair(other)
+        if not a.ndim or not b.ndim:
+            return a * b
+        if a.ndim == 1 or b.ndim <= 2:
+            return a @ b
+        return (a[(..., *[None] * (b.ndim - 1), slice(None))] @ b)[..., 0, :]
 
     def __rmatmul__(self, other: Any) -> Expr:
+        if is_sparse(other):
+            return _sparse_product(self.numeric(), other.T, -2 if self.ndim > 1 else -1)
         a, b = self._pair(other)
         return b @ a
 
@@ -181,7 +206,7 @@ class Expr(Shaped):
         return self._compare(other, True, NOT_RESULT)
 
     def _equal(self, other: Any, negations: int) -> Expr:
-        a, b = self._pair(other)
+        a, b = (self, other) if type(other) is type(self) is Expr and other.tape is self.tape else self._pair(other)
         if a.kind is BOOLEAN and not isinstance(other, Expr) and (b.wires <= 1).all() and b.shape in (a.shape, ()):
             return Expr(a.tape, a.wires ^ (b.wires if negations else b.wires ^ _ONE), BOOLEAN)
         return Expr(a.tape, a.tape.binary(kinds.EQ, a.wires, b.wires, negations), BOOLEAN)
@@ -196,7 +221,9 @@ class Expr(Shaped):
 
     def isin(self, values: Iterable[Any]) -> Expr:
         """Whether each element is one of ``values``."""
-        return (self[..., None] == list(values)).any(-1)
+        options = values if isinstance(values, Expr) else elements_of(values)
+        a, b = self._pair(options)
+        return (a[..., None] == (b.ravel() if b.ndim != 1 else options)).any(-1)
 
     def _both(self, other: Any, negations: int) -> Expr:
         a, b = (self, other) if type(other) is type(self) is Expr and other.tape is self.tape else self._pair(other)
@@ -221,66 +248,92 @@ class Expr(Shaped):
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def __invert__(self) -> Expr:
-        return Expr(self.tape, (self.wires if self.kind is BOOLEAN else truth_wires(self)) ^ _ONE, BOOLEAN)
+        if self.kind is not BOOLEAN:  # on the integers 0 and 1, NumPy's ~ gives -1 and -2
+            raise _no_truth_value(self)
+        return Expr(self.tape, self.wires ^ _ONE, BOOLEAN)
 
     def astype(self, dtype: Any) -> Expr:
         """Truth values as numbers, numbers as whether they are not zero, or integers as floats."""
-        kind, own = numbers(np.zeros(1, dtype), "the type")[1], self.numeric()
-        if kind is BOOLEAN:
-            return own if own.kind is BOOLEAN else own != 0
-        if kind < own.kind:
-            raise ModelError("a real expression cannot be rounded to an integer one")
-        return Expr(own.tape, own.wires, kind)
+        dtype, source = np.dtype(dtype), self.numeric()
+        if dtype.kind not in "biuf":
+            raise TypeError(f"an expression can only become truth values, integers or floats, not {dtype}")
+        if dtype.kind == "b":
+            return source if source.kind is BOOLEAN else source != 0
+        if source.kind is REAL and dtype not in (np.float64, np.longdouble):
+            raise ModelError(f"a real expression cannot be rounded to {dtype}")
+        if source.kind is INTEGER and source.size and (dtype.itemsize < 8 or dtype.kind == "u"):
+            lower, upper = source.bounds()
+            most = 2 ** (np.finfo(dtype).nmant + 1) if dtype.kind == "f" else np.iinfo(dtype).max
+            if upper.max() > most or lower.min() < (-most if dtype.kind == "f" else np.iinfo(dtype).min):
+                raise ModelError(f"values from {lower.min():.0f} to {upper.max():.0f} do not fit into {dtype}")
+        return Expr(source.tape, source.wires, REAL if dtype.kind == "f" else INTEGER)
 
     def _reduce(self, op: int, axis: Axis, keepdims: bool, kind: Kind) -> Expr:
         rows = self.wires.ravel() if axis is None else self.rows(axis).wires
         if not rows.shape[-1] and op in (kinds.MAX, kinds.MIN):
             raise ModelError("an empty array has no minimum or maximum")
         wires = self.tape.gates(op, rows)
-        if keepdims:
-            wires = np.expand_dims(wires, tuple(range(self.ndim)) if axis is None else axis)
-        return Expr(self.tape, wires, kind)
+        return Expr(self.tape, self._with_kept_axes(wires, axis) if keepdims else wires, kind)
+
+    def _with_kept_axes(self, reduced: Wires, axis: Axis) -> Wires:
+        return np.expand_dims(reduced, tuple(range(self.ndim)) if axis is None else axis)
 
     def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        own = self.numeric()
-        return own._reduce(kinds.SUM, axis, keepdims, own.kind or INTEGER)
+        values = self.numeric()
+        return values._reduce(kinds.SUM, axis, keepdims, values.kind or INTEGER)
 
     def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         return self.sum(axis, keepdims=keepdims) / self.rows(axis).shape[-1]
 
     def all(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        return (self if self.kind is BOOLEAN else self != 0)._reduce(kinds.AND, axis, keepdims, BOOLEAN)
+        return (self if self.kind is BOOLEAN else self.numeric() != 0)._reduce(kinds.AND, axis, keepdims, BOOLEAN)
 
     def any(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         if axis is None and self.kind is BOOLEAN and not keepdims:
             return Expr(self.tape, self.tape.gates(kinds.AND, self.wires.ravel() ^ _ONE) ^ _ONE, BOOLEAN)
-        return ~(~self if self.kind is BOOLEAN else self == 0)._reduce(kinds.AND, axis, keepdims, BOOLEAN)
+        return ~(~self if self.kind is BOOLEAN else self.numeric() == 0)._reduce(kinds.AND, axis, keepdims, BOOLEAN)
 
     def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        own = self.numeric()
-        if own.kind is BOOLEAN and own.size:
-            return own.any(axis, keepdims=keepdims)
-        return own._reduce(kinds.MAX, axis, keepdims, own.kind)
+        values = self.numeric()
+        if values.kind is BOOLEAN and values.size:
+            return values.any(axis, keepdims=keepdims)
+        return values._reduce(kinds.MAX, axis, keepdims, values.kind)
 
     def min(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        own = self.numeric()
-        if own.kind is BOOLEAN and own.size:
-            return own.all(axis, keepdims=keepdims)
-        return own._reduce(kinds.MIN, axis, keepdims, own.kind)
+        values = self.numeric()
+        if values.kind is BOOLEAN and values.size:
+            return values.all(axis, keepdims=keepdims)
+        return values._reduce(kinds.MIN, axis, keepdims, values.kind)
 
-    def prod(self, axis: Axis = None) -> Expr:
+    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         rows = self.numeric().rows(axis)
-        one = Expr(self.tape, np.ones(rows.shape[:-1], np.int64), INTEGER)
-        return functools.reduce(Expr.__mul__, (rows[..., column] for column in range(rows.shape[-1])), one)
+        one = Expr(self.tape, np.ones(rows.shape[:-1], np.int64), rows.kind or INTEGER)
+        product = functools.reduce(Expr.__mul__, (rows[..., column] for column in range(rows.shape[-1])), one)
+        return product.rearranged(self._with_kept_axes(product.wires, axis)) if keepdims else product
 
     def cumsum(self, axis: int | None = None) -> Expr:
-        own = self.numeric()
-        rows = own.rows(axis).wires
+        if isinstance(axis, tuple):
+            raise TypeError(f"cumsum runs along one axis, not {axis}")
+        values = self.numeric()
+        rows = values.rows(axis).wires
         steps = np.zeros((*rows.shape, 2), np.int64)
         steps[..., 1:, 0] = 2 * (self.tape.gate_count + np.arange(rows.size).reshape(rows.shape)[..., :-1])
         steps[..., 1] = rows
         totals = self.tape.gates(kinds.SUM, steps)
-        return Expr(self.tape, totals if axis is None else np.moveaxis(totals, -1, axis), own.kind or INTEGER)
+        return Expr(self.tape, totals if axis is None else np.moveaxis(totals, -1, axis), values.kind or INTEGER)
+
+
+def _sparse_product(x: Expr, matrix: Any, axis: int) -> Expr:
+    """The rows of ``x`` along ``axis``, each times a SciPy sparse matrix or vector. Only its nonzeros add gates."""
+    if not x.ndim or matrix.ndim > 2 or x.shape[axis] != matrix.shape[0]:
+        raise ModelError(
+            f"@ cannot multiply the shape {x.shape} with a sparse matrix along its {matrix.shape[0]} entries"
+        )
+    columns, rows = (matrix if matrix.ndim == 2 else matrix.reshape(-1, 1)).tocsc(), x.rows(axis)
+    terms = rows[..., columns.indices[: columns.nnz]] * columns.data[: columns.nnz]
+    counts = np.tile(np.diff(columns.indptr), math.prod(rows.shape[:-1]))
+    wires = terms.tape.ragged(kinds.SUM, counts, terms.wires.ravel()).reshape(*rows.shape[:-1], columns.shape[1])
+    return Expr(terms.tape, np.moveaxis(wires, -1, axis) if matrix.ndim == 2 else wires[..., 0], terms.kind)
 
 
 def _rows_axis(left_dimensions: int) -> Any:
@@ -291,20 +344,38 @@ def truth_wires(rule: Expr) -> Wires:
     """The wires of truth values. The constants 0 and 1 pass as false and true."""
     if rule.kind is BOOLEAN or (rule.kind is INTEGER and (rule.wires <= 1).all()):
         return rule.wires
-    raise TypeError(
+    raise _no_truth_value(rule)
+
+
+def _no_truth_value(rule: Expr) -> TypeError:
+    return TypeError(
         f"a truth value is needed here, but this is of kind {rule.kind.name.lower()}. Compare it first, and put "
         "comparisons in parentheses, as in (x == 1) | (x == 2). To negate a plain Python bool write 'not', not ~"
     )
 
 
 def expressions_in(values: Any) -> Iterator[Expr]:
-    """The expressions in nested lists, tuples and object arrays."""
+    """The expressions in nested lists, tuples, object arrays and pandas objects."""
     if isinstance(values, Expr):
         yield values
+    elif hasattr(values, "to_numpy"):
+        yield from expressions_in(as_array(values))
     elif isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.dtype == object):
         for value in values.flat if isinstance(values, np.ndarray) else values:
             if not isinstance(value, int | float | str):
                 yield from expressions_in(value)
+
+
+def elements_of(values: Any) -> list[Any]:
+    """What a collection holds along its first axis. Iterating over a DataFrame would give its columns' names."""
+    if type(values) is not list and hasattr(values, "__array__") and not isinstance(values, Expr):
+        values = as_array(values)
+    return list(values)
+
+
+def collected(values: Any) -> Any:
+    """A generator, or the values of a dict, as a list; anything else as it is."""
+    return list(values) if isinstance(values, Iterator | ValuesView) else values
 
 
 def common_tape(values: Any) -> Tape:
@@ -322,7 +393,14 @@ def common_tape(values: Any) -> Tape:
 def foreign_values(expression: Expr) -> NDArray[Any]:
     """The values of an expression from another tape, which must be a constant one."""
     if expression.tape.variable_count:
-        raise ModelError("variables of two different models are mixed; build every rule from its own model's variables")
+        raise ModelError(
+            "variables of two different models are mixed; build every rule from its values model's variables"
+        )
+    tape, gates = expression.tape, kinds.gate_of(expression.wires)
+    if expression.kind is INTEGER or expression.kind is REAL:
+        is_plain = (tape.op[gates] == kinds.CONST) & ~kinds.is_negated(expression.wires)
+        if is_plain.all():  # as from sc.constant(table), which loops look up many times
+            return np.asarray(tape.number[gates], DTYPES[expression.kind])
     return expression.value_under(np.zeros(0, np.int64))
 
 
@@ -340,12 +418,19 @@ def numeric_on(tape: Tape, value: Any) -> Expr:
         value = value.numeric()
         return value if value.tape is tape else numeric_on(tape, foreign_values(value))
     try:
+        given = as_array(value, "a constant")
         array: Any
-        array, kind = numbers(value)
+        array, kind = numbers(given)
         array = as_written(array) if kind is REAL and array.itemsize < 8 else array
     except HoldsExpressionsError:
-        parts = [numeric_on(tape, part) for part in (value.tolist() if isinstance(value, np.ndarray) else value)]
+        if getattr(value, "ndim", 1) == 0:
+            return numeric_on(tape, value.item())
+        parts = [numeric_on(tape, part) for part in elements_of(value)]
         return Expr(tape, stacked_wires(parts), max(part.kind for part in parts))
+    if kind is REAL and given.dtype.kind == "O" and given.shape == array.shape:
+        numerators, denominators = as_ratios(given)
+        if (denominators > 1).any():
+            return Expr(tape, tape.binary(kinds.RATIO, tape.constants(numerators), tape.constants(denominators)), REAL)
     if kind is BOOLEAN or (kind is INTEGER and not np.count_nonzero(array >> 1 if array.size else array)):
         return Expr(tape, array.astype(np.int64)[()], kind)
     return Expr(tape, tape.constants(array), kind)

@@ -1,5 +1,6 @@
 """The one way in for users' arrays and numbers."""
 
+import math
 from decimal import Decimal
 from enum import IntEnum
 from fractions import Fraction
@@ -67,7 +68,7 @@ def _needs_reading(part: Any) -> bool:
 
 def is_sparse(values: Any) -> bool:
     """Whether this is a SciPy sparse matrix or array. Asking SciPy would load it."""
-    return hasattr(type(values), "tocsr")
+    return hasattr(values, "tocsr")
 
 
 def _from_objects(array: NDArray[Any], what: str) -> NDArray[Any]:
@@ -82,6 +83,16 @@ def _from_objects(array: NDArray[Any], what: str) -> NDArray[Any]:
         raise too_large(what)
     plain = as_array(values, what)
     return plain.reshape(array.shape + plain.shape[1:])
+
+
+def as_ratios(array: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Python numbers as numerators and denominators, which hold a Decimal or a Fraction exactly if they are short."""
+    pairs = []
+    for value in array.flat:
+        ratio = value.as_integer_ratio() if isinstance(value, Decimal | Fraction) and math.isfinite(value) else None
+        pairs.append(ratio if ratio and max(map(abs, ratio)) < EXACT else (float(value), 1))
+    numerators, denominators = np.array(pairs, float).T
+    return numerators.reshape(array.shape), denominators.reshape(array.shape)
 
 
 def as_scores(values: Any, what: str) -> Floats:

@@ -1,6 +1,7 @@
 """Functions that combine expressions. Constants and nested lists are accepted wherever an expression is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,16 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions.array import (
     Axis,
     Expr,
+    collected,
     common_tape,
+    elements_of,
     expressions_in,
     foreign_values,
     numeric_on,
     stacked_wires,
     truth_wires,
 )
-from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, numbers
+from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, as_array, numbers
 from softcfn.expressions.labels import Labels, joint_label_set, labels_on
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import DISTINCT, MAX, MIN, SELECT
@@ -42,7 +45,7 @@ def as_expression(value: Any) -> Expr:
     """An expression, a constant, or a nested list or a generator of these, as one expression."""
     if isinstance(value, Expr):
         return value
-    return alike([list(value) if isinstance(value, Iterator) else value])[0]
+    return alike([collected(value)])[0]
 
 
 def constant(values: Any) -> Expr:
@@ -54,7 +57,7 @@ def stack(arrays: Iterable[Any], axis: int = 0) -> Expr:
     """Join arrays of one shape along a new axis."""
     parts = _parts(arrays)
     wires = stacked_wires(parts)
-    return parts[0].rearranged(np.moveaxis(wires, 0, axis) if axis else wires)
+    return parts[0].rearranged(wires if axis == 0 else np.moveaxis(wires, 0, operator.index(axis)))
 
 
 def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Expr:
@@ -68,7 +71,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0) -> Expr:
 
 
 def _parts(arrays: Iterable[Any]) -> list[Expr]:
-    values = list(arrays)
+    values = elements_of(arrays)
     if not values:
         raise ModelError("at least one array is needed to join")
     return alike(values)
@@ -102,6 +105,8 @@ def _extreme(op: int, first: Any, second: Any, axis: Axis) -> Expr:
     if second is None:
         array = as_expression(first)
         return array.max(axis) if op == MAX else array.min(axis)
+    if axis is not None:
+        raise TypeError("give either a second array, to compare element by element, or an axis")
     tape = common_tape([first, second])
     a, b = alike([numeric_on(tape, first), numeric_on(tape, second)], tape)
     if a.kind is BOOLEAN:
@@ -133,8 +138,41 @@ def _position(tape: Tape, index: Any, length: int) -> Expr:
     return position % length if least < 0 else position
 
 
+def _without_masks(indices: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """The indices with each plain mask replaced, as in NumPy, by the positions of its true entries along its axes."""
+    result: list[Any] = []
+    for index in indices:
+        is_plain = not isinstance(index, Expr | slice) and next(expressions_in(index), None) is None
+        if is_plain and (mask := as_array(index, "an index")).dtype == bool:
+            axes = shape[len(result) : len(result) + mask.ndim]
+            if not mask.ndim or mask.shape != axes:
+                raise ModelError(f"a mask of shape {mask.shape} cannot index axis {len(result)} of the shape {shape}")
+            result += mask.nonzero()
+        else:
+            result.append(index)
+    return tuple(result)
+
+
+def indexed(array: Expr, index: Any) -> Expr:
+    """``array[index]`` for an index that holds expressions."""
+    parts = index if isinstance(index, tuple) else (index,)
+    parts = tuple(part if next(expressions_in(part), None) is None else as_expression(part) for part in parts)
+    if any(isinstance(part, Expr) and part.kind is BOOLEAN and part.ndim for part in parts):
+        return array.tape.selected(array, index)
+    parts = _without_masks(parts, array.shape)
+    for part, length in zip(parts, array.shape, strict=False):
+        if isinstance(part, Expr) and part.kind is BOOLEAN and length != 2:
+            raise TypeError(
+                f"a truth value picks one of two entries, but its axis has {length}; to index by it use .astype(int)"
+            )
+    return element(array, *parts)
+
+
 def element(array: Any, *indices: Any) -> Expr:
-    """``array[indices]`` where indices may be expressions. The array is a constant table or an expression."""
+    """``array[indices]`` where indices may be expressions. The array is a constant table or an expression.
+
+    An expression of truth values indexes by 0 and 1, and one of labels by their positions.
+    """
     if any(index is Ellipsis or index is None for index in indices):
         raise ModelError("... and None cannot stand beside a variable index; write the slices out")
     tape = common_tape([indices, array])
@@ -142,6 +180,7 @@ def element(array: Any, *indices: Any) -> Expr:
         array = foreign_values(array)
     variable = next(expressions_in(array), None) is not None
     array, kind = (as_expression(array), None) if variable else numbers(array, "the table")
+    indices = _without_masks(indices, array.shape)
     if len(indices) > array.ndim:
         raise ModelError(f"{len(indices)} indices were given for an array of shape {array.shape}")
     array = array[tuple(index if isinstance(index, slice) else slice(None) for index in indices)]
@@ -187,8 +226,9 @@ def _selected(array: Expr, indices: list[Expr]) -> Expr:
 
 def distinct_count(values: Any, axis: Axis = -1) -> Any:
     """The number of distinct values along ``axis``. A plain array gives a plain array."""
+    values = collected(values)
     if next(expressions_in(values), None) is None:
-        ordered = np.sort(values, axis=axis)  # type: ignore[arg-type]
+        ordered = np.sort(as_array(values), axis=axis)  # type: ignore[arg-type]
         axis = 0 if axis is None else axis
         return (np.diff(ordered, axis=axis) != 0).sum(axis) + (ordered.shape[axis] > 0)  # type: ignore[arg-type,index]
     rows = as_expression(values).rows(axis)
@@ -206,5 +246,5 @@ def rule_on(tape: Tape, rule: Any) -> Expr:
     if not isinstance(rule, Expr) or rule.tape is not tape:
         if rule is None or callable(rule):
             raise TypeError(f"a rule must be an expression or a truth value, not {rule!r}; see also sc.holds")
-        rule = numeric_on(tape, list(rule) if isinstance(rule, Iterator) else rule)
+        rule = numeric_on(tape, collected(rule))
     return rule if rule.kind is BOOLEAN else Expr(tape, truth_wires(rule), BOOLEAN)

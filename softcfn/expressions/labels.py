@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions.array import Expr, expressions_in, foreign_values, stacked_wires
-from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, numbers
+from softcfn.expressions.array import Expr, elements_of, expressions_in, foreign_values, stacked_wires
+from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, as_array, numbers
 from softcfn.expressions.label_sets import LabelSet
+from softcfn.expressions.shaped import Shaped
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import MATCH, Ints
 from softcfn.gates.tape import Tape, Wires
@@ -76,14 +77,17 @@ class Labels(Expr):
         return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires, negations), BOOLEAN)
 
     def __getitem__(self, index: Any) -> Labels:
-        if type(index) is int or type(index) is slice or type(index) is np.ndarray:  # the quick way for the usual ones
+        is_cell = type(index) is tuple and len(index) == 2 and type(index[0]) is type(index[1]) is int
+        if is_cell or type(index) in (int, slice, np.ndarray):  # the quick way for the usual ones
             return Labels(self.tape, self.wires[index], self.label_set)
-        return super().__getitem__(index)
+        return Shaped.__getitem__(self, index)
 
     def isin(self, values: Iterable[Any]) -> Expr:
         """Whether each cell has one of these labels."""
         if isinstance(values, str):
             raise TypeError(f"isin needs a list of labels: write isin([{values!r}])")
+        if hasattr(values, "__array__"):
+            values = as_array(values).ravel().tolist()
         codes = {self.label_set.code(label) for label in values}
         if len(codes) == 1:
             return Expr(self.tape, self.tape.binary(MATCH, self.wires, self.tape.constant(codes.pop())), BOOLEAN)
@@ -125,7 +129,7 @@ def labels_on(tape: Tape, value: Any, label_set: LabelSet) -> Labels:
     if isinstance(value, Expr):
         raise TypeError("labels and numeric expressions cannot share an array; use .codes for the labels' positions")
     if next(expressions_in(value), None) is not None:
-        return Labels(tape, stacked_wires(labels_on(tape, part, label_set) for part in value), label_set)
+        return Labels(tape, stacked_wires(labels_on(tape, part, label_set) for part in elements_of(value)), label_set)
     return Labels(tape, tape.constants(label_set.codes(value)), label_set)
 
 

@@ -1,12 +1,17 @@
 """The part of an expression that only rearranges elements. It adds no gates."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from softcfn.expressions.data import HoldsExpressionsError, Kind
+from softcfn._support.errors import ModelError
+from softcfn.expressions.data import HoldsExpressionsError, Kind, as_array
+from softcfn.expressions.interop import calling_module
 from softcfn.gates.tape import Tape, Wires
+
+_PLAIN_INDICES = frozenset({int, slice, np.int64, np.ndarray, list, type(None), type(...)})
 
 
 class Shaped:
@@ -14,6 +19,7 @@ class Shaped:
 
     __slots__ = ("kind", "tape", "wires")
     numpy_functions: ClassVar[dict[Any, Callable[..., Any]]] = {}  # filled by the module of that name
+    __pandas_priority__ = 5000  # above a DataFrame's, so that pandas leaves an operator to the expression
 
     def __init__(self, tape: Tape, wires: Wires, kind: Kind) -> None:
         self.tape, self.wires, self.kind = tape, wires, kind
@@ -49,13 +55,20 @@ class Shaped:
         return map(self.rearranged, self.wires)
 
     def __getitem__(self, index: Any) -> Self:
+        if type(index) is tuple:
+            for part in index:
+                if type(part) not in _PLAIN_INDICES:
+                    index = tuple(map(_read_index, index))
+                    break
+        elif type(index) not in _PLAIN_INDICES:
+            index = _read_index(index)
         try:
-            return self.rearranged(self.wires[index])
+            wires = self.wires[index]
         except HoldsExpressionsError:
-            indices = index if isinstance(index, tuple) else (index,)
-        if any(isinstance(own, Shaped) and own.kind is Kind.BOOLEAN and own.ndim for own in indices):
-            return self.tape.selected(self, index)
-        return self.numpy_functions["element"](self, *indices)
+            pass
+        else:
+            return self.rearranged(wires)
+        return self.numpy_functions["index"](self, index)
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise TypeError("expressions are immutable: state m.hard(x[i] == value), or build a new array with sc.where")
@@ -71,8 +84,8 @@ class Shaped:
     def transpose(self, *axes: Any) -> Self:
         return self.rearranged(self.wires.transpose(*axes))
 
-    def swapaxes(self, first: int, second: int) -> Self:
-        return self.rearranged(self.wires.swapaxes(first, second))
+    def swapaxes(self, axis1: int, axis2: int) -> Self:
+        return self.rearranged(self.wires.swapaxes(axis1, axis2))
 
     def squeeze(self, axis: int | tuple[int, ...] | None = None) -> Self:
         return self.rearranged(self.wires.squeeze(axis))
@@ -82,21 +95,12 @@ class Shaped:
 
     def rows(self, axis: int | tuple[int, ...] | None) -> Self:
         """The array with the given axes, or all for None, merged into a last one."""
-        wires = self.wires
-        if axis is None:
-            return self.rearranged(wires.ravel())
-        if not isinstance(axis, int | np.integer | tuple):
-            raise TypeError(f"axis must be a whole number, not {axis!r}; pass several expressions as one list")
-        if axis == -1 and wires.ndim:
-            return self
-        axes = np.lib.array_utils.normalize_axis_tuple(axis, wires.ndim)
-        kept = [other for other in range(wires.ndim) if other not in axes]
-        length = 1
-        for merged in axes:
-            length *= wires.shape[merged]
-        return self.rearranged(wires.transpose(*kept, *axes).reshape(*(wires.shape[other] for other in kept), length))
+        wires = as_rows(self.wires, axis)
+        return self if wires is self.wires else self.rearranged(wires)
 
     def __bool__(self) -> NoReturn:
+        if calling_module().startswith("pandas."):  # its == would take a TypeError for the answer False
+            raise ModelError("pandas cannot compare or test the expressions that it holds; use sc.stack(series) first")
         raise TypeError(
             "an expression has no truth value before solving, so Python's and, or, not, if, in, any, all, min, max "
             "and chained comparisons cannot be used on it. Write (a) & (b) for 'a and b', (a) | (b) for 'a or b', "
@@ -105,8 +109,13 @@ class Shaped:
         )
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        if dtype is not None and np.dtype(dtype).kind == "O":
+        caller = calling_module()
+        if caller.startswith("pandas.") or (dtype is not None and np.dtype(dtype).kind == "O"):
             return np.fromiter(self.ravel(), object, self.size).reshape(self.shape)
+        if caller.startswith("scipy.sparse."):  # it leaves an operator to an operand that is one opaque object
+            return np.fromiter([self], object, 1).reshape(())
+        if caller.startswith("numpy.ma."):
+            raise TypeError("a masked array leaves no operator to an expression; use array.filled(value) in its place")
         raise HoldsExpressionsError(
             "an expression has no values before solving. Write sc.constant(table)[x] to index a table by variables, "
             "sc.stack([...]) to make an array of expressions, and solution[x] for the values"
@@ -123,3 +132,25 @@ class Shaped:
         if method != "__call__" or options:
             raise TypeError(f"this form of numpy.{function.__name__} does not work on expressions")
         return self.__array_function__(function, (), arguments, options)
+
+
+def as_rows(array: Any, axis: int | tuple[int, ...] | None) -> Any:
+    """A NumPy array with the given axes, or all for None, merged into a last one."""
+    if axis is None:
+        return array.ravel()
+    if not isinstance(axis, int | np.integer | tuple) or isinstance(axis, bool):
+        raise TypeError(f"axis must be a whole number, not {axis!r}; pass several expressions as one list")
+    if axis == -1 and array.ndim:
+        return array
+    axes = np.lib.array_utils.normalize_axis_tuple(axis, array.ndim)
+    kept = [other for other in range(array.ndim) if other not in axes]
+    length = math.prod(array.shape[merged] for merged in axes)
+    return array.transpose(*kept, *axes).reshape(*(array.shape[other] for other in kept), length)
+
+
+def _read_index(index: Any) -> Any:
+    """An index that is an array of another library as a NumPy one. NumPy would take ``tensor([False])`` for 0."""
+    if isinstance(index, Shaped | np.generic) or not hasattr(index, "__array__"):
+        return index
+    array = as_array(index, "an index")
+    return array.tolist() if array.dtype.kind == "O" else array

@@ -6,16 +6,19 @@ maximise  score(y) - sum_j penalty_j * d_j(y)      subject to the hard rules
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+import operator
+import sys
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, LabelSet
-from softcfn.expressions.array import numeric_on
-from softcfn.expressions.data import at, numbers, whole_numbers
+from softcfn.expressions.array import collected, elements_of, numeric_on
+from softcfn.expressions.data import BOOLEAN, at, numbers, whole_numbers
 from softcfn.expressions.functions import rule_on
+from softcfn.expressions.interop import make_pandas_matmul_defer
 from softcfn.gates.kinds import EXACT, Floats, Ints
 from softcfn.gates.tape import Wires, check_size
 from softcfn.model import measures
@@ -27,8 +30,8 @@ Shape = int | tuple[int, ...]
 class Builder(Problem):
     """The methods of ``Model`` that state a problem. Layers below the engines build their models with it."""
 
-    def labels(self, shape: Shape, labels: Iterable[Hashable], name: str | None = None) -> Labels:
-        """An array with one of ``labels`` in each cell."""
+    def labels(self, shape: Shape, labels: Iterable[Hashable] | Mapping[Any, Any], name: str | None = None) -> Labels:
+        """An array with one of ``labels`` in each cell. They are listed, or given as ``label2id`` or ``id2label``."""
         label_set = LabelSet.of(labels)
         return self._declare(name, "y", shape, 0, len(label_set) - 1, lambda wires: Labels(self.tape, wires, label_set))
 
@@ -54,7 +57,10 @@ class Builder(Problem):
             raise ModelError(f"a variable named {name!r} already exists")
         first = self.tape.variable_count
         array = wrap(self.tape.variables(_checked_shape(shape), lower, upper))
-        self.variables[name] = Variable(name, array, first)
+        self.variables[name] = variable = Variable(name, array, first)
+        self.declarations.append(variable)
+        if sys.modules.get("pandas"):
+            make_pandas_matmul_defer(Expr)
         return array
 
     def maximize(self, score: Any) -> None:
@@ -71,12 +77,20 @@ class Builder(Problem):
         expression = numeric_on(self.tape, score)
         if expression.shape:
             raise ModelError(f"the objective must be one number, but has shape {expression.shape}; use .sum()")
+        self.check_owns(expression)
         self.score, self.maximizing = expression, maximizing
 
     def hard(self, rule: Any, *, name: str | None = None, measure: Any = None) -> None:
         """Every element of ``rule`` must hold. The measure only guides local search."""
-        holds = rule_on(self.tape, rule)
-        self.rules.append(Rule("hard", self._rule_name(name), holds, measures.checked(holds, measure), None, math.inf))
+        name = self._rule_name(name)
+        if type(rule) is Expr and rule.kind is BOOLEAN and rule.tape is self.tape and measure is None:  # as in loops
+            self.check_owns(rule)
+            self.rules.append(Rule("hard", name, rule, None, None, math.inf))
+            return
+        self.rules += [
+            Rule("hard", name, holds, self._measure(holds, measure), None, math.inf, 0, origin)
+            for holds, _, origin in self._arrays_of_rules(rule, None)
+        ]
 
     def soft(
         self, rule: Any, penalty: Any = 1.0, *, name: str | None = None, measure: Any = None, priority: int = 0
@@ -86,7 +100,46 @@ class Builder(Problem):
         A penalty of +inf makes the element hard, and a negative one is a reward. ``measure`` is "amount", "hamming",
         "learn" or an expression. Higher priorities are optimised first; the score has priority 0.
         """
-        self.rules += self._soft("soft", self._rule_name(name), rule_on(self.tape, rule), measure, penalty, priority)
+        name = self._rule_name(name)
+        if type(rule) is Expr and rule.kind is BOOLEAN and rule.tape is self.tape:  # as in loops
+            self.rules += self._soft("soft", name, rule, measure, penalty, priority)
+            return
+        self.rules += [
+            part
+            for holds, its_penalty, origin in self._arrays_of_rules(rule, penalty)
+            for part in self._soft("soft", name, holds, measure, its_penalty, priority, origin)
+        ]
+
+    def _arrays_of_rules(
+        self, rule: Any, penalty: Any, origin: tuple[int, ...] = ()
+    ) -> list[tuple[Expr, Any, tuple[int, ...]]]:
+        """A rule as one array or, if it is a list of rules of unequal shapes, as several: with penalty and place."""
+        rule = rule if isinstance(rule, Expr) else collected(rule)
+        try:
+            holds = rule_on(self.tape, rule)
+        except ModelError:
+            if not isinstance(rule, list | tuple):
+                raise
+        else:
+            self.check_owns(holds)
+            return [(holds, penalty, origin)]
+        if any(type(part) is int for part in rule):
+            raise TypeError("a list of rules holds a number; the penalty is an argument of its own")
+        is_listed = isinstance(penalty, list | tuple) or getattr(penalty, "ndim", 0)
+        penalties = elements_of(penalty) if is_listed else [penalty] * len(rule)
+        if len(penalties) != len(rule):
+            raise ModelError(f"{len(rule)} rules of unequal shapes need one penalty or one each, not {len(penalties)}")
+        return [
+            array
+            for place, part in enumerate(rule)
+            for array in self._arrays_of_rules(part, penalties[place], (*origin, place))
+        ]
+
+    def _measure(self, holds: Expr, measure: Any) -> Any:
+        measure = measures.checked(holds, measure)
+        if isinstance(measure, Expr):
+            self.check_owns(measure)
+        return measure
 
     def soft_prefix(
         self,
@@ -104,7 +157,7 @@ class Builder(Problem):
         name, tape = self._rule_name(name), self.tape
         rules = [rule_on(tape, rule_of(y[:end])) for end in range(1, len(y) + 1)]
         wires = [rule.wires for rule in rules]
-        if len({own.shape for own in wires}) <= 1 and not (isinstance(measure, str) and measure != "amount"):
+        if len({rule.shape for rule in rules}) <= 1 and not (isinstance(measure, str) and measure != "amount"):
             stacked = Expr(tape, np.array(wires, np.int64), Kind.BOOLEAN)
             self.rules += self._soft("prefix", name, stacked, measure, penalty, priority)
             return
@@ -126,6 +179,7 @@ class Builder(Problem):
             holds, size = rule_on(self.tape, case[0]), numbers(case[1], f"the d of case {number}")[0]
             if not np.all((size > 0) & (size < np.inf)):
                 raise ModelError(f"the d of case {number} must be positive and finite, not {case[1]!r}")
+            self.check_owns(holds)
             distance = ~holds * _broadcast(size, holds.shape, f"the d of case {number}", "its rule")
             weights = _checked_penalty(penalty, holds.shape)
             rules.append(Rule("cases", name, holds, None, distance, weights, _checked_priority(priority), (number,)))
@@ -133,7 +187,8 @@ class Builder(Problem):
 
     def penalize(self, expression: Any, penalty: Any = 1.0, *, name: str | None = None, priority: int = 0) -> None:
         """Each element of ``expression`` pays its value times its penalty. At a penalty of +inf it must be zero."""
-        distance = numeric_on(self.tape, expression)
+        distance = numeric_on(self.tape, collected(expression))
+        self.check_owns(distance)
         weights = _checked_penalty(penalty, distance.shape)
         self.rules.append(
             Rule("penalty", self._rule_name(name), None, None, distance, weights, _checked_priority(priority))
@@ -149,10 +204,11 @@ class Builder(Problem):
         priority: int,
         origin: tuple[int, ...] = (),
     ) -> list[Rule]:
-        weights, priority = _checked_penalty(penalty, holds.shape), _checked_priority(priority)
+        weights, priority = _checked_penalty(penalty, holds.wires.shape), _checked_priority(priority)
+        self.check_owns(holds)
         if measure is None:
             return [Rule(kind, name, holds, None, None, weights, priority, origin)]
-        measure, distance, added = measures.checked(holds, measure), None, []
+        measure, distance, added = self._measure(holds, measure), None, []
         if isinstance(measure, Expr):
             distance = measures.graded(holds, measure)
         elif measure == "learn":
@@ -186,7 +242,8 @@ def _checked_name(name: str) -> str:
 def _checked_bounds(shape: tuple[int, ...], lower: Any, upper: Any) -> tuple[Ints, Ints]:
     least = _broadcast(whole_numbers(lower, "a lower bound"), shape, "the lower bound", "the array")
     most = _broadcast(whole_numbers(upper, "an upper bound"), shape, "the upper bound", "the array")
-    for index in map(tuple, np.argwhere(least > most)[:1]):
+    if np.any(least > most):
+        index = tuple(np.argwhere(least > most)[0])
         raise ModelError(f"empty domain{at(index)}: the lower bound {least[index]} is above the upper {most[index]}")
     return least, most
 
@@ -198,17 +255,21 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
         check_size(shape)
         return (shape,)
     lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-    if not all(isinstance(length, int | np.integer) and length >= 0 for length in lengths):
+    try:
+        lengths = tuple(map(operator.index, lengths))
+    except TypeError:
+        lengths = (-1,)
+    if min(lengths, default=0) < 0:
         raise ModelError(f"a shape must be a whole number or a tuple of them, none negative, not {shape!r}")
-    lengths = tuple(map(int, lengths))
     check_size(math.prod(lengths))
     return lengths
 
 
 def _checked_priority(priority: int) -> int:
-    if type(priority) is not int and not isinstance(priority, int | np.integer):
-        raise TypeError(f"a priority must be a whole number, not {priority!r}")
-    return int(priority)
+    try:
+        return operator.index(priority)
+    except TypeError:
+        raise TypeError(f"a priority must be a whole number, not {priority!r}") from None
 
 
 def _checked_penalty(penalty: Any, shape: tuple[int, ...]) -> float | Floats:

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -16,12 +16,25 @@ from softcfn.gates.tape import Tape
 RuleKind = Literal["hard", "soft", "prefix", "cases", "penalty", "repair"]
 
 
-class Variable(NamedTuple):
+class Variable:
     """A declared array. Its cells are the tape's variables ``first``, ``first + 1``, ... in row-major order."""
 
-    name: str
-    array: Expr
-    first: int
+    __slots__ = ("array", "first", "name")
+
+    def __init__(self, name: str, array: Expr, first: int) -> None:
+        self.name, self.array, self.first = name, array, first
+
+    def __repr__(self) -> str:
+        return f"Variable({self.name!r}, {self.array!r})"
+
+    def __getitem__(self, index: Any) -> NoReturn:
+        raise TypeError(f"m.variables[{self.name!r}] only describes the variable; for its array write m[{self.name!r}]")
+
+    def __eq__(self, other: Any) -> bool:
+        """Comparing it with a value raises, as the answer False would pass for a rule."""
+        return self is other if isinstance(other, Variable) else self[other]
+
+    __hash__ = object.__hash__
 
     @property
     def cells(self) -> slice:
@@ -72,19 +85,50 @@ class Problem:
         self.score: Expr | None = None
         self.maximizing = False
         self.flattened: dict[Any, Any] = {}  # see terms.term_wires; copies share it
+        self.declarations: list[Variable] = []  # copies share it, and the tape: all that any of them has declared
+        self._foreign_gates: Any = None
 
     def copy(self) -> Self:
         """A model with the same variables, to which rules can be added without changing this one."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), variables=dict(self.variables), rules=list(self.rules))
+        vars(other).update(vars(self), variables=dict(self.variables), rules=list(self.rules), _foreign_gates=None)
         return other
+
+    __copy__ = copy
+
+    def __getitem__(self, name: str) -> Any:
+        """The variable array of this name."""
+        return self.variable(name).array
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.variables
+
+    __iter__ = None  # or Python would iterate by m[0], m[1], ...
+
+    def check_owns(self, expression: Expr) -> None:
+        """Raise if an expression on this tape uses a variable that only another copy of the model has."""
+        if len(self.declarations) <= len(self.variables) or expression.tape is not self.tape:
+            return
+        if self._foreign_gates is None:
+            from softcfn.model.ownership import ForeignGates  # it loads Numba
+
+            self._foreign_gates = ForeignGates()
+        gates = self._foreign_gates
+        unseen = self.declarations[gates.declarations_seen :]
+        foreign = [variable.array.wires for variable in unseen if self.variables.get(variable.name) is not variable]
+        is_foreign = gates.reach(self.tape, foreign, expression.wires)
+        gates.declarations_seen += len(unseen)
+        if is_foreign:
+            raise ModelError(
+                "this uses a variable that was declared in another copy of the model; declare it before copying"
+            )
 
     def with_learned_guides(self) -> "Problem":
         """The problem with ``measure="learn"`` on its hard rules resolved. Learning lies above: see ``Model``."""
         return self
 
     def declared(self) -> Flags:
-        """Which of the tape's variables the user declared. The others are repaired copies."""
+        """Which of the tape's variables the user declared. The others are repaired copies, or of another copy."""
         mask = np.zeros(self.tape.variable_count, bool)
         for variable in self.variables.values():
             mask[variable.cells] = True
@@ -115,18 +159,23 @@ class Problem:
             cells = tape.variable_indices(array.wires) if array.tape is tape else None
             if cells is None:
                 raise ModelError("only this model's own variables can be given values")
+            self.check_owns(array)
             try:
-                own = array.label_set.codes(values) if isinstance(array, Labels) else whole_numbers(values, "a value")
+                if isinstance(array, Labels):
+                    given = array.label_set.assigned_codes(values, "the array")
+                else:
+                    given = whole_numbers(values, "a value")
             except (ModelError, TypeError) as error:
                 raise ModelError(f"in the values of {name}: {error}") from None
-            if own.shape != array.shape and (own.size or array.size):
-                raise ModelError(f"the values of {name} have shape {own.shape}, but it has shape {array.shape}")
-            own, cells = own.ravel(), cells.ravel()
-            for place in np.flatnonzero((own < tape.lower[cells]) | (own > tape.upper[cells]))[:1]:
-                cell = cells[place]
+            if given.shape != array.shape and (given.size or array.size):
+                raise ModelError(f"the values of {name} have shape {given.shape}, but it has shape {array.shape}")
+            given, cells = given.ravel(), cells.ravel()
+            outside = np.flatnonzero((given < tape.lower[cells]) | (given > tape.upper[cells]))
+            if len(outside):
+                cell, value = cells[outside[0]], given[outside[0]]
                 domain = f"{tape.lower[cell]} to {tape.upper[cell]}"
-                raise ModelError(f"{self.cell_names()[cell]} is given {own[place]}, outside its domain {domain}")
-            codes[cells] = own
+                raise ModelError(f"{self.cell_names()[cell]} is given {value}, outside its domain {domain}")
+            codes[cells] = given
         return codes
 
 

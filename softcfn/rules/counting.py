@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, as_expression, stack
-from softcfn.expressions.array import Axis
+from softcfn.expressions import Expr, as_array, as_expression, maximum, stack
+from softcfn.expressions.array import Axis, expressions_in
+from softcfn.expressions.label_sets import plain
+from softcfn.expressions.shaped import as_rows
 from softcfn.rules.base import GlobalRule
 
 
@@ -18,10 +22,12 @@ def cardinality(x: Any, counts: Mapping[Any, Any], axis: Axis = None) -> GlobalR
     """Each value in ``counts`` occurs that many times: an exact count, or a pair ``(least, most)``."""
     if not isinstance(counts, Mapping):
         raise TypeError("counts must map each value to a count or to a pair (least, most)")
+    if any(isinstance(times, list | range) for times in counts.values()):
+        raise TypeError("write a range of counts as a tuple (least, most), and one count per row as a NumPy array")
     ranges = {value: times if isinstance(times, tuple) else (times, times) for value, times in counts.items()}
     if any(len(pair) != 2 for pair in ranges.values()):
         raise ModelError(f"a range of counts must be a pair (least, most), but counts is {counts!r}")
-    return GlobalRule(_cardinality, x, axis, ranges=ranges)
+    return GlobalRule(_cardinality, x, axis, _cardinality_hamming, ranges=ranges)
 
 
 def _cardinality(x: Expr, ranges: dict[Any, tuple[Any, Any]]) -> Expr:
@@ -32,9 +38,36 @@ def _cardinality(x: Expr, ranges: dict[Any, tuple[Any, Any]]) -> Expr:
     return stack(limits).all(0)
 
 
+def _cardinality_hamming(x: Expr, ranges: dict[Any, tuple[Any, Any]]) -> Expr | None:
+    """Each change mends one shortage and one excess, so the greater total decides."""
+    limits = [limit for pair in ranges.values() for limit in pair]
+    if not limits or not all(isinstance(limit, int | np.integer) for limit in limits):
+        return None
+    times = stack([count(x, value, -1) for value in ranges], -1)
+    shortage, excess = maximum(limits[0::2] - times, 0), maximum(times - limits[1::2], 0)
+    return maximum(shortage.sum(-1), excess.sum(-1))
+
+
 def linear_sum(x: Any, total: Any, axis: Axis = None, *, coefficients: Any = 1) -> GlobalRule:
-    """The sum of the elements, each times its coefficient, equals ``total``."""
-    return GlobalRule(_linear_sum, x, axis, total=total, coefficients=coefficients)
+    """The sum of the elements, each times its coefficient, equals ``total``.
+
+    The coefficients broadcast to the shape of ``x``. A 1-D array has one for each element of a sum.
+    """
+    x, coefficients = as_expression(x), _snapshot(coefficients)
+    if np.ndim(coefficients) > 1 or (axis is None and np.size(coefficients) != x.size and np.ndim(coefficients)):
+        try:
+            spread = np.broadcast_to(coefficients, x.shape)
+        except ValueError:
+            raise ModelError(f"the coefficients have shape {coefficients.shape}, but x has shape {x.shape}") from None
+        coefficients = spread.rows(axis) if isinstance(spread, Expr) else as_rows(spread, axis)
+    return GlobalRule(_linear_sum, x, axis, total=_snapshot(total), coefficients=coefficients)
+
+
+def _snapshot(value: Any) -> Any:
+    """An option as an expression, a number or an array of its own, as the rule may be stated again later."""
+    if next(expressions_in(value), None) is not None:
+        return as_expression(value)
+    return plain(as_array(value).copy())
 
 
 def _linear_sum(x: Expr, total: Any, coefficients: Any) -> Expr:

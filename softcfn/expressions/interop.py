@@ -1,0 +1,28 @@
+"""Where pandas and SciPy stand left of an operator, and have no protocol by which they leave it to an expression."""
+
+import functools
+import sys
+from typing import Any
+
+
+def calling_module() -> str:
+    """The module of the code that called the caller."""
+    frame = sys._getframe(1).f_back
+    return frame.f_globals.get("__name__", "") if frame else ""
+
+
+@functools.cache
+def make_pandas_matmul_defer(expression_type: type) -> None:
+    """Let ``frame @ x`` reach ``x.__rmatmul__``, as ``__pandas_priority__`` does for every other operator.
+
+    pandas would return a Series of expressions, on which ``frame @ x <= b`` fails. Other operands are not affected.
+    """
+    import pandas
+
+    for kind in (pandas.Series, pandas.DataFrame):
+
+        @functools.wraps(kind.__matmul__)
+        def matmul(self: Any, other: Any, original: Any = kind.__matmul__) -> Any:
+            return NotImplemented if isinstance(other, expression_type) else original(self, other)
+
+        kind.__matmul__ = matmul

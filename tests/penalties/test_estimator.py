@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.utils import get_tags
 
 import softcfn as sc
 from softcfn.inference import solving
@@ -143,3 +144,24 @@ def test_a_time_limit_reaches_every_solve(monkeypatch):
     assert limited.score(X, [*y[:-2], ["c"] * len(y[-2]), []]) == score < 1
     assert limited.decoder_.time_limit == 60
     assert set(limits) == {60}
+
+
+def test_cross_val_predict_on_unequal_lengths():
+    X, y = corpus(0, 12)
+    found = cross_val_predict(tagger(), X, y, cv=2)
+    expected = [*tagger().fit(X[6:], y[6:]).predict(X[:6]), *tagger().fit(X[:6], y[:6]).predict(X[6:])]
+    assert list(map(list, found)) == list(map(list, expected))
+
+
+def test_lambda_rules_are_pickled_and_cloned():
+    X, y = [np.eye(3), np.eye(3)[:2]], [list("aaa"), list("aa")]
+    unfitted = sc.ConstrainedTagger({"b": 1, "a": 0, "c": 2}, lambda m, y: m.soft(y == "a", 0.1, name="a"))
+    for duplicate in (clone, lambda estimator: pickle.loads(pickle.dumps(estimator))):
+        assert duplicate(unfitted).fit(X, y).score(X, y) == 1
+    assert pickle.loads(pickle.dumps(unfitted.fit(X, y))).score(X, y) == 1
+    assert unfitted.classes_.tolist() == LABELS
+
+
+def test_tags():
+    tags = get_tags(tagger())
+    assert tags.target_tags.required and tags.requires_fit and not tags.input_tags.two_d_array

@@ -1,7 +1,8 @@
 """Rules for tags that mark spans."""
 
 import functools
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -11,26 +12,32 @@ from softcfn.expressions.data import BOOLEAN
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import Flags
 
-_SYNONYMS = {"E": "L", "S": "U"}  # BIOES
+_SYNONYMS = {"E": "L", "S": "U", "M": "I", "W": "U"}  # BIOES, BMES and BMEWO
+# A special token of a tokenizer or a CRF: <pad>, [CLS], @@UNKNOWN@@ or _, and the usual bare words.
+_SPECIAL = re.compile(r"([\W_](.*[\W_])?)?|pad|padding|unk|cls|sep|mask|bos|eos|sos|start|stop|end", re.IGNORECASE)
 
 
-def bio(y: Labels) -> Expr:
-    """Per tag along the last axis, whether it may stand there: "I-X" only follows "B-X" or "I-X"."""
-    return _valid(y, "BIO")
+def bio(y: Labels, *, outside: Iterable[Hashable] = ()) -> Expr:
+    """Per tag along the last axis, whether it may stand there: "I-X" only follows "B-X" or "I-X".
+
+    Special tokens such as "<pad>" and "[CLS]", and the labels in ``outside``, are outside every span, as "O" is.
+    """
+    return _valid(y, "BIO", outside)
 
 
-def bilou(y: Labels) -> Expr:
+def bilou(y: Labels, *, outside: Iterable[Hashable] = ()) -> Expr:
     """Per tag along the last axis, whether it may stand there: a span is "U-X", or "B-X", any "I-X", then "L-X".
 
-    "S" may stand for "U", and "E" for "L".
+    "S" or "W" may stand for "U", "M" for "I", and "E" for "L". Special tokens and ``outside`` are as for ``bio``.
     """
-    return _valid(y, "BILOU")
+    return _valid(y, "BILOU", outside)
 
 
-def _valid(y: Labels, scheme: str) -> Expr:
+def _valid(y: Labels, scheme: str, outside: Iterable[Hashable]) -> Expr:
     if not isinstance(y, Labels) or not y.ndim:
         raise TypeError(f"{scheme.lower()} takes a sequence of labels, as made by m.labels")
-    may_start, may_follow, may_end = _tables(y.labels, scheme)
+    others = frozenset(map(y.label_set.code, [outside] if isinstance(outside, str) else outside))
+    may_start, may_follow, may_end = _tables(y.labels, scheme, others)
     tape, codes = y.tape, y.wires
     wires = np.empty_like(codes)
     wires[..., :1] = looked_up(tape, may_start, BOOLEAN, [codes[..., :1]]).wires
@@ -42,18 +49,25 @@ def _valid(y: Labels, scheme: str) -> Expr:
 
 
 def _parsed(label: Hashable, scheme: str) -> tuple[str, str]:
-    if isinstance(label, str) and label and label[1:2] in ("", "-", "_"):
-        mark = _SYNONYMS.get(label[0], label[0])
-        if mark in scheme and (mark != "O" or label == "O"):
+    """A tag's mark and its kind of span."""
+    if isinstance(label, str):
+        if _SPECIAL.fullmatch(label) or label in ("O", "o"):
+            return "O", ""
+        mark = _SYNONYMS.get(label[0].upper(), label[0].upper())
+        if label[1:2] in ("", "-", "_") and mark in scheme and mark != "O":
             return mark, label[2:]
     marks = ", ".join(f'"{mark}-X"' for mark in scheme if mark != "O")
-    raise ModelError(f'the label {label!r} is not a {scheme} tag; these are {marks} and "O"')
+    raise ModelError(
+        f'the label {label!r} is not a {scheme} tag; these are {marks} and "O". '
+        f"If it is outside every span, pass outside=[{label!r}]"
+    )
 
 
 @functools.lru_cache(maxsize=16)
-def _tables(labels: tuple[Hashable, ...], scheme: str) -> tuple[Flags, Flags, Flags]:
-    """Which tags may start a sequence, follow each other, and end it."""
-    marks, kinds = np.array([_parsed(label, scheme) for label in labels]).T
+def _tables(labels: tuple[Hashable, ...], scheme: str, outside: frozenset[int]) -> tuple[Flags, Flags, Flags]:
+    """Which tags may start a sequence, follow each other, and end it. ``outside`` holds codes."""
+    tags = [_parsed("O" if code in outside else label, scheme) for code, label in enumerate(labels)]
+    marks, kinds = np.array(tags).T
     continues, unclosed = np.isin(marks, ["I", "L"]), np.isin(marks, ["B", "I"])
     may_end = ~unclosed if scheme == "BILOU" else np.ones(len(labels), bool)
     return ~continues, np.where(continues, unclosed[:, None] & (kinds[:, None] == kinds), may_end[:, None]), may_end

@@ -1,5 +1,6 @@
 """Branch and bound with soft arc consistency, against enumeration."""
 
+import dataclasses
 import itertools
 import math
 import threading
@@ -9,9 +10,8 @@ import pytest
 
 import softcfn as sc
 from softcfn.compiler.network import compile_network
-from softcfn.engines import integer_program, pairwise
-from softcfn.engines.base import Outcome, Status
-from softcfn.engines.pairwise import attempt
+from softcfn.engines.incumbent import Incumbent
+from softcfn.engines.pairwise import branch_and_bound, tuning
 from softcfn.inference.solving import confirmed, settings_for
 
 
@@ -36,13 +36,15 @@ def random_network(seed, count=5, widest=13):
     return m, total
 
 
-def no_answer(network, settings):
-    return Outcome(Status.UNKNOWN, None, (-math.inf,), "no answer")
+def searched(model, on_solution=None, **options):
+    run = Incumbent(compile_network(model), dataclasses.replace(settings_for(model, options), on_solution=on_solution))
+    branch_and_bound(run)
+    return run
 
 
-def solved(model, otherwise=no_answer, **options):
-    network, settings = compile_network(model), settings_for(model, options)
-    return confirmed(network, pairwise.solve(network, settings, otherwise), settings)
+def solved(model, **options):
+    run = searched(model, **options)
+    return confirmed(run.network, run.outcome(run.route or "no answer"), run.settings)
 
 
 def test_random_networks(rounds=100):
@@ -70,10 +72,12 @@ def colouring(count):
 
 def test_an_unfinished_search_hands_its_best_on(monkeypatch):
     model, _ = colouring(9)
+    model.penalize(sc.constant(np.eye(40))[tuple(model.ints(2, 0, 39))])  # too wide for exact search
     optimum = solved(model).objective
-    monkeypatch.setattr(attempt, "_WORK_PER_SECOND", 4000)
+    monkeypatch.setattr(tuning, "WORK_PER_SECOND", 4000)
+    monkeypatch.setattr(tuning, "WORK_PER_SLICE", 4000)
     assert solved(model).status == "feasible"
-    finished = solved(model, integer_program.solve)
+    finished = model.solve()
     assert (finished.status, finished.objective) == ("optimal", optimum)
 
 
@@ -82,10 +86,26 @@ def test_stopping():
     assert solved(colouring(40)[0], stop=stop, on_solution=lambda _: stop.set()).status == "feasible"
 
 
-def test_small_costs_beside_a_huge_one_are_not_called_optimal_after_rounding():
+@pytest.mark.parametrize("huge", [1e6, 1e12, 1e15 * math.pi, 1e38])
+@pytest.mark.parametrize("unit", [1, math.pi, 1e-10])
+def test_a_huge_cost_that_the_optimum_avoids_changes_nothing(huge, unit):
+    random, m = np.random.default_rng(1), sc.Model()
+    x, grid, total = m.ints(6, 0, 2), np.indices([3] * 6), 0
+    for first, second in itertools.combinations(range(6), 2):
+        table = np.where(random.random((3, 3)) < 0.1, huge, unit * random.integers(0, 50, (3, 3)))
+        m.penalize(sc.constant(table)[x[first], x[second]])
+        total = total + table[grid[first], grid[second]]
+    outcome = searched(m).outcome()
+    assert total.min() < huge and outcome.status == "optimal"
+    assert total[tuple(outcome.assignment)] == pytest.approx(total.min(), rel=1e-9, abs=0)
+
+
+def test_a_huge_reward_that_no_answer_gets_allows_no_proof_after_rounding():
     model, x = colouring(6)
-    model.soft(x[0] == "r", 1e15 * math.pi)
-    assert solved(model).status == "feasible"
+    model.hard((x[0] != "r") | (x[1] != "r"))
+    model.maximize(1e18 * ((x[0] == "r") & (x[1] == "r")) + 1e18 * sc.constant(np.eye(3))[x.codes[0], x.codes[2]])
+    model.hard(x[0] != x[2])
+    assert searched(model).status == "feasible"
 
 
 def test_wider_rules_are_left_to_the_other_engine():

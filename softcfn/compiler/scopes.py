@@ -173,14 +173,12 @@ def tabulated(circuit: Circuit, cone: Ints, axes: int, size: int, values: Floats
     return _entries(circuit, cones, np.zeros(len(circuit.gates)) if values is None else values)
 
 
-class Scopes:
-    """Questions about one gate at a time, each taking time in proportion to what the gate depends on."""
+class Cones:
+    """Finds one cone at a time, in time proportional to its size."""
 
-    def __init__(self, network: Network) -> None:
-        self.network, self.circuit = network, network.circuit
-        self.sizes: list[int] = (network.upper - network.lower + 1).tolist()
-        count = len(self.circuit.gates)
-        self._found, self._stamps, self._values = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count)
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self._found, self._stamps = np.zeros(len(circuit.gates), np.int64), np.zeros(len(circuit.gates), np.int64)
         self._stamp = 0
 
     def cone(self, roots: int | Ints) -> Ints:
@@ -190,6 +188,15 @@ class Scopes:
         self._stamp += 1
         count = _reach(self.circuit.gates, self.circuit.edges, self._found, 0, count, self._stamps, self._stamp)
         return np.sort(self._found[:count])
+
+
+class Scopes(Cones):
+    """The scope and the table of one gate at a time."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network.circuit)
+        self.network, self._values = network, np.zeros(len(network.circuit.gates))
+        self.sizes: list[int] = (network.upper - network.lower + 1).tolist()
 
     def scope(self, cone: Ints) -> tuple[int, ...]:
         return tuple((cone[: cone.searchsorted(self.network.variable_count + 1)] - 1).tolist())

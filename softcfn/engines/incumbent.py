@@ -12,12 +12,14 @@ import numpy as np
 
 from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import EngineError
-from softcfn.compiler.network import Network
+from softcfn.compiler.network import Cost, Network
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.gates.kinds import Floats, Ints
 
 _ROUNDING = 1e-15  # a few units in the last place of a double
 _SOLVER_GAP = 1e-9  # relative; a solver's optimum may miss the true one by this much
+_CANCELLING = 100  # terms that are so many times larger than their sum are added exactly
+_HUGE, _SOLVER_ROUNDING = 1e9, 1e-13  # a solver's bound is blurred by this share of a huge constant in the cost
 
 
 class Point(NamedTuple):
@@ -28,6 +30,18 @@ class Point(NamedTuple):
     costs: tuple[float, ...]
 
 
+def total(constant: float, terms: Floats) -> float:
+    """A sum that keeps its small parts where huge ones cancel, as a penalty's do while its rule holds."""
+    plain = constant + float(terms.sum())
+    if abs(constant) + np.abs(terms).sum() <= _CANCELLING * abs(plain):
+        return plain
+    return math.fsum([constant, *terms[terms != 0].tolist()])
+
+
+def cost_of(cost: Cost, gate_values: Floats) -> float:
+    return total(cost.constant, cost.weights * gate_values[cost.gates])
+
+
 def saving(network: Network, old: Point, new: Point) -> float:
     """How much cheaper ``new`` is, at the first priority where the two differ.
 
@@ -35,9 +49,9 @@ def saving(network: Network, old: Point, new: Point) -> float:
     """
     for cost in network.costs:
         changes = cost.weights * (old.gate_values[cost.gates] - new.gate_values[cost.gates])
-        total = float(changes.sum())
-        if abs(total) > _ROUNDING * np.abs(changes).sum():
-            return total
+        saved = float(changes.sum())
+        if abs(saved) > _ROUNDING * np.abs(changes).sum():
+            return saved
     return 0.0
 
 
@@ -83,12 +97,21 @@ class Incumbent:
         values = network.gate_values(assignment)
         if not network.is_feasible(values):
             return None
-        return Point(assignment, values, tuple([cost.value(values) for cost in network.costs]))
+        return Point(assignment, values, tuple([cost_of(cost, values) for cost in network.costs]))
 
     def offer(self, assignment: Ints, route: str) -> bool:
         """Keep the assignment, which the caller must not change afterwards, if it is feasible and the best so far."""
         point = self.evaluated(assignment)
         return point is not None and self.record(point, route)
+
+    def offer_start(self) -> None:
+        """Offer the caller's start, completed by the lower bounds. Without hard rules, that is always a solution."""
+        self.offer(self.completed_start(), "the start")
+
+    def completed_start(self) -> Ints:
+        network, start = self.network, self.settings.start
+        given = network.lower if start is None else np.fmax(start[: network.variable_count], network.lower)
+        return np.minimum(given, network.upper).astype(np.int64)
 
     def record(self, point: Point, route: str) -> bool:
         """As ``offer``, for an assignment that has been evaluated."""
@@ -115,10 +138,13 @@ class Incumbent:
                 self._prove_if_bound_is_met()
 
     def _prove_if_bound_is_met(self) -> None:
-        if self.best is not None and len(self.bounds) == 1:
-            (cost,) = self.best.costs
-            if cost - self.bounds[0] <= _ROUNDING * abs(cost):
-                self.prove(f"{self.route}, meeting a proven bound")
+        if self.best is None or len(self.bounds) > 1:
+            return
+        (cost,), (bound,) = self.best.costs, self.bounds
+        if bound > cost + _SOLVER_GAP * abs(cost):  # the assignment refutes the bound
+            self.bounds = (-math.inf,)
+        elif bound >= cost - _ROUNDING * abs(cost):
+            self.prove(f"{self.route}, meeting a proven bound")
 
     def prove(self, route: str) -> None:
         """Nothing better exists: the best assignment is optimal, or, if there is none, the network is infeasible."""
@@ -131,9 +157,12 @@ class Incumbent:
 
     def delegated(self, route: str, **changes: Any) -> Settings:
         """Settings for another engine on this network: it starts from the best so far, and offers what it finds."""
-        start = self.settings.start if self.best is None else self.best.assignment.astype(float)
-        changes = {"start": start, "on_solution": lambda assignment: self.offer(assignment, route), **changes}
-        return dataclasses.replace(self.settings, **changes)
+        settings = self.settings
+        if self.best is not None:
+            changes.setdefault("start", self.best.assignment.astype(float))
+        if settings.on_solution is not None or settings.budget.is_timed:  # otherwise a callback only slows a solver
+            changes.setdefault("on_solution", lambda assignment: self.offer(assignment, route))
+        return dataclasses.replace(settings, **changes)
 
     def take(self, outcome: Outcome) -> None:
         """Take what another engine found and proved on this network, unless an assignment in hand refutes it."""
@@ -148,22 +177,33 @@ class Incumbent:
                 raise EngineError(f"{outcome.route} gave an assignment that breaks a hard rule")
             elif outcome.assignment is not None:
                 self.nearest = outcome.assignment
-            if self.best is None:
+            if self.is_proven and outcome.status is not Status.OPTIMAL:
+                return
+            is_best = self.best is None or (point is not None and saving(self.network, self.best, point) >= 0)
+            if is_best:
                 self.route = outcome.route
             if outcome.status is Status.INFEASIBLE:
                 if self.best is None:
                     self.prove(outcome.route)
             elif outcome.status is Status.OPTIMAL:
                 assert point is not None and self.best is not None
-                if np.allclose(point.costs, self.best.costs, rtol=_SOLVER_GAP, atol=0):
+                if is_best or np.allclose(point.costs, self.best.costs, rtol=_SOLVER_GAP, atol=0):
                     self.prove(outcome.route)
-            elif self.best is None or outcome.bounds[0] <= self.best.costs[0]:
-                self.raise_bound(outcome.bounds[0])
+                    self.bounds = outcome.bounds  # as claimed, for the evaluator to confirm
+            else:
+                self.take_bound(outcome.bounds[0])
+
+    def take_bound(self, bound: float) -> None:
+        """As ``raise_bound``, for a bound that a solver added up in floating point."""
+        constant = abs(self.network.costs[0].constant)
+        self.raise_bound(bound - _SOLVER_ROUNDING * constant if constant >= _HUGE else bound)
 
     def outcome(self, route: str | None = None) -> Outcome:
         """End the run: later offers are ignored. ``route`` replaces that of the best assignment."""
         with self.lock:
             self._is_closed = True
             assignment = self.nearest if self.status is Status.UNKNOWN else self.best and self.best.assignment
-            bounds = self.bounds if self.best is None else tuple(map(min, self.bounds, self.best.costs))
+            bounds = self.bounds
+            if self.best is not None and not self.is_proven:
+                bounds = tuple(map(min, bounds, self.best.costs))
             return Outcome(self.status, assignment, bounds, route or self.route, self.interrupted, tuple(self.trace))

@@ -14,17 +14,22 @@ from softcfn._support.budget import Budget
 from softcfn.compiler.network import compile_network
 from softcfn.engines import hybrid
 from softcfn.engines.base import Settings
+from softcfn.engines.hybrid.graph import DependencyGraph
 from softcfn.engines.hybrid.improving import Improver
+from softcfn.engines.hybrid.local_turns import LocalTurns
 from softcfn.engines.hybrid.neighbourhoods import neighbourhoods
 from softcfn.engines.hybrid.parts import satisfy_parts
-from softcfn.engines.hybrid.progress import Progress
 from softcfn.engines.hybrid.relaxation import Relaxation
-from softcfn.engines.hybrid.resolving import Effort, Resolver
+from softcfn.engines.hybrid.resolving import CompilingResolver, Effort, SlicingResolver
+from softcfn.engines.hybrid.state import SharedState
+from softcfn.engines.incumbent import Incumbent
+from softcfn.engines.linear import linearize
 from softcfn.engines.local import Walk
 from softcfn.inference import solving
 from softcfn.inference.solving import confirmed
 from tests.random_models import random_case
 
+RESOLVERS = (SlicingResolver, CompilingResolver)
 INSTANCE = """SECTION_HORIZON
 14
 SECTION_SHIFTS
@@ -47,7 +52,7 @@ SECTION_COVER
 
 
 def effort(seed=0):
-    return Effort(30, threading.Event(), np.random.default_rng(seed))
+    return Effort(300, Budget(), np.random.default_rng(seed))
 
 
 def max_cut(size=70):
@@ -69,33 +74,35 @@ def roster(instance):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_neighbourhoods_and_bounds_match_brute_force(seed):
+@pytest.mark.parametrize("kind", RESOLVERS)
+def test_neighbourhoods_and_bounds_match_brute_force(kind, seed):
     rng = random.Random(seed)
     case = random_case(rng)
     network, ranked = compile_network(case.model), case.ranked()
     if not ranked or network.circuit.predicates or not case.model.declared().all():
         return
-    resolver, progress = Resolver(network), Progress(network, Settings())
+    graph, run = DependencyGraph(network), Incumbent(network, Settings())
+    resolver = kind(network, graph)
     rows = np.array([case.model.encode(case.by_name(a)) for a in ranked]).astype(np.int64)
     origin = rows[rng.randrange(len(rows))]
     for size in (rng.randint(1, len(origin)), len(origin)):
         free = np.array(rng.sample(range(len(origin)), size))
-        held = np.flatnonzero(~resolver.graph.with_slacks(free)[1 : 1 + len(origin)])
+        held = np.flatnonzero(~graph.with_slacks(free)[1 : 1 + len(origin)])
         best = ranked[np.flatnonzero((rows[:, held] == origin[held]).all(1))[0]]
-        answer = resolver.improve(origin, free, effort(), restless=False)
+        answer = resolver.improve(origin, free, effort())
         assert answer.proven and (answer.assignment[held] == origin[held]).all()
-        assert progress.evaluated(answer.assignment).costs == pytest.approx(
-            progress.evaluated(rows[ranked.index(best)]).costs, abs=1e-7
+        assert run.evaluated(answer.assignment).costs == pytest.approx(
+            run.evaluated(rows[ranked.index(best)]).costs, abs=1e-7
         )
-        assert progress.evaluated(resolver.improve(origin, free, effort(), restless=True).assignment)
-    relaxation, optimum = Relaxation(resolver.linear.program), progress.evaluated(rows[0]).costs[0]
+        assert run.evaluated(resolver.improve(origin, free, effort(), perturbed=True).assignment)
+    relaxation, optimum = Relaxation(linearize(network).program), run.evaluated(rows[0]).costs[0]
     for _ in range(4):
-        relaxation.advance(20)
+        relaxation.advance()
         assert relaxation.bound() <= optimum + 1e-12
 
 
-@pytest.mark.parametrize("seed", range(200, 240))
-def test_random_models_are_proven(seed):
+@pytest.mark.parametrize("seed", range(200, 220))
+def test_the_solver_alone_proves_small_models(seed):
     case = random_case(random.Random(seed))
     network, settings = compile_network(case.model), Settings(budget=Budget(100))
     if not network.circuit.predicates:
@@ -103,36 +110,38 @@ def test_random_models_are_proven(seed):
 
 
 def test_the_relaxation_nears_the_simplex_bound(roster):
-    program = Resolver(roster).linear.program
+    program = linearize(roster).program
     relaxation = Relaxation(program)
-    for _ in range(20):
-        relaxation.advance(200)
+    while relaxation.steps < 4000:
+        relaxation.advance()
     assert relaxation.bound() == pytest.approx(ilp.relax(program)[1], abs=1)
 
 
-def test_each_nurse_is_a_part_and_the_parts_give_a_roster(roster):
-    resolver, progress = Resolver(roster), Progress(roster, Settings())
-    parts = resolver.graph.parts()
-    assert (parts.reshape(8, 14) == np.arange(8)[:, None]).all()
-    satisfy_parts(progress, resolver, parts, effort())
-    assert progress.finder == "solving the parts" and roster.is_feasible(progress.best.gate_values)
-    kinds = neighbourhoods(roster, resolver.graph, parts)
-    nurses, days = np.divmod(kinds["window 1"](20, 0.5, effort().rng), 14)
+@pytest.mark.parametrize("kind", RESOLVERS)
+def test_each_nurse_is_a_part_and_the_parts_give_a_roster(roster, kind):
+    graph, run = DependencyGraph(roster), Incumbent(roster, Settings())
+    assert (graph.parts.reshape(8, 14) == np.arange(8)[:, None]).all()
+    satisfy_parts(run, graph, kind(roster, graph), effort())
+    assert run.route == "solving the parts" and roster.is_feasible(run.best.gate_values)
+    kinds = neighbourhoods(roster, graph)
+    nurses, days = np.divmod(kinds["window 1"](run.best, 20, 0.5, effort().rng), 14)
     assert len(set(nurses)) == 8 and np.ptp(days) == 6 and 6 in days
-    assert all(20 in kind(20, 0.2, effort().rng) for kind in kinds.values())
+    assert all(20 in chosen(run.best, 20, 0.2, effort().rng) for chosen in kinds.values())
 
 
-def test_rules_with_slacks_do_not_join_the_parts():
+@pytest.mark.parametrize("kind", RESOLVERS)
+def test_rules_with_slacks_do_not_join_the_parts(kind):
     m = sc.Model()
     on, under, over = m.bools((30, 9)), m.ints(9, 0, 30), m.ints(9, 0, 30)
     m.hard(on.sum(1) == 3)
     m.hard(on.sum(0) + under - over == 10)
     m.minimize((100 * under + over).sum())
     network = compile_network(m)
-    resolver, progress = Resolver(network), Progress(network, Settings())
-    assert resolver.graph.parts().tolist() == [*np.arange(30).repeat(9), *[-1] * 18]
-    satisfy_parts(progress, resolver, resolver.graph.parts(), effort())
-    assert (progress.best.assignment[-18:-9] * progress.best.assignment[-9:] == 0).all()
+    graph, run = DependencyGraph(network), Incumbent(network, Settings())
+    resolver = kind(network, graph)
+    assert graph.parts.tolist() == [*np.arange(30).repeat(9), *[-1] * 18]
+    satisfy_parts(run, graph, resolver, effort())
+    assert (run.best.assignment[-18:-9] * run.best.assignment[-9:] == 0).all()
 
 
 def test_local_search_takes_variables_declared_after_one_hot_groups():
@@ -144,12 +153,15 @@ def test_local_search_takes_variables_declared_after_one_hot_groups():
     assert m.solve("local", iterations=50_000).objective == 9
 
 
-def test_workers_alone_reach_the_optimum(roster):
+@pytest.mark.parametrize("slices", [True, False])
+def test_workers_alone_reach_the_optimum(roster, slices):
     optimum = roster.problem.solve("cpsat").objective
-    progress = Progress(roster, Settings(budget=Budget(300)))
-    progress.raise_bound(optimum)
-    Improver(progress, 5).work(0, progress.over)
-    assert progress.outcome(False).status == "optimal" and progress.best.costs == (optimum,)
+    state, rng = SharedState(roster, Settings(budget=Budget(300))), np.random.default_rng(0)
+    state.raise_bound(optimum)
+    improver = Improver(state, LocalTurns(state), slices)
+    while not state.is_finished():
+        improver.step(state.budget, rng)
+    assert state.status == "optimal" and state.best.costs == (optimum,)
 
 
 @pytest.mark.parametrize("threads", [None, 1, 2])

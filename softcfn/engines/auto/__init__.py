@@ -1,41 +1,86 @@
-"""Choosing how to solve a network: exact search where the structure allows it, and solvers for the rest."""
+"""Choosing how to solve a network: exact search where the structure allows it, and solvers for the rest.
+
+The later engines are imported where they are needed, so that a model which exact search solves loads none of them.
+"""
 
 import math
 
+from softcfn._support.budget import OutOfBudget
+from softcfn.compiler.expansion import needed_nodes
 from softcfn.compiler.network import Network
-from softcfn.engines.auto import probe
+from softcfn.engines.auto import nodes
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact import second_attempt
 from softcfn.engines.exact.analysis import BRIEF_WORK
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
-from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
+from softcfn.engines.exact.layout import SOLVED, UNFINISHED
 from softcfn.engines.exact.priorities import lexicographic
+from softcfn.engines.incumbent import Incumbent
+from softcfn.engines.native import largest_native_rule
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
+    try:
+        return _solve(network, settings)
+    except OutOfBudget:
+        run = Incumbent(network, settings)
+        run.offer_start()
+        return run.outcome("auto" if run.best is None else None)
+
+
+def _solve(network: Network, settings: Settings) -> Outcome:
+    plain = nodes.for_exact_search(network, settings.budget) if len(needed_nodes(network)) else network
+    if plain is None:
+        return _with_nodes(network, settings)
     limit = work_limit(settings.budget.remaining())
-    if len(network.costs) > 1:
-        return _finished(network, lexicographic(network, limit), settings)
-    found = attempt(network, min(limit, BRIEF_WORK))
+    found = lexicographic(plain, limit) if len(plain.costs) > 1 else attempt(plain, min(limit, BRIEF_WORK))
     if found.status != UNFINISHED:
-        return _finished(network, found, settings)
-    if (satisfied := probe.satisfy(network, settings)) is not None:
-        return satisfied
-    from softcfn.engines import pairwise
-
-    def otherwise(whole: Network, own: Settings) -> Outcome:
-        return _finished(whole, second_attempt(whole, found, work_limit(own.budget.remaining())), own)
-
-    return pairwise.solve(network, settings, otherwise)
+        return _proven(plain, found)
+    if plain is not network and nodes.is_better_whole(network, found):
+        return _with_nodes(network, settings)
+    return _after_brief_search(plain, found, settings)
 
 
-def _finished(network: Network, found: Attempt, settings: Settings) -> Outcome:
-    if found.status == SOLVED:
-        totals = found.totals.tolist()
-        bounds = tuple([cost.constant + totals[group] for group, cost in enumerate(network.costs, 1)])
-        return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
-    if found.status == INFEASIBLE:
+def _proven(network: Network, found: Attempt) -> Outcome:
+    if found.status != SOLVED:
         return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(network.costs), found.route)
-    from softcfn.engines.auto import remainder  # it loads the solvers' code
+    totals = found.totals.tolist()
+    bounds = tuple([cost.constant + totals[group] for group, cost in enumerate(network.costs, 1)])
+    return Outcome(Status.OPTIMAL, found.assignments[0], bounds, found.route)
+
+
+def _with_nodes(network: Network, settings: Settings) -> Outcome:
+    from softcfn.engines import hybrid
+    from softcfn.engines.auto import probe
+
+    satisfied = None if largest_native_rule(network) else probe.satisfy(network, settings)
+    return satisfied or hybrid.solve(network, settings)
+
+
+def _after_brief_search(network: Network, brief: Attempt, settings: Settings) -> Outcome:
+    if not any(len(cost.gates) for cost in network.costs):
+        from softcfn.engines.auto import probe
+
+        return probe.satisfy(network, settings) or _search_longer(network, brief, settings)
+    from softcfn.engines.pairwise import branch_and_bound
+
+    run = Incumbent(network, settings)
+    branch_and_bound(run)
+    if run.is_proven or run.interrupted:
+        return run.outcome()
+    if run.best is None:
+        return _search_longer(network, brief, settings)
+    with run.until_stopped():
+        run.offer_start()
+        run.take(_search_longer(network, brief, run.delegated("the search after branch and bound")))
+    return run.outcome()
+
+
+def _search_longer(network: Network, found: Attempt, settings: Settings) -> Outcome:
+    if len(network.costs) == 1:
+        found = second_attempt(network, found, work_limit(settings.budget.remaining()))
+    if found.status != UNFINISHED:
+        return _proven(network, found)
+    from softcfn.engines.auto import remainder
 
     return remainder.solve(network, found, settings)

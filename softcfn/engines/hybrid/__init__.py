@@ -1,5 +1,5 @@
-"""The best answer within a time limit: the integer program's solver, local search, and the two together."""
+"""The best answer within a time limit: the integer program's solver, local search and large-neighbourhood search."""
 
-from softcfn.engines.hybrid.schedule import solve
+from softcfn.engines.hybrid.schedule import is_affordable, solve
 
-__all__ = ["solve"]
+__all__ = ["is_affordable", "solve"]

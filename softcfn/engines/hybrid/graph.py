@@ -1,30 +1,35 @@
 """The circuit as a graph: what depends on some variables, which are near each other, and which hard rules join."""
 
+import functools
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from softcfn.compiler.network import Network
-from softcfn.gates.kinds import EQ, SUM, Flags, Ints, ranges
+from softcfn.gates.kinds import EQ, SUM, Flags, Ints, gate_of, ranges
 
 
-class Graph:
+class DependencyGraph:
     """The gates that the hard rules and costs need, with edges both ways. Fixed variables have no edges."""
 
     def __init__(self, network: Network) -> None:
         gates, count = network.circuit.gates, len(network.circuit.gates)
         users, edges = ranges(gates["start"], gates["stop"] - gates["start"])
-        operands = network.circuit.edges["literal"][edges] >> 1
+        operands = gate_of(network.circuit.edges["literal"][edges])
         varying = (gates["lower"] < gates["upper"])[operands]
         every = _adjacency(users[varying], operands[varying], count)
         self._variable_count = network.variable_count
-        self._hard = network.hard >> 1
+        self._hard = gate_of(network.hard)
         needed = _reached(every, np.concatenate([self._hard, *(cost.gates for cost in network.costs)]))
         kept = varying & needed[users]
         self._down = _adjacency(users[kept], operands[kept], count)
         self._up = self._down.T.tocsr()
         self.searched = np.flatnonzero((needed & (gates["lower"] < gates["upper"]))[1 : 1 + network.variable_count])
         self.slacks, self._slack_rules = self._slacks(network)
+
+    def is_everything(self, variables: Ints) -> bool:
+        return len(variables) >= len(self.searched) and bool(np.isin(self.searched, variables).all())
 
     def dependents(self, variables: Ints) -> Flags:
         """Which gates may change with these variables, their own included."""
@@ -36,6 +41,7 @@ class Graph:
         slacks = self.slacks[changing[self._slack_rules]]
         return changing | self.dependents(slacks) if len(slacks) else changing
 
+    @functools.cached_property
     def parts(self) -> Ints:
         """For each variable, the number of the set that hard rules without a slack tie it to; -1 if it is in none."""
         rigid = self._hard[~self.dependents(self.slacks)[self._hard]]
@@ -62,8 +68,13 @@ class Graph:
 
     def variables_under(self, gates: Ints, rng: np.random.Generator) -> Ints:
         """A random variable of each gate that has any."""
+        ends = self.variable_under_each(gates, rng)
+        return ends[ends >= 0]
+
+    def variable_under_each(self, gates: Ints, rng: np.random.Generator) -> Ints:
+        """A random variable of each gate, or -1."""
         ends = _walked(self._down, gates, rng) - 1
-        return ends[(ends >= 0) & (ends < self._variable_count)]
+        return np.where(ends < self._variable_count, ends, -1)
 
     def around(self, seeds: Ints, size: int, rng: np.random.Generator) -> Ints:
         """Up to ``size`` variables, grown from the seeds by random steps up to a rule and down to its variables."""

@@ -1,56 +1,58 @@
-"""Local search in turns, as a source of assignments. It proves nothing here, as the network may be only a part."""
+"""Local search as a source of assignments. It proves nothing here, as it sees the whole model and not the network."""
 
-import dataclasses
 import functools
-import threading
-import time
 
 import numpy as np
 
+from softcfn._support.budget import Budget
 from softcfn.compiler.network import Network, regraded
-from softcfn.engines.hybrid.progress import Progress
-from softcfn.engines.local import Walk
+from softcfn.engines import local
+from softcfn.engines.base import Settings
+from softcfn.engines.hybrid import tuning
+from softcfn.engines.hybrid.state import SharedState
 
 LOCAL_SEARCH = "local search"
 
 
 class LocalTurns:
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._resting: list[Walk] = []  # a worker that finds none starts another
+    def __init__(self, state: SharedState) -> None:
+        self._state = state
+        self._resting: list[local.Walk] = []  # a worker that finds none starts another
         self.is_spent = False
 
     @functools.cached_property
     def _graded(self) -> Network | None:
-        return regraded(self._progress.network)
+        return regraded(self._state.network)
 
-    def _new_walk(self, rng: np.random.Generator) -> Walk | None:
-        progress, graded = self._progress, self._graded
-        if graded is None:
-            return None
-        settings = dataclasses.replace(
-            progress.settings,
-            seed=int(rng.integers(2**31)),
-            start=progress.settings.start if progress.best is None else progress.best.assignment.astype(float),
-            iterations=None,
-            verbose=False,
-            budget=progress.settings.budget.share(until=progress.over.is_set),
-            on_solution=lambda assignment: progress.offer(assignment, LOCAL_SEARCH),
-        )
-        return Walk(graded, settings)
+    def _settings(self, seed: int) -> Settings:
+        return self._state.delegated(LOCAL_SEARCH, seed=seed, iterations=None, verbose=False, budget=self._state.budget)
 
-    def turn(self, seconds: float, stop: threading.Event, rng: np.random.Generator) -> None:
+    def run_alone(self) -> None:
+        """Search on all the cores, for all the time that is left."""
+        state = self._state
+        if self._graded is not None:
+            outcome = local.solve(self._graded, self._settings(state.settings.seed))
+            state.nearest, state.interrupted = outcome.assignment, outcome.interrupted
+
+    def find_first(self, budget: Budget) -> None:
+        """Search until there is a feasible assignment."""
+        rng = np.random.default_rng(self._state.settings.seed)
+        self.turn(budget.share(until=lambda: self._state.best is not None), rng, budget.remaining())
+
+    def turn(self, budget: Budget, rng: np.random.Generator, seconds: float = tuning.LOCAL_TURN) -> None:
         """Search on for so long, from the best assignment that any method has found."""
-        progress = self._progress
-        with progress.lock:
-            walk = self._resting.pop() if self._resting else None
-        if (walk := walk or self._new_walk(rng)) is None:
+        state = self._state
+        if self._graded is None:
             self.is_spent = True
             return
-        if progress.best is not None and progress.finder != LOCAL_SEARCH:
-            walk.offer(progress.best.assignment)
-        end = time.monotonic() + seconds
-        while not self.is_spent and not stop.is_set() and time.monotonic() < end:
+        with state.lock:
+            walk = self._resting.pop() if self._resting else None
+        if walk is None:
+            walk = local.Walk(self._graded, self._settings(int(rng.integers(2**31))))
+        if state.best is not None and state.finder != LOCAL_SEARCH:
+            walk.offer(state.best.assignment)
+        turn = budget.share(seconds=seconds)
+        while not self.is_spent and not turn.is_over():
             self.is_spent = not walk.step()
-        progress.nearest = walk.assignment
+        state.nearest = walk.assignment
         self._resting.append(walk)

@@ -2,6 +2,7 @@
 
 This is the primal-dual hybrid gradient method with reflection, Halpern averaging and restarts. A step costs two
 sparse products, so it gives guidance and a valid bound on programs where the simplex method would use up the time.
+OR-Tools' PDLP is such a method too, but it holds the GIL, cannot be stopped, and had weaker bounds in the same time.
 """
 
 import math
@@ -10,9 +11,10 @@ import numpy as np
 from scipy import sparse
 
 import ilp
+from softcfn.engines.hybrid import tuning
 from softcfn.gates.kinds import Floats
 
-_TOLERANCE = 1e-3
+_ROUNDING = 1e-11  # more than a long sum can lose, relative to the size of its terms
 
 
 class Relaxation:
@@ -36,8 +38,10 @@ class Relaxation:
         self._primal, self._dual = self._limits[0], np.zeros(program.n_rows)
         self._weight = float(np.abs(self._cost).max(initial=0)) / 4 or 1.0  # of dual steps against primal ones
 
-    def advance(self, steps: int) -> None:
-        """Restart from the latest point, and take some steps."""
+    def advance(self) -> None:
+        """Restart from the latest point, and take some steps: more, the more it has taken."""
+        affordable = max(2, tuning.ENTRIES_PER_RESTART // (len(self._program.data) + 1))
+        steps = min(tuning.FEWEST_STEPS + self.steps // 4, tuning.MOST_STEPS, affordable)
         x, y = first_x, first_y = self._primal, self._dual
         for step in range(steps):
             self._primal = np.clip(x - (self._cost - self._transposed @ y) / self._weight, *self._limits)
@@ -58,8 +62,10 @@ class Relaxation:
     def has_converged(self) -> bool:
         program, sums = self._program, self._matrix @ self._primal
         value = program.objectives[0].value(self.values)
-        is_feasible = (np.abs(sums - np.clip(sums, *self._sides)) <= _TOLERANCE * self._row_scale).all()
-        return bool(is_feasible) and value - self.bound() <= _TOLERANCE * abs(value)
+        is_feasible = (
+            np.abs(sums - np.clip(sums, *self._sides)) <= tuning.RELAXATION_TOLERANCE * self._row_scale
+        ).all()
+        return bool(is_feasible) and value - self.bound() <= tuning.RELAXATION_TOLERANCE * abs(value)
 
     def bound(self) -> float:
         """A lower bound on the first objective, by weak duality: it holds however far the method has come."""
@@ -68,7 +74,7 @@ class Relaxation:
         reduced = objective.cost - duals @ self._whole
         terms = np.concatenate([duals * sides, reduced * np.where(reduced > 0, program.lower, program.upper)])
         sizes = (np.abs(objective.cost) + np.abs(duals) @ abs(self._whole)) * program.magnitude
-        bound = float(terms.sum() - 1e-11 * (np.abs(terms).sum() + sizes.sum()))  # less than rounding could make it
+        bound = float(terms.sum() - _ROUNDING * (np.abs(terms).sum() + sizes.sum() + abs(objective.offset)))
         if not math.isfinite(bound):
             return -math.inf
         whole = program.integer[objective.cost != 0].all() and (objective.cost % 1 == 0).all()

@@ -2,147 +2,204 @@
 
 The whole integer program goes to its solver first, and an easy model ends there. After a head start, workers on the
 other cores look for better assignments. If they pull ahead while a proof is far off, they take over the solver's cores;
-once they stall, the solver gets these back, and starts from their best.
+once they stall, the solver gets these back, and starts from their best. A program that is too large is never built.
 """
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
+import functools
 import math
 import threading
 import time
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+import ilp
 from ilp.cores import usable_cores
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.clock import compile_aside
-from softcfn._support.stopping import Signal
 from softcfn.compiler.network import Network
 from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings
-from softcfn.engines.hybrid.progress import Progress
-from softcfn.gates.kinds import Ints
+from softcfn.engines.hybrid import tuning
+from softcfn.engines.hybrid.state import SharedState
+from softcfn.engines.linear import program_size
+from softcfn.engines.linear.size import ProgramSize
+from softcfn.engines.linear.tuning import PROPORTIONATE_ENTRIES
+from softcfn.engines.native import largest_native_rule
 
 if TYPE_CHECKING:
     from softcfn.engines.hybrid.improving import Improver
+    from softcfn.engines.hybrid.local_turns import LocalTurns
 
-_HEAD_START, _SHORTEST_TURN = 0.5, 1.0  # seconds
-_TURN, _LONGEST_TURN, _STALL = 0.12, 0.4, 0.25  # shares of the time limit
-_TURN_PER_EDGE = 1.5e-5  # seconds; a large program takes long to solve even if it is easy
-_CLOSE = 0.03  # the gap within which a proof is worth waiting for
-_POLL, _GRACE = 0.02, 0.2  # seconds
+_SOLVER = "the integer program"
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
     """Solve within the time limit. Without one, this is the integer program's solver alone."""
-    seconds = settings.budget.remaining()
     if not settings.budget.is_timed:
         return integer_program.solve(network, settings)
-    return _Schedule(network, settings, seconds).run()
+    state = SharedState(network, settings)
+    with state.until_stopped(), state.budget.applied():
+        _Schedule(state).run()
+    if state.error is not None:
+        raise state.error
+    if not state.is_proven:
+        state.offer_start()
+    if state.is_proven:
+        return state.outcome()
+    return state.outcome("hybrid search" if state.best is None else f"hybrid search ({state.finder})")
+
+
+def is_affordable(size: ProgramSize, budget: Budget) -> bool:
+    """Whether a program fits in memory, and can be built in a fair share of the time that is left."""
+    return size.memory <= ilp.MEMORY_LIMIT and _is_built_in_time(size, budget)
+
+
+def _is_built_in_time(size: ProgramSize, budget: Budget) -> bool:
+    return size.entries <= max(tuning.ALWAYS_BUILT, tuning.ENTRIES_PER_SECOND * budget.remaining())
 
 
 class _Schedule:
-    def __init__(self, network: Network, settings: Settings, seconds: float) -> None:
-        self.progress, self._seconds = Progress(network, settings), seconds
+    def __init__(self, state: SharedState) -> None:
+        network, settings = state.network, state.settings
+        self._state, self._size = state, program_size(network)
+        self._has_solver = is_affordable(self._size, state.budget)
+        self._largest_rule = largest_native_rule(network)
         self._cores = settings.threads or usable_cores()
         self._spare = self._cores // 2  # the workers that run beside the solver
-        turn = max(_SHORTEST_TURN, _TURN * seconds, _TURN_PER_EDGE * len(network.circuit.edges))
-        self._turn = min(turn, _LONGEST_TURN * seconds)
+        self._solver_threads: int | None = self._cores - self._spare
+        if settings.threads is None and (self._cores == 2 or self._largest_rule):
+            self._solver_threads = None  # it has no portfolio on one thread
+        elif self._largest_rule:
+            self._solver_threads, self._spare = self._cores, 0
+        turn = max(tuning.SHORTEST_TURN, tuning.TURN_SHARE * state.seconds)
+        turn = max(turn, tuning.TURN_PER_OPERAND * len(network.circuit.edges))
+        self._turn = min(turn, tuning.LONGEST_TURN_SHARE * state.seconds)
+        self._is_proving, self._turn_began = self._has_solver, state.budget.elapsed()
+        self._head_start_ends = self._turn_began + min(tuning.HEAD_START, self._turn / 4)
         self._workers: list[threading.Thread] = []
+        self._trial_seconds = 0.0  # that workers have spent while the solver led
         self._improver: Improver | None = None
         self._lock = threading.Lock()
 
-    def run(self) -> Outcome:
-        progress, interrupted = self.progress, False
+    @functools.cached_property
+    def _local_turns(self) -> LocalTurns:
+        from softcfn.engines.hybrid.local_turns import LocalTurns  # an easy model need not load local search
+
+        self._state.add_plain_bound()
+        self._state.offer_start()
+        return LocalTurns(self._state)
+
+    def run(self) -> None:
+        state, size = self._state, self._size
+        if not self._has_solver and size.entries > PROPORTIONATE_ENTRIES * size.operands:
+            self._local_turns.run_alone()  # even a few free variables would have a large program
+            return
+        if self._largest_rule > tuning.LARGE_RULE:
+            self._local_turns.find_first(state.budget.share(tuning.FIRST_ANSWER_SHARE))
         try:
-            self._hire(self._spare, progress.over, progress.elapsed() + min(_HEAD_START, self._turn / 4))
-            while not (interrupted := self._prove()) and not progress.over.is_set():
-                self._improve()
-                if progress.over.is_set():
-                    break
-            if progress.proof is None:
-                progress.offer(progress.default(), "the start")
-        except KeyboardInterrupt:
-            interrupted = True
+            self._hire(self._spare, state.budget)
+            while not state.is_finished() and not state.ended.is_set():
+                if self._has_solver:
+                    self._prove()
+                if not state.is_finished():
+                    self._improve()
         finally:
-            progress.over.set()
-            outcome = progress.outcome(interrupted)
-            patience = time.monotonic() + _GRACE
+            state.ended.set()
+            patience = time.monotonic() + tuning.GRACE
             for worker in self._workers:  # one that is still compiling kernels ends when that is done
                 worker.join(max(0.0, patience - time.monotonic()))
-        if progress.error is not None:
-            raise progress.error
-        return outcome
 
-    def _prove(self) -> bool:
-        """Give the solver a turn. Returns whether Ctrl-C ended it."""
-        progress, settings = self.progress, self.progress.settings
-        began, finder = progress.elapsed(), "the integer program"
-
-        def is_over() -> bool:
-            spent = progress.elapsed() - began
-            return progress.over.is_set() or (spent > self._turn and self._should_yield(finder, began, spent))
-
-        def found(assignment: Ints) -> None:
-            progress.offer(assignment, finder)
-
-        # On two cores the solver keeps its own choice of threads, as it has no portfolio on one.
-        threads = None if settings.threads is None and self._cores == 2 else self._cores - self._spare
-        start = settings.start if progress.best is None else progress.best.assignment.astype(float)
-        own = dataclasses.replace(
-            settings, threads=threads, start=start, budget=settings.budget.share(until=is_over), on_solution=found
+    def _prove(self) -> None:
+        """Give the solver a turn."""
+        state = self._state
+        self._is_proving, self._turn_began = True, state.budget.elapsed()
+        settings = state.delegated(
+            _SOLVER, threads=self._solver_threads, budget=state.budget.share(until=self._should_yield)
         )
-        outcome = integer_program.solve(progress.network, own)
-        progress.take(outcome)
-        return outcome.interrupted
+        state.take(integer_program.solve(state.network, settings))
+        self._is_proving = False
 
-    def _should_yield(self, finder: str, began: float, spent: float) -> bool:
-        progress, best = self.progress, self.progress.best
+    def _should_yield(self) -> bool:
+        """Whether the workers should have the solver's cores."""
+        state, best, began = self._state, self._state.best, self._turn_began
+        spent = state.budget.elapsed() - began
+        if spent <= self._turn:
+            return False
+        if not self._spare and self._largest_rule:
+            return state.finder != _SOLVER
         if not self._spare:  # turns on a single core
             return began < self._turn or spent > 2 * self._turn
-        if best is None or progress.finder == finder or progress.improved_at < began:
+        if best is None or state.finder == _SOLVER or state.improved_at < began:
             return False
-        gap = best.costs[0] - progress.bounds[0]
-        return gap == math.inf or gap > _CLOSE * abs(best.costs[0]) or spent > _LONGEST_TURN * self._seconds
+        gap = best.costs[0] - state.bounds[0]
+        is_far = gap == math.inf or gap > tuning.CLOSE_GAP * abs(best.costs[0])
+        return is_far or spent > tuning.LONGEST_TURN_SHARE * state.seconds
 
     def _improve(self) -> None:
-        """Let workers have the solver's cores until they stall."""
-        progress = self.progress
-        began = progress.elapsed()
+        """Let workers have the solver's cores until they stall, if there is still time for a turn of the solver."""
+        state, budget = self._state, self._state.budget
+        began, recalled = budget.elapsed(), threading.Event()
+        hired = self._hire(self._cores - self._spare, budget.share(until=recalled.is_set))
+        while not budget.is_over() and any(worker.is_alive() for worker in hired):
+            idle = budget.elapsed() - max(began, state.improved_at)
+            if self._has_solver and idle > tuning.STALL_SHARE * state.seconds and budget.remaining() > self._turn:
+                recalled.set()
+            state.ended.wait(tuning.POLL)
 
-        def has_stalled() -> bool:
-            idle = progress.elapsed() - max(began, progress.improved_at)
-            return idle > _STALL * self._seconds and progress.remaining() > self._turn
-
-        recall = Signal(progress.over.is_set)
-        hired = self._hire(self._cores - self._spare, recall)
-        while not (progress.over.is_set() or has_stalled()):
-            progress.over.wait(_POLL)
-        recall.set()
-        while not progress.over.is_set() and any(worker.is_alive() for worker in hired):
-            progress.over.wait(_POLL)
-
-    def _hire(self, count: int, stop: threading.Event, not_before: float = 0.0) -> list[threading.Thread]:
-        numbers = range(len(self._workers), len(self._workers) + count)
-        hired = [threading.Thread(target=self._work, args=(own, stop, not_before), name="softcfn") for own in numbers]
-        for worker in hired:
+    def _hire(self, count: int, budget: Budget) -> list[threading.Thread]:
+        for _ in range(count):
+            worker = threading.Thread(target=self._work, args=(len(self._workers), budget), name="softcfn")
             worker.start()
             self._workers.append(worker)
-        return hired
+        return self._workers[len(self._workers) - count :]
 
-    def _work(self, number: int, stop: threading.Event, not_before: float) -> None:
-        while not stop.is_set() and self.progress.elapsed() < not_before:
-            stop.wait(_POLL)
-        if stop.is_set():
-            return
+    def _should_rest(self) -> bool:
+        """Whether the solver is better left alone."""
+        state, now = self._state, self._state.budget.elapsed()
+        if not self._is_proving:
+            return False
+        if now < self._head_start_ends:
+            return True
+        if not self._largest_rule or state.finder != _SOLVER:
+            return False
+        return now < self._turn or self._trial_seconds > tuning.TRIAL_SHARE * now
+
+    def _work(self, number: int, budget: Budget) -> None:
+        state, rng = self._state, np.random.default_rng([self._state.settings.seed, number])
         compile_aside()
         try:
-            with self._lock:
-                if self._improver is None:
-                    self.progress.offer(self.progress.default(), "the start")
-                    from softcfn.engines.hybrid.improving import Improver
-
-                    self._improver = Improver(self.progress, self._seconds)
-            self._improver.work(number, stop)
+            with contextlib.suppress(OutOfBudget), state.budget.applied():
+                while not budget.is_over():
+                    if self._should_rest():
+                        state.ended.wait(tuning.POLL)
+                        continue
+                    began, is_trial = time.monotonic(), state.finder == _SOLVER
+                    self._shared_improver().step(budget, rng)
+                    self._trial_seconds += time.monotonic() - began if is_trial else 0.0
         except BaseException as error:
-            self.progress.error = error
-            self.progress.over.set()
+            state.error = error
+            state.ended.set()
+
+    def _shared_improver(self) -> Improver:
+        state = self._state
+        with self._lock:
+            if self._improver is None:
+                from softcfn.engines.hybrid.improving import Improver
+
+                seconds = max(tuning.LOCAL_TURN, tuning.FIRST_WALK_SHARE * state.seconds)
+                self._local_turns.find_first(state.budget.share(seconds=seconds))
+                state.budget.check()
+                self._improver = Improver(state, self._local_turns, self._can_slice())
+            return self._improver
+
+    def _can_slice(self) -> bool:
+        """Whether the workers can afford a whole program of their own, which has no tours or schedules in it."""
+        if self._largest_rule:
+            return False
+        size = program_size(self._state.network, "highs")
+        memory = tuning.SLICING_BYTES * size.entries + (self._size.memory if self._has_solver else 0)
+        return memory <= ilp.MEMORY_LIMIT and _is_built_in_time(size, self._state.budget)

@@ -1,4 +1,4 @@
-"""Cutting a small program out of the whole one, by holding most columns at their current values."""
+"""Slicing a small program out of the whole one, by holding most columns at their current values."""
 
 from typing import Any, NamedTuple
 
@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 import ilp
+from softcfn.engines.hybrid import tuning
 from softcfn.engines.linear import Linearization
 from softcfn.gates.kinds import Flags, Floats, Ints, ranges
-
-_ROUNDS = 3  # of tightening bounds; the solver finds the rest
 
 
 class Subprogram(NamedTuple):
@@ -24,7 +23,7 @@ class Subprogram(NamedTuple):
         return complete
 
 
-class Cutter:
+class Slicer:
     def __init__(self, linear: Linearization) -> None:
         self._program = program = linear.program
         shape = (program.n_rows, program.n_columns)
@@ -39,7 +38,7 @@ class Cutter:
         touched[self._columns.indices[ranges(starts[columns], starts[columns + 1] - starts[columns])[1]]] = True
         return np.flatnonzero(touched)
 
-    def cut(self, free: Flags, current: Floats, surcharge: Floats | None = None) -> Subprogram | None:
+    def slice(self, free: Flags, current: Floats, surcharge: Floats | None = None) -> Subprogram | None:
         """The program over the free columns and the auxiliaries beside them; None if it is plainly infeasible.
 
         Other rows are left out even if ``current`` breaks them. ``surcharge`` adds to the last objective.
@@ -54,7 +53,7 @@ class Cutter:
         if surcharge is not None:
             block.costs[-1] += surcharge[columns]
         if self._program.integer[columns].all():
-            for _ in range(_ROUNDS):
+            for _ in range(tuning.TIGHTENING_ROUNDS):
                 if not block.tighten():
                     return None
             block.fold_slacks(self._derived[block.columns])
@@ -88,7 +87,7 @@ class _Block:
         self.lower, self.upper = self.lower[kept], self.upper[kept]
 
     def tighten(self) -> bool:
-        """Narrow the bounds of the columns, and drop the rows that they implied. False if they cross."""
+        """Bound propagation: narrow the columns' bounds, and drop the rows that they imply. False if they cross."""
         rows, least, most = self._activities()
         room, surplus = self.row_upper - least, most - self.row_lower
         columns, sizes = self.matrix.indices, np.abs(self.matrix.data)

@@ -3,6 +3,6 @@
 Their linear relaxations are large and weak, so this search often ends long before an integer program's would.
 """
 
-from softcfn.engines.pairwise.attempt import solve
+from softcfn.engines.pairwise.attempt import branch_and_bound
 
-__all__ = ["solve"]
+__all__ = ["branch_and_bound"]

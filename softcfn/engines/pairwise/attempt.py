@@ -1,72 +1,57 @@
-"""Giving the search its share of a solve, and another engine the rest."""
-
-import dataclasses
-import math
+"""Running the search for its share of a solve."""
 
 import numpy as np
 
-from softcfn.compiler.network import Network
-from softcfn.engines.base import Engine, Outcome, Settings, Status
+from softcfn._support.budget import Budget
+from softcfn.engines.incumbent import Incumbent
+from softcfn.engines.pairwise import tuning
 from softcfn.engines.pairwise.consistency import WORK
-from softcfn.engines.pairwise.search import EXHAUSTED, IMPROVED, PAUSED, advance
-from softcfn.engines.pairwise.tables import Pairwise, laid_out, pairwise_form
-from softcfn.gates.kinds import Ints
+from softcfn.engines.pairwise.search import EXHAUSTED, IMPROVED, advance
+from softcfn.engines.pairwise.tables import BinaryNetwork, arc_graph
+from softcfn.engines.pairwise.terms import Terms, pairwise_terms
 
 ROUTE = "branch and bound with soft arc consistency"
-_WORK_PER_SECOND, _PAUSES_PER_SECOND = 1.5e8, 100
-_FEW_VARIABLES = 100  # with more, a search that does not end at once seldom ends at all
-_BRIEF_SECONDS, _LONG_SECONDS, _SHARE = 0.1, 5.0, 0.3
-_MOST_SAVED = 2**26
-_RESOLUTION = 1e-9  # of the rounded costs, relative to the best total
 
 
-def solve(network: Network, settings: Settings, otherwise: Engine) -> Outcome:
-    """``otherwise`` gets a network of another kind, or one that the search does not finish in its share of the time."""
-    if (form := pairwise_form(network)) is None:
-        return otherwise(network, settings)
-    own = _search(network, form, settings)
-    if own.status in (Status.OPTIMAL, Status.INFEASIBLE) or own.interrupted:
-        return own
-    if own.assignment is None:
-        return otherwise(network, settings)
-    start = own.assignment.astype(float) if settings.start is None else settings.start
-    other, cost = otherwise(network, dataclasses.replace(settings, start=start)), own.trace[-1][1]
-    other = other._replace(trace=own.trace + tuple(step for step in other.trace if step[1] < cost))
-    if other.status is Status.OPTIMAL or (
-        other.status is Status.FEASIBLE and network.costs[0].value(network.gate_values(other.assignment)) <= cost  # type: ignore[arg-type]
-    ):
-        return other
-    return other._replace(status=Status.FEASIBLE, assignment=own.assignment, route=ROUTE)
+def branch_and_bound(run: Incumbent) -> None:
+    """Give ``run`` what the search finds and proves. A network of another kind is left alone."""
+    budget = run.settings.budget.share(tuning.SHARE_OF_TIME)
+    with run.until_stopped(), budget.applied():
+        terms = pairwise_terms(run.network)
+        while terms is not None and _search(run, terms, budget):
+            assert run.best is not None
+            terms.forbid_above(2 * terms.excess(run.best.gate_values))
 
 
-def _search(network: Network, form: Pairwise, settings: Settings) -> Outcome:
-    form.merge_followers()
-    graph, order, error = laid_out(form)
-    sizes, cost, share = np.diff(graph.firsts), network.costs[0], settings.budget.share(_SHARE)
+def _search(run: Incumbent, terms: Terms, budget: Budget) -> bool:
+    """Returns True to be run again: outsized costs, which no good answer pays, made the rounding too coarse."""
+    network, lower, rounded = run.network, run.network.lower, terms.rounded()
+    binary = BinaryNetwork((network.upper - lower + 1).tolist(), terms.tables._replace(entries=rounded.entries))
+    binary.eliminate_functional()
+    graph, numbers = arc_graph(binary)
+    sizes, largest = np.diff(graph.firsts), terms.largest()
     depth = int(np.ceil(np.log2(sizes)).sum())
-    if depth * len(graph.state) > _MOST_SAVED:
-        return Outcome(Status.UNKNOWN, None, (-math.inf,), ROUTE)
-    seconds = share.remaining() if share.is_timed else _LONG_SECONDS
-    budget = _WORK_PER_SECOND * (seconds if np.count_nonzero(sizes > 1) <= _FEW_VARIABLES else _BRIEF_SECONDS)
-    saved, choices = np.empty((depth, len(graph.state)), np.int64), np.zeros((depth, 2), np.int64)
-    counters, best = np.zeros(2, np.int64), np.full(len(order), -1)
-    assignment: Ints | None = None
-    result, trace, interrupted = PAUSED, [], False
-    try:
-        while result != EXHAUSTED and graph.status[WORK] < budget and not share.is_over():
-            pause = int(graph.status[WORK] + _WORK_PER_SECOND / _PAUSES_PER_SECOND)
-            if (result := advance(graph, saved, choices, counters, best, pause)) == IMPROVED:
-                found = form.completed(best[np.argsort(order)]) + network.lower
-                trace.append((settings.budget.elapsed(), cost.value(network.gate_values(found))))
-                assignment = found
-                if settings.on_solution is not None:
-                    settings.on_solution(found)
-    except KeyboardInterrupt:
-        interrupted = True
-    if assignment is None:
-        status, bound = (Status.INFEASIBLE, math.inf) if result == EXHAUSTED else (Status.UNKNOWN, -math.inf)
-    elif result == EXHAUSTED and error <= _RESOLUTION * abs(trace[-1][1]):
-        status, bound = Status.OPTIMAL, trace[-1][1]
+    if depth * len(graph.state) > tuning.MOST_SAVED:
+        return False
+    if np.count_nonzero(sizes > 1) > tuning.FEW_VARIABLES:
+        seconds = tuning.BRIEF_SECONDS
     else:
-        status, bound = Status.FEASIBLE, -math.inf
-    return Outcome(status, assignment, (bound,), ROUTE, interrupted, tuple(trace))
+        seconds = budget.remaining() if budget.is_timed else tuning.LONG_SECONDS
+    saved, choices = np.empty((depth, len(graph.state)), np.int64), np.zeros((depth, 2), np.int64)
+    counters, best, is_exact = np.zeros(2, np.int64), np.full(len(numbers), -1), True
+    while graph.status[WORK] < tuning.WORK_PER_SECOND * seconds:
+        budget.check()
+        result = advance(graph, saved, choices, counters, best, int(graph.status[WORK]) + tuning.WORK_PER_SLICE)
+        if result == IMPROVED:
+            run.offer(binary.completed(best[numbers]) + lower, ROUTE)
+            assert run.best is not None
+            if rounded.error:
+                excess = terms.excess(run.best.gate_values)
+                is_exact = excess == 0 or rounded.error <= tuning.RESOLUTION * min(excess, abs(run.best.costs[0]))
+                if not is_exact and largest > tuning.OUTSIZED * excess:
+                    return True
+        elif result == EXHAUSTED:
+            if is_exact:
+                run.prove(ROUTE)
+            break
+    return False

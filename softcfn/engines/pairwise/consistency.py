@@ -1,4 +1,4 @@
-"""Soft arc consistency (EDAC): moving costs between tables and values so that a lower bound collects.
+"""Existential directional arc consistency (EDAC): moving costs between tables and values to raise a lower bound.
 
 A table is never changed. Each of its two arcs has a *shift* per value of the arc's own variable, which is what has
 been moved out of that row. All that a search node changes is in one array, ``state``, so a copy saves a node.
@@ -7,15 +7,15 @@ been moved out of that row. All that a search node changes is in one array, ``st
 from typing import NamedTuple
 
 from softcfn._support.jit import inner_kernel
+from softcfn.engines.pairwise.tuning import MOST_ROUNDS
 from softcfn.gates.kinds import Ints
 
 FORBIDDEN = 2**60
-LOST, ROSE, UNSURE = 1, 2, 4  # a variable lost values; its costs rose; it may lack a value that is free all round
-TO_BEAT, LAST_ARC, WORK = range(3)  # the status: the best cost so far, the arc that moved a cost last, entries read
-_MOST_ROUNDS = 200  # each may raise the bound very little
+LOST, ROSE, UNSURE = 1, 2, 4  # a variable lost values; its costs rose; it may lack an existential support
+UPPER_BOUND, LAST_ARC, WORK = range(3)  # the status: the best total, the last arc to move a cost, entries read
 
 
-class Graph(NamedTuple):
+class ArcGraph(NamedTuple):
     """Variable ``x`` has the values ``firsts[x]:firsts[x + 1]`` and the arcs ``arc_firsts[x]:arc_firsts[x + 1]``."""
 
     firsts: Ints
@@ -32,14 +32,14 @@ class Graph(NamedTuple):
 
 
 @inner_kernel
-def _settle(graph: Graph, x: int) -> bool:
-    """Move the least cost of a variable into the bound, and drop its hopeless values. False if none is left."""
+def _project_unary(graph: ArcGraph, x: int) -> bool:
+    """Node consistency: move a variable's least cost into the bound, and prune its values. False if none is left."""
     state, values, first = graph.state, graph.values, graph.firsts[x]
     costs, least = 1 + len(graph.marks) + first, FORBIDDEN
     for place in range(first, first + state[1 + x]):
         least = min(least, state[costs + values[place]])
     state[0] += least
-    room = graph.status[TO_BEAT] - state[0]
+    room = graph.status[UPPER_BOUND] - state[0]
     if room <= 0:
         return False
     for place in range(first + state[1 + x] - 1, first - 1, -1):
@@ -53,10 +53,10 @@ def _settle(graph: Graph, x: int) -> bool:
 
 
 @inner_kernel
-def _row_minima(graph: Graph, x: int, arc: int, full: int) -> int:
+def _row_minima(graph: ArcGraph, x: int, arc: int, full: int) -> int:
     """Put each row's least cost into ``scratch``, with the other variable's costs if ``full``. Returns the greatest."""
     state, values, tables, y = graph.state, graph.values, graph.tables, graph.arcs[arc, 0]
-    own, other = graph.arcs[arc, 3], graph.arcs[graph.arcs[arc, 1], 3]
+    shifts, other = graph.arcs[arc, 3], graph.arcs[graph.arcs[arc, 1], 3]
     begin, width = graph.firsts[y], graph.firsts[y + 1] - graph.firsts[y]
     costs, count, greatest, scratch = 1 + len(graph.marks) + begin, state[1 + y], 0, graph.scratch
     added = len(scratch) // 2  # from here on: what each value of the other variable adds to a row
@@ -66,22 +66,22 @@ def _row_minima(graph: Graph, x: int, arc: int, full: int) -> int:
         scratch[added + value] = full * state[costs + value] - state[other + value] if place < count else FORBIDDEN
     for place in range(state[1 + x]):
         value = values[graph.firsts[x] + place]
-        row, best, shift = graph.arcs[arc, 2] + value * width, graph.supports[own + value], state[own + value]
+        row, best, shift = graph.arcs[arc, 2] + value * width, graph.supports[shifts + value], state[shifts + value]
         least = tables[row + best] + scratch[added + best]
         if least > shift:
             for rival in range(begin, begin + count):
                 cost = tables[row + values[rival]] + scratch[added + values[rival]]
                 if cost < least:
                     least, best = cost, values[rival]
-            graph.supports[own + value] = best
+            graph.supports[shifts + value] = best
             graph.status[WORK] += count
-        scratch[place] = min(least - shift, graph.status[TO_BEAT])
+        scratch[place] = min(least - shift, graph.status[UPPER_BOUND])
         greatest = max(greatest, scratch[place])
     return greatest
 
 
 @inner_kernel
-def _extend(graph: Graph, arc: int, value: int) -> None:
+def _extend(graph: ArcGraph, arc: int, value: int) -> None:
     """Move the other variable's costs into the table, as far as this row needs them to stay at 0 or above."""
     state, y, other = graph.state, graph.arcs[arc, 0], graph.arcs[graph.arcs[arc, 1], 3]
     begin, shift = graph.firsts[y], state[graph.arcs[arc, 3] + value]
@@ -94,7 +94,7 @@ def _extend(graph: Graph, arc: int, value: int) -> None:
 
 
 @inner_kernel
-def _project(graph: Graph, x: int, arc: int, full: int) -> None:
+def _project(graph: ArcGraph, x: int, arc: int, full: int) -> None:
     """Move the rows' least costs onto ``x``, with the other variable's costs if ``full``."""
     state, first = graph.state, graph.firsts[x]
     costs = 1 + len(graph.marks) + first
@@ -104,14 +104,16 @@ def _project(graph: Graph, x: int, arc: int, full: int) -> None:
         for place in range(state[1 + x]):
             value, moved = graph.values[first + place], graph.scratch[place]
             state[costs + value] += moved
-            if moved and state[costs + value] < graph.status[TO_BEAT] - state[0]:  # or else it is about to be dropped
+            if (
+                moved and state[costs + value] < graph.status[UPPER_BOUND] - state[0]
+            ):  # or else it is about to be dropped
                 state[graph.arcs[arc, 3] + value] += moved
                 if full:
                     _extend(graph, arc, value)
 
 
 @inner_kernel
-def _is_free(graph: Graph, x: int, value: int) -> bool:
+def _is_fully_supported(graph: ArcGraph, x: int, value: int) -> bool:
     """Whether a value costs nothing, even together with the best value of each neighbour."""
     state, values, base = graph.state, graph.values, 1 + len(graph.marks)
     if state[base + graph.firsts[x] + value]:
@@ -131,17 +133,17 @@ def _is_free(graph: Graph, x: int, value: int) -> bool:
 
 
 @inner_kernel
-def free_value(graph: Graph, x: int) -> int:
-    """Such a value, or -1."""
+def existential_support(graph: ArcGraph, x: int) -> int:
+    """A fully supported value of the variable, or -1."""
     for place in range(graph.firsts[x], graph.firsts[x] + graph.state[1 + x]):
-        if _is_free(graph, x, graph.values[place]):
+        if _is_fully_supported(graph, x, graph.values[place]):
             return graph.values[place]
     return -1
 
 
 @inner_kernel
-def _pass_on(graph: Graph, y: int, mark: int) -> bool:
-    """Support the neighbours of a changed variable: all of them after a loss, the earlier ones fully after a rise."""
+def _revise_neighbours(graph: ArcGraph, y: int, mark: int) -> bool:
+    """Restore arc consistency after a variable lost values, or directional arc consistency after its costs rose."""
     state, marks = graph.state, graph.marks
     marks[y] = marks[y] & ~mark | UNSURE
     for arc in range(graph.arc_firsts[y], graph.arc_firsts[y + 1]):
@@ -150,15 +152,15 @@ def _pass_on(graph: Graph, y: int, mark: int) -> bool:
         if mark == LOST or (x < y and state[1 + x] > 1 and state[1 + y] > 1):
             before, marks[x] = marks[x], 0
             _project(graph, x, graph.arcs[arc, 1], 0 if mark == LOST else 1)
-            if marks[x] and not _settle(graph, x):
+            if marks[x] and not _project_unary(graph, x):
                 return False
             marks[x] |= before
     return True
 
 
 @inner_kernel
-def propagate(graph: Graph) -> bool:
-    """Restore consistency after the marked changes. False if the bound reaches the cost to beat."""
+def propagate(graph: ArcGraph) -> bool:
+    """Restore consistency after the marked changes. False if the lower bound reaches the upper."""
     state, marks, count = graph.state, graph.marks, len(graph.marks)
     rounds, pruned_at = 0, -1
     while True:
@@ -166,24 +168,24 @@ def propagate(graph: Graph) -> bool:
         if state[0] != pruned_at:
             pruned_at = state[0]
             for x in range(count):
-                if not _settle(graph, x):
+                if not _project_unary(graph, x):
                     return False
         for mark in range(LOST, ROSE + 1):
             for y in range(count - 1, -1, -1):
                 if marks[y] & mark:
-                    if not _pass_on(graph, y, mark):
+                    if not _revise_neighbours(graph, y, mark):
                         return False
                     busy = True
         if busy:
             continue
         rounds += 1
-        for x in range(count if rounds < _MOST_ROUNDS else 0):
+        for x in range(count if rounds < MOST_ROUNDS else 0):
             unsure, marks[x] = marks[x] & UNSURE, marks[x] & ~UNSURE
-            if unsure and state[1 + x] > 1 and free_value(graph, x) < 0:
+            if unsure and state[1 + x] > 1 and existential_support(graph, x) < 0:
                 for arc in range(graph.arc_firsts[x], graph.arc_firsts[x + 1]):
                     if state[1 + graph.arcs[arc, 0]] > 1:
                         _project(graph, x, arc, 1)
-                if not _settle(graph, x):
+                if not _project_unary(graph, x):
                     return False
                 busy = True
         if not busy and state[0] == pruned_at:

@@ -1,20 +1,29 @@
 """Depth-first branch and bound, which can be paused after any node."""
 
 from softcfn._support.jit import inner_kernel, lean_kernel
-from softcfn.engines.pairwise.consistency import LAST_ARC, LOST, ROSE, TO_BEAT, WORK, Graph, free_value, propagate
+from softcfn.engines.pairwise.consistency import (
+    LAST_ARC,
+    LOST,
+    ROSE,
+    UPPER_BOUND,
+    WORK,
+    ArcGraph,
+    existential_support,
+    propagate,
+)
+from softcfn.engines.pairwise.tuning import LARGEST_UNSPLIT
 from softcfn.gates.kinds import Ints
 
 PAUSED, IMPROVED, EXHAUSTED = range(3)
-DEPTH, CULPRIT = range(2)  # the counters
-_LARGEST_UNSPLIT = 10
+DEPTH, LAST_CONFLICT = range(2)  # the counters
 
 
 @inner_kernel
-def _choose(graph: Graph, culprit: int) -> int:
-    """The variable that failed last, or else that with the fewest values per failure; -1 if none has a choice left."""
+def _choose(graph: ArcGraph, last_conflict: int) -> int:
+    """The variable to branch on, by last conflict and then by dom/wdeg; -1 if none has a choice left."""
     state, chosen, best = graph.state, -1, 0.0
-    if state[1 + culprit] > 1:
-        return culprit
+    if state[1 + last_conflict] > 1:
+        return last_conflict
     for x in range(len(graph.marks)):
         if state[1 + x] > 1:
             weight = 0
@@ -26,7 +35,7 @@ def _choose(graph: Graph, culprit: int) -> int:
 
 
 @inner_kernel
-def _put_first(graph: Graph, x: int, preferred: int) -> None:
+def _put_first(graph: ArcGraph, x: int, preferred: int) -> None:
     """Sort the remaining values by cost, after the preferred one."""
     values, first = graph.values, graph.firsts[x]
     costs = 1 + len(graph.marks) + first
@@ -46,7 +55,7 @@ def _copy(source: Ints, target: Ints) -> None:
 
 
 @lean_kernel
-def advance(graph: Graph, saved: Ints, choices: Ints, counters: Ints, best: Ints, work: int) -> int:
+def advance(graph: ArcGraph, saved: Ints, choices: Ints, counters: Ints, best: Ints, work: int) -> int:
     """Search until so much work is done. ``saved`` has each open node's state, ``choices`` its variable and split."""
     state, values, marks = graph.state, graph.values, graph.marks
     while graph.status[WORK] < work:
@@ -54,19 +63,19 @@ def advance(graph: Graph, saved: Ints, choices: Ints, counters: Ints, best: Ints
         depth = counters[DEPTH]
         graph.status[LAST_ARC] = -1
         if propagate(graph):
-            x = _choose(graph, counters[CULPRIT])
+            x = _choose(graph, counters[LAST_CONFLICT])
             if x < 0:  # no table is left, so each variable takes a value that costs nothing
                 for y in range(len(marks)):
                     _put_first(graph, y, -1)
                     best[y] = values[graph.firsts[y]]
-                graph.status[TO_BEAT] = state[0]
+                graph.status[UPPER_BOUND] = state[0]
                 return IMPROVED
-            preferred = free_value(graph, x)
+            preferred = existential_support(graph, x)
             for place in range(graph.firsts[x], graph.firsts[x] + state[1 + x]):
                 preferred = best[x] if values[place] == best[x] else preferred
             _put_first(graph, x, preferred)
             _copy(state, saved[depth])
-            state[1 + x] = state[1 + x] // 2 if state[1 + x] > _LARGEST_UNSPLIT else 1
+            state[1 + x] = state[1 + x] // 2 if state[1 + x] > LARGEST_UNSPLIT else 1
             choices[depth, 0], choices[depth, 1], counters[DEPTH] = x, state[1 + x], depth + 1
         else:
             arc = graph.status[LAST_ARC]
@@ -76,7 +85,7 @@ def advance(graph: Graph, saved: Ints, choices: Ints, counters: Ints, best: Ints
             if not depth:
                 return EXHAUSTED
             x, tried = choices[depth - 1, 0], choices[depth - 1, 1]
-            counters[DEPTH], counters[CULPRIT] = depth - 1, x
+            counters[DEPTH], counters[LAST_CONFLICT] = depth - 1, x
             _copy(saved[depth - 1], state)
             for y in range(len(marks)):
                 marks[y] = 0

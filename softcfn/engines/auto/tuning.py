@@ -1,0 +1,23 @@
+"""The constants by which ``auto`` chooses among the engines."""
+
+# Exact search gets a rule as its expansion, if that has at most so many gates: in all, and per second of a time limit.
+MOST_EXPANDED = 2e6
+EXPANDED_PER_SECOND = 2e5
+ALWAYS_EXPANDED = 1e4
+SMALL_RULE = 8  # tasks or cities; exact search seldom ends on more, so a larger hard rule goes to CP-SAT at once
+
+# The probe of a model without costs takes a small share of the time that a solver would.
+SMALLEST_PROBED = 6500  # entries of the program; a solver is quick on a smaller one, such as a sudoku's
+ENTRIES_PER_ITERATION = 4
+MOST_ITERATIONS = 500_000
+PROBE_SHARE = 0.2  # of a time limit
+
+# Small parts share a solver call, as each call has a fixed cost.
+FEWEST_GATES = 200
+MOST_CALLS = 16
+
+# Cutting planes are worth their rounds only if these leave much out, and stay much smaller than the network.
+FEWEST_UNNEEDED = 1000  # clauses that exact search never saw broken
+FEWEST_OMITTED = 50  # terms
+LARGEST_ROUND, ALL_ROUNDS = 0.4, 2.0  # as shares of the network's terms
+ROUNDS_SHARE = 0.4  # of a time limit

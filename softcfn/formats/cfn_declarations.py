@@ -39,7 +39,7 @@ class Declarations(Parameters):
     def _read_variable(self) -> None:
         scanner, values = self.scanner, {}
         if not scanner.at_opening() and not scanner.at_number():
-            if (name := scanner.word("a variable's name")) in self.indices:
+            if (name := scanner.key("a variable's name")) in self.indices:
                 raise self.error(f"two variables are named {shown(name)}")
             self.indices[name] = len(self.size_list)
         if scanner.at_opening():

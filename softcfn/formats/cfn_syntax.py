@@ -86,6 +86,11 @@ class Scanner:
         self._take()
         return self.unquoted(token)
 
+    def key(self, what: str) -> str:
+        """A name that precedes its value. If no colon follows it, one at its end is taken for that colon."""
+        name = self.word(what)
+        return name if ":" in self.text[self._match.start() : self._match.start(1)] else name.removesuffix(":")
+
     def unquoted(self, token: str, position: int | None = None) -> str:
         if "\\" not in token or token[0] != '"':
             return token.strip('"')

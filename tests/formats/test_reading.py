@@ -204,7 +204,7 @@ def test_only_alldiff_and_gcc_compare_names(tmp_path, function, expected):
 def test_the_spellings_of_toulbar2s_tutorials(tmp_path):
     functions = """{scope:[a b], "type:" walldifferent, "params:" {"metric:" lin, "cost": 2}}
         {"scope:" [a b] type:gcc params:{bounds:[[0 1 2]]}} {"scope:" [a] "costs:" [0 1]}"""
-    assert costs(read_text(tmp_path, "a.cfn", cfn("a:2 b:2", functions).rstrip()[:-1])) == [2, 0, 1, None]
+    assert costs(read_text(tmp_path, "a.cfn", cfn('a:2 "b:" 2', functions).rstrip()[:-1])) == [2, 0, 1, None]
 
 
 def test_a_cost_past_the_bound_is_allowed_if_a_reward_makes_up_for_it(tmp_path):

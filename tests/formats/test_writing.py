@@ -147,7 +147,7 @@ def scheduling(kind, binary):
     return m, rules[kind]()
 
 
-@pytest.mark.parametrize("name", ["a.wcsp", "a.cfn", "a.wcnf"])
+@pytest.mark.parametrize("name", ["a.wcsp", "a.cfn", "a.wcnf", "a.json", "a.mps", "a.lp"])
 @pytest.mark.parametrize("kind", ["no_overlap", "cumulative", "circuit"])
 @pytest.mark.parametrize("penalty", [math.inf, 7])
 def test_global_rules(tmp_path, name, kind, penalty):

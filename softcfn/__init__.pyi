@@ -36,7 +36,7 @@ from .inference.decoder import bio as bio
 from .inference.model import Model as Model
 from .inference.model import read as read
 from .inference.solution import Solution as Solution
-from .inference.solution import Violation as Violation
+from .model.violation import Violation as Violation
 from .penalties import ConstrainedTagger as ConstrainedTagger
 from .penalties import Penalties as Penalties
 from .penalties import RuleReport as RuleReport

@@ -219,7 +219,7 @@ class Generator:
         return node
 
     def global_rule(self, depth):
-        rng, kind = self.rng, self.rng.randrange(11)
+        rng, kind = self.rng, self.rng.randrange(15)
         numbers = self.some(self.x) if depth <= 0 else self.array([self.number(depth - 1) for _ in range(3)])
         tags, p = self.some(self.y), rng.randint(0, 3)
         either, ignored = rng.choice([(numbers, self.values[0]), (tags, "A")])
@@ -260,8 +260,51 @@ class Generator:
                 lambda v: v[0] != v[-1] or len(v) > p,
                 tags,
             ),
+            lambda: self.tasks(depth, cumulative=False),
+            lambda: self.tasks(depth, cumulative=True),
+            lambda: self.tour(),
+            lambda: self.far_apart(numbers),
         ]
         return combined(*rules[kind]())
+
+    def column(self, count, varying, constants):
+        """Cells of which none, some or all vary."""
+        share, cells = self.rng.choice([0, 0.5, 1]), []
+        for _ in range(count):
+            value = self.rng.choice(constants)
+            cells.append(varying() if self.rng.random() < share else Node(value, lambda _, value=value: value))
+        return combined([cell.expression for cell in cells], lambda *values: list(values), *cells)
+
+    def size(self):
+        cell = self.rng.choice(self.x + self.b)
+        return combined(abs(cell.expression + 0), abs, cell)
+
+    def tasks(self, depth, cumulative):
+        """Times and demands are sometimes in halves."""
+        count, unit = self.rng.randint(2, 4), self.rng.choice([1, 1, 0.5])
+        starts = self.column(count, lambda: self.number(depth - 1), range(-1, 3))
+        lengths, demands = (self.column(count, self.size, [unit * size for size in range(4)]) for _ in range(2))
+        present, capacity = self.column(count, self.test, [True]), self.column(1, self.size, range(-1, 5))
+        if not cumulative:
+            rule = sc.no_overlap(starts.expression, lengths.expression, present=present.expression)
+            return rule, lambda *columns: not overlaps(*columns), starts, lengths, present
+        columns = starts, lengths, demands
+        rule = sc.cumulative(*(c.expression for c in columns), capacity.expression[0], present=present.expression)
+        return rule, lambda s, n, d, c, p: not overload(s, n, d, c[0], p), *columns, capacity, present
+
+    def tour(self):
+        def successor():
+            cell, shift = self.rng.choice(self.x), self.rng.choice([0, 0, 1]) + self.values[0]
+            return combined(cell.expression - shift, lambda v: v - shift, cell)
+
+        count = self.rng.randint(2, 3)
+        successors = self.array([successor(), *(self.rng.choice([successor(), self.size()]) for _ in range(count - 1))])
+        return sc.circuit(successors.expression), lambda v: not unvisited(v), successors
+
+    def far_apart(self, numbers):
+        others = [-7000, 500, 1000, 9000, 50_000]
+        rule = sc.all_different(sc.concatenate([numbers.expression * 1000, others]))
+        return rule, lambda v: len({*v, 1}) == len(v) + 1 and not {-7, 9, 50} & set(v), numbers
 
     def table(self, tags):
         tuples = [t for t in itertools.product(self.labels, repeat=len(tags.expression)) if self.rng.random() < 0.5]

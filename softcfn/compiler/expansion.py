@@ -22,6 +22,7 @@ from softcfn.gates.kinds import (
     FALSE,
     GATE,
     HOLDS,
+    KIND_COUNT,
     NO_OVERLAP,
     NODES,
     SUM,
@@ -72,7 +73,7 @@ _NONE = np.zeros(0, np.int64)
 @lean_kernel
 def _has_nodes(gates: Records) -> bool:
     for gate in range(len(gates)):  # noqa: SIM110
-        if gates[gate].op >= NO_OVERLAP:
+        if NO_OVERLAP <= gates[gate].op <= WIDE_DISTINCT:
             return True
     return False
 
@@ -96,8 +97,9 @@ def needed_nodes(network: Network, kinds: Collection[int] = NODES, keep: Collect
         needed[cost.gates] = True
     _mark_operands(gates, network.circuit.edges, needed)
     needed[list(keep)] = False
-    nodes = np.flatnonzero(needed & (gates["op"] >= NO_OVERLAP))
-    return nodes[[op in kinds for op in gates["op"][nodes].tolist()]]
+    is_chosen = np.zeros(KIND_COUNT, bool)
+    is_chosen[list(kinds)] = True
+    return np.flatnonzero(needed & is_chosen[gates["op"]])
 
 
 def expansion_size(network: Network, kinds: Collection[int] = NODES, keep: Collection[int] | Ints = ()) -> int:
@@ -157,6 +159,7 @@ def _definitions(circuit: Circuit, nodes: Ints, expansions: list[Expansion]) -> 
         roots[place] = expansion.state(
             Expr(tape, wires[inputs.searchsorted(gate_of(literals))] ^ (literals & 1), Kind.INTEGER)
         ).wires
+    checkpoint()
     return *simplify(tape, roots, between_slices=checkpoint), inputs[varies]
 
 

@@ -63,15 +63,20 @@ def hard_nodes(network: Network, kind: int) -> Ints:
     return gates[(chosen["op"] == kind) & (chosen["number"] == HOLDS)]
 
 
-def hard_all_different(network: Network) -> list[AllDifferent]:
-    """The distinct counts that must reach their number of operands."""
+def all_different_counts(network: Network) -> tuple[Ints, Ints]:
+    """The hard literals that say that a distinct count reaches its number of operands, and those counts' gates."""
     gates, edges, hard = network.circuit.gates, network.circuit.edges, network.hard
     hard = hard[gates["op"][gate_of(hard)] == np.where(is_negated(hard), LE, IS)]
     counts = gate_of(edges["literal"][gates["start"][gate_of(hard)]])
     least = gates["number"][gate_of(hard)] + is_negated(hard)
     is_count = (gates["op"][counts] == DISTINCT) | (gates["op"][counts] == WIDE_DISTINCT)
     full = is_count & (least == gates["stop"][counts] - gates["start"][counts])
-    pairs = zip(hard[full].tolist(), counts[full].tolist(), strict=True)
+    return hard[full], counts[full]
+
+
+def hard_all_different(network: Network) -> list[AllDifferent]:
+    literals, counts = all_different_counts(network)
+    pairs = zip(literals.tolist(), counts.tolist(), strict=True)
     return [AllDifferent(literal, operands_of(network.circuit, count)) for literal, count in pairs]
 
 

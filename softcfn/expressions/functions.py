@@ -22,10 +22,11 @@ from softcfn.expressions.array import (
 from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, as_array, numbers
 from softcfn.expressions.labels import Labels, joint_label_set, labels_on
 from softcfn.expressions.tables import looked_up
-from softcfn.gates.kinds import DISTINCT, MAX, MIN, SELECT
+from softcfn.gates.kinds import DISTINCT, MAX, MIN, SELECT, WIDE_DISTINCT
 from softcfn.gates.tape import Tape, broadcast_shape, check_size
 
 _FEWEST_VALUES_COUNTED = 64
+_LONGEST_COMPARED = 5  # so few values of a wide range are compared in pairs, which is quicker than expanding a node
 
 
 def alike(values: Sequence[Any], tape: Tape | None = None) -> list[Expr]:
@@ -235,8 +236,9 @@ def distinct_count(values: Any, axis: Axis = -1) -> Any:
     length = rows.shape[-1]
     if rows.kind is not REAL and rows.size:
         lower, upper = rows.bounds()
-        if upper.max() - lower.min() < max(_FEWEST_VALUES_COUNTED, 4 * length) or isinstance(rows, Labels):
-            return Expr(rows.tape, rows.tape.gates(DISTINCT, rows.wires), INTEGER)
+        narrow = upper.max() - lower.min() < max(_FEWEST_VALUES_COUNTED, 4 * length) or isinstance(rows, Labels)
+        if narrow or length > _LONGEST_COMPARED:
+            return Expr(rows.tape, rows.tape.gates(DISTINCT if narrow else WIDE_DISTINCT, rows.wires), INTEGER)
     firsts = [(rows[..., :place] != rows[..., place, None]).all(-1) for place in range(length)]
     return stack(firsts, -1).sum(-1) if firsts else (rows == rows).sum(-1)
 

@@ -10,7 +10,7 @@ from softcfn.expressions import Expr, Kind, Labels, distinct_count, maximum
 from softcfn.expressions.array import Axis
 from softcfn.gates.kinds import AND, Flags, Floats
 from softcfn.rules.base import WIDEST_COUNTED, Expansion, GlobalRule, domain_of, grouped, listed
-from softcfn.rules.tasks import Meetings
+from softcfn.rules.tasks import Meetings, per_pair
 
 
 def all_different(x: Any, axis: Axis = None, *, ignore: Iterable[Any] = ()) -> GlobalRule:
@@ -74,6 +74,6 @@ def expand_distinct_count(lower: Floats, upper: Floats) -> Expansion:
 
     def state(x: Expr) -> Expr:
         earlier, later = meetings.pairs()
-        return grouped(AND, x[earlier] != x[later], later, len(x)).sum()
+        return grouped(AND, per_pair(lambda one, other: x[one] != x[other], earlier, later), later, len(x)).sum()
 
     return Expansion(2 * meetings.count + len(lower), state)

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, Labels
-from softcfn.expressions.array import Axis, common_tape, numeric_on
+from softcfn.expressions import Expr, Kind, Labels, as_array
+from softcfn.expressions.array import Axis, collected, common_tape, expressions_in, numeric_on
 from softcfn.expressions.functions import alike, as_expression
+from softcfn.expressions.label_sets import plain
+from softcfn.expressions.shaped import as_rows
 from softcfn.gates.kinds import AND, Flags, Floats, Ints
 
 LARGEST_EXPANSION = 5_000_000  # gates
@@ -78,7 +80,32 @@ def grouped(op: int, values: Expr, groups: Ints, count: int) -> Expr:
 
 def listed(values: Any) -> tuple[Any, ...]:
     """One label or several, as a tuple."""
-    return (values,) if isinstance(values, str) or not isinstance(values, Iterable) else tuple(values)
+    if hasattr(values, "__array__"):
+        values = as_array(values).tolist()
+    return (values,) if isinstance(values, str) or not isinstance(values, Iterable) else tuple(map(plain, values))
+
+
+def snapshot(value: Any) -> Any:
+    """An option as an expression, a number or an array of its own, as the rule may be stated again later."""
+    value = collected(value)
+    if next(expressions_in(value), None) is not None:
+        return as_expression(value)
+    return plain(as_array(value).copy())
+
+
+def per_element(x: Expr, value: Any, axis: Axis, what: str) -> Any:
+    """An option with one value, one per element of a scope, or any shape that broadcasts to that of ``x``.
+
+    The result broadcasts to ``x.rows(axis)``.
+    """
+    value = snapshot(value)
+    if np.ndim(value) < 2 and (axis is not None or np.ndim(value) == 0 or np.size(value) == x.size):
+        return value
+    try:
+        spread: Any = np.broadcast_to(value, x.shape)
+    except ValueError:
+        raise ModelError(f"{what} has shape {value.shape}, which does not fit an array of shape {x.shape}") from None
+    return spread.rows(axis) if isinstance(spread, Expr) else as_rows(spread, axis)
 
 
 def domain_of(x: Expr) -> Any:

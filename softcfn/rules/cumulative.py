@@ -5,12 +5,22 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, maximum
+from softcfn.expressions import Expr, maximum
 from softcfn.expressions.array import Axis
-from softcfn.gates.kinds import CUMULATIVE, SUM, Flags, Floats, ranges
+from softcfn.gates.kinds import CUMULATIVE, SUM, Flags, Floats, Ints, ranges
 from softcfn.gates.nodes import Tasks, split_tasks
-from softcfn.rules.base import Expansion, GlobalRule, beside, grouped
-from softcfn.rules.tasks import Cliques, Meetings, exact_times, per_task, task_node
+from softcfn.rules.base import Expansion, GlobalRule, beside, grouped, snapshot
+from softcfn.rules.tasks import (
+    Cliques,
+    Meetings,
+    exact_times,
+    per_pair,
+    presence_of,
+    sizes_of,
+    stated_tasks,
+    task_node,
+    task_rule,
+)
 
 _GATES_PER_PAIR = 12
 # The time-indexed form has the far tighter linear relaxation, so it may be this many times larger, up to a size.
@@ -26,29 +36,23 @@ def cumulative(
     ``lengths``, ``demands`` and ``present`` are data or expressions: one value, one per task, or of the shape of
     ``starts``. ``capacity`` is one value, or one per row.
     """
-    return GlobalRule(
-        _cumulative, starts, axis, capacity=capacity, lengths=lengths, demands=demands, present=present, task_axis=axis
-    )
+    by_task = {"lengths": lengths, "demands": demands, "present": present}
+    return task_rule(_cumulative, starts, axis, by_task, capacity=snapshot(capacity))
 
 
-def _cumulative(starts: Expr, capacity: Any, lengths: Any, demands: Any, present: Any, task_axis: Axis) -> Expr:
+def _cumulative(starts: Expr, capacity: Any, lengths: Any, demands: Any, present: Any) -> Expr:
     starts = starts.numeric()
     limit, rows = beside(starts, capacity), starts.shape[:-1]
     try:
         limit = limit.rearranged(np.broadcast_to(limit.wires, rows))
     except ValueError:
         raise ModelError(f"capacity has shape {limit.shape}, but must be one value, or one per row: {rows}") from None
-    lengths, demands = per_task(starts, lengths, task_axis, "lengths"), per_task(starts, demands, task_axis, "demands")
-    present = per_task(starts, present, task_axis, "present")
+    lengths, demands = sizes_of(starts, lengths, "lengths"), sizes_of(starts, demands, "demands")
+    present = presence_of(starts, present)
     if not starts.shape[-1]:
         return limit >= 0
     times = exact_times(starts, lengths) or (starts, lengths)  # compiling refuses those that are not exact
     return task_node(CUMULATIVE, *times, present, demands, limit[..., None])
-
-
-def _tasks(operands: Expr) -> Tasks:
-    tasks = split_tasks(CUMULATIVE, operands)
-    return tasks._replace(present=Expr(operands.tape, tasks.present.wires, Kind.BOOLEAN))
 
 
 def _can_run(most: Tasks) -> Flags:
@@ -62,11 +66,15 @@ def _meetings(lower: Floats, upper: Floats) -> Meetings:
 
 def _loads(tasks: Tasks, meetings: Meetings) -> tuple[Expr, Expr]:
     """Whether each task uses the resource at all, and the total demand at its start if it does."""
-    first, second = meetings.pairs()
-    task, other = np.concatenate([first, second]), np.concatenate([second, first])
     starts, ends = tasks.starts, tasks.starts + tasks.lengths
-    covers = tasks.present[other] & (starts[other] <= starts[task]) & (starts[task] < ends[other])
-    loads = tasks.demands + grouped(SUM, covers * tasks.demands[other], task, len(starts))
+
+    def demand_at_start(task: Ints, other: Ints) -> Expr:
+        covers = tasks.present[other] & (starts[other] <= starts[task]) & (starts[task] < ends[other])
+        return covers * tasks.demands[other]
+
+    first, second = meetings.pairs()
+    owners, others = np.concatenate([first, second]), np.concatenate([second, first])
+    loads = tasks.demands + grouped(SUM, per_pair(demand_at_start, owners, others), owners, len(starts))
     return tasks.present & (tasks.lengths > 0) & (tasks.demands > 0), loads
 
 
@@ -75,7 +83,7 @@ def _by_task(lower: Floats, upper: Floats) -> Expansion:
     meetings = _meetings(lower, upper)
 
     def state(operands: Expr) -> Expr:
-        tasks = _tasks(operands)
+        tasks = stated_tasks(CUMULATIVE, operands)
         runs, loads = _loads(tasks, meetings)
         return runs.implies(loads <= tasks.capacity).all() & (tasks.capacity >= 0)
 
@@ -97,7 +105,7 @@ def expand_holds(lower: Floats, upper: Floats) -> Expansion:
     cliques = Cliques(times, times + most.lengths[owners])
 
     def state(operands: Expr) -> Expr:
-        tasks = _tasks(operands)
+        tasks = stated_tasks(CUMULATIVE, operands)
         chosen = tasks.present[owners] & (tasks.starts[owners] == times)
         return (cliques.totals(chosen * tasks.demands[owners]) <= tasks.capacity).all() & (tasks.capacity >= 0)
 
@@ -109,7 +117,7 @@ def expand_violation(lower: Floats, upper: Floats) -> Expansion:
     meetings = _meetings(lower, upper)
 
     def state(operands: Expr) -> Expr:
-        tasks = _tasks(operands)
+        tasks = stated_tasks(CUMULATIVE, operands)
         runs, loads = _loads(tasks, meetings)
         return (runs * maximum(loads - tasks.capacity, 0)).sum() + maximum(-tasks.capacity, 0)
 

@@ -1,19 +1,32 @@
 """Tasks on one machine."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from softcfn.expressions import Expr
 from softcfn.expressions.array import Axis
-from softcfn.gates.kinds import NO_OVERLAP, Floats, Ints
+from softcfn.gates.kinds import NO_OVERLAP, TRUE, Floats, Ints
 from softcfn.gates.nodes import Tasks, split_tasks
 from softcfn.rules.base import Expansion, GlobalRule, check_expansion
-from softcfn.rules.tasks import Cliques, Meetings, exact_times, per_task, task_node
+from softcfn.rules.tasks import (
+    Cliques,
+    Meetings,
+    exact_times,
+    per_pair,
+    presence_of,
+    sizes_of,
+    stated_tasks,
+    task_node,
+    task_rule,
+)
 
 _GATES_PER_PAIR = 5
-_FEW_TASKS, _MANY_ROWS = 8, 64  # nodes are expanded one at a time, so many short rows are quicker stated as pairs
+# Expanding a node has a fixed cost, so a few tasks are stated as pairs at once: unless some are optional, which
+# may make cliques, and the rows are not many.
+_FEW_TASKS, _MANY_ROWS = 5, 64
 
 
 def no_overlap(starts: Any, lengths: Any, axis: Axis = None, *, present: Any = True) -> GlobalRule:
@@ -21,14 +34,14 @@ def no_overlap(starts: Any, lengths: Any, axis: Axis = None, *, present: Any = T
 
     ``lengths`` and ``present`` are data or expressions: one value, one per task, or of the shape of ``starts``.
     """
-    return GlobalRule(_no_overlap, starts, axis, lengths=lengths, present=present, task_axis=axis)
+    return task_rule(_no_overlap, starts, axis, {"lengths": lengths, "present": present})
 
 
-def _no_overlap(starts: Expr, lengths: Any, present: Any, task_axis: Axis) -> Expr:
+def _no_overlap(starts: Expr, lengths: Any, present: Any) -> Expr:
     starts = starts.numeric()
-    lengths, present = per_task(starts, lengths, task_axis, "lengths"), per_task(starts, present, task_axis, "present")
+    lengths, present = sizes_of(starts, lengths, "lengths"), presence_of(starts, present)
     rows, count = math.prod(starts.shape[:-1]), starts.shape[-1]
-    is_short = count <= (_FEW_TASKS if rows >= _MANY_ROWS else 2) or True  # noqa: SIM222
+    is_short = count <= 2 or (count <= _FEW_TASKS and (rows >= _MANY_ROWS or (present.wires == TRUE).all()))
     if is_short or (times := exact_times(starts, lengths)) is None:
         return all_pairs_apart(Tasks(starts, lengths, present, 1, 1))
     return task_node(NO_OVERLAP, *times, present)
@@ -58,9 +71,9 @@ def expand_holds(lower: Floats, upper: Floats) -> Expansion:
     cliques, meetings = Cliques(least.starts[fixed], ends[fixed]), Meetings(least.starts, ends, possible, fixed)
 
     def state(operands: Expr) -> Expr:
-        tasks = split_tasks(NO_OVERLAP, operands)
-        tasks = tasks._replace(present=tasks.present.astype(bool))
-        return (cliques.totals(tasks.present[fixed]) <= 1).all() & _apart(tasks, *meetings.pairs()).all()
+        tasks = stated_tasks(NO_OVERLAP, operands)
+        apart = per_pair(partial(_apart, tasks), *meetings.pairs())
+        return (cliques.totals(tasks.present[fixed]) <= 1).all() & apart.all()
 
     return Expansion(cliques.size + _GATES_PER_PAIR * meetings.count, state)
 
@@ -70,7 +83,6 @@ def expand_violation(lower: Floats, upper: Floats) -> Expansion:
     meetings = Meetings(least.starts, most.starts + most.lengths, most.present > 0)
 
     def state(operands: Expr) -> Expr:
-        tasks = split_tasks(NO_OVERLAP, operands)
-        return (~_apart(tasks._replace(present=tasks.present.astype(bool)), *meetings.pairs())).sum()
+        return (~per_pair(partial(_apart, stated_tasks(NO_OVERLAP, operands)), *meetings.pairs())).sum()
 
     return Expansion(_GATES_PER_PAIR * meetings.count, state)

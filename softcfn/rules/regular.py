@@ -7,7 +7,9 @@ import numpy as np
 
 from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, maximum, minimum
+from softcfn.expressions.array import elements_of
 from softcfn.expressions.data import whole_numbers
+from softcfn.expressions.label_sets import plain
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import Ints
 from softcfn.rules.base import GlobalRule, listed
@@ -22,11 +24,15 @@ def regular(x: Any, transitions: Any, start: Hashable, accepting: Iterable[Hasha
     ``transitions`` is ``{(state, symbol): next_state}`` or a list of ``(state, symbol, next_state)``.
     A symbol with no transition rejects the sequence.
     """
-    listing = [(*key, to) for key, to in transitions.items()] if isinstance(transitions, Mapping) else transitions
-    moves = tuple(dict.fromkeys(map(tuple, listing)))
+    listing = (
+        [(*key, to) for key, to in transitions.items()]
+        if isinstance(transitions, Mapping)
+        else elements_of(transitions)
+    )
+    moves = tuple(dict.fromkeys(map(listed, listing)))
     if any(len(move) != 3 for move in moves):
         raise ModelError("transitions must be {(state, symbol): next_state} or a list of (state, symbol, next_state)")
-    rule = GlobalRule(regular_definition, x, axis, moves=moves, start=start, accepting=listed(accepting))
+    rule = GlobalRule(regular_definition, x, axis, moves=moves, start=plain(start), accepting=listed(accepting))
     rule.guide = _rejections
     return rule
 

@@ -1,29 +1,51 @@
 """What the rules about tasks share: their options, and finding the tasks that can meet."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, stack
+from softcfn.expressions import Expr, Kind, as_expression, stack
 from softcfn.expressions.array import Axis, truth_wires
 from softcfn.gates.kinds import FALSE, NO_OVERLAP, SAME, SELECT, SUM, TRUE, Flags, Floats, Ints, gate_of, ranges
+from softcfn.gates.nodes import Tasks, split_tasks
 from softcfn.gates.tape import Tape
-from softcfn.rules.base import beside, grouped
+from softcfn.rules.base import GlobalRule, beside, grouped, per_element
+
+_PAIRS_PER_BLOCK = 50_000
 
 
-def per_task(starts: Expr, value: Any, axis: Axis, what: str) -> Expr:
-    """An option with one value, one per task, or the shape that ``starts`` was given in, as rows like ``starts``."""
-    array = beside(starts, value)
-    if what == "present":
-        array = Expr(array.tape, truth_wires(array), Kind.BOOLEAN)
-    elif array.size and (least := array.bounds()[0].min()) < 0:
+def task_rule(
+    definition: Callable[..., Expr], starts: Any, axis: Axis, by_task: dict[str, Any], **options: Any
+) -> GlobalRule:
+    """A rule whose options ``by_task`` go with the elements of ``starts``."""
+    starts = as_expression(starts)
+    spread = {what: per_element(starts, value, axis, what) for what, value in by_task.items()}
+    return GlobalRule(definition, starts, axis, **options, **spread)
+
+
+def sizes_of(starts: Expr, value: Any, what: str) -> Expr:
+    """Lengths or demands in the shape of ``starts``."""
+    sizes = beside(starts, value)
+    if sizes.size and (least := sizes.bounds()[0].min()) < 0:
         raise ModelError(f"{what} cannot be negative, but one can be {least:g}")
-    rows = array.rows(axis) if array.ndim > 1 else array
+    return _per_task(starts, sizes, what)
+
+
+def presence_of(starts: Expr, value: Any) -> Expr:
+    present = beside(starts, value)
+    return _per_task(
+        starts, Expr(starts.tape, truth_wires(present) if present.size else present.wires, Kind.BOOLEAN), "present"
+    )
+
+
+def _per_task(starts: Expr, option: Expr, what: str) -> Expr:
     try:
-        return rows.rearranged(np.broadcast_to(rows.wires, starts.shape))
+        return option.rearranged(np.broadcast_to(option.wires, starts.shape))
     except ValueError:
-        raise ModelError(f"{what} has shape {rows.shape}, which does not fit tasks of shape {starts.shape}") from None
+        raise ModelError(f"{what} has shape {option.shape}, which does not fit tasks of shape {starts.shape}") from None
 
 
 def exact_times(starts: Expr, lengths: Expr) -> tuple[Expr, Expr] | None:
@@ -65,6 +87,12 @@ def stated_times(tape: Tape, wires: Ints) -> Ints:
     return stated
 
 
+def stated_tasks(op: int, operands: Expr) -> Tasks:
+    """A node's operands as expressions, the presences being truth values."""
+    tasks = split_tasks(op, operands)
+    return tasks._replace(present=Expr(operands.tape, tasks.present.wires, Kind.BOOLEAN))
+
+
 def task_node(op: int, *parts: Expr) -> Expr:
     """One node per row of the parts."""
     tape = parts[0].tape
@@ -93,6 +121,15 @@ class Meetings:
     def pairs(self) -> tuple[Ints, Ints]:
         owners, places = ranges(self._first, self._counts)
         return self._order[owners], self._partners[places]
+
+
+def per_pair(state: Callable[[Ints, Ints], Expr], first: Ints, second: Ints) -> Expr:
+    """``state(first, second)``, stated in blocks so that the budget can end it."""
+    blocks = []
+    for start in range(0, max(len(first), 1), _PAIRS_PER_BLOCK):
+        checkpoint()
+        blocks.append(state(first[start : start + _PAIRS_PER_BLOCK], second[start : start + _PAIRS_PER_BLOCK]))
+    return blocks[0].rearranged(np.concatenate([block.wires for block in blocks]))
 
 
 class Cliques:

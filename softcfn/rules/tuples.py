@@ -7,17 +7,23 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, Labels, as_expression, element
+from softcfn.expressions import Expr, Kind, Labels, as_array, as_expression, element
 from softcfn.expressions.data import numbers, whole_numbers
 from softcfn.gates.kinds import Ints
-from softcfn.rules.base import GlobalRule
+from softcfn.rules.base import GlobalRule, listed, snapshot
 
 _DENSE_CELLS, _DENSE_CELLS_PER_TUPLE = 256, 16
 
 
 def table(x: Any, allowed: Any, axis: int = -1) -> GlobalRule:
     """The elements along ``axis`` form one of the ``allowed`` tuples. Negate the rule to forbid them."""
-    return GlobalRule(table_definition, x, axis, allowed=allowed if isinstance(allowed, np.ndarray) else list(allowed))
+    tuples = as_array(allowed).copy() if hasattr(allowed, "__array__") else [_row(row) for row in allowed]
+    return GlobalRule(table_definition, x, axis, allowed=tuples)
+
+
+def _row(row: Any) -> Any:
+    """A copy of a tuple. Anything else is left for ``coded_tuples`` to refuse."""
+    return listed(row) if isinstance(row, list | tuple) or (hasattr(row, "__array__") and np.ndim(row)) else row
 
 
 def table_definition(x: Expr, allowed: Any) -> Expr:
@@ -34,6 +40,7 @@ def table_cost(x: Any, costs: Any, axis: int = -1, *, default: float = 0) -> Exp
     rows = as_expression(x).rows(axis)
     if isinstance(costs, Mapping):
         return _listed(rows, coded_tuples(rows, list(costs)), numbers(list(costs.values()), "a cost")[0], default)
+    costs = snapshot(costs)
     if np.ndim(costs) != rows.shape[-1]:
         raise ModelError(f"the costs have {np.ndim(costs)} axes, but each tuple has {rows.shape[-1]} elements")
     return element(costs, *(rows[..., place] for place in range(rows.shape[-1])))

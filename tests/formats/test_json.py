@@ -81,9 +81,30 @@ def test_a_file_of_version_1():
     assert not m.evaluate({"tag": ["O", "B", "O"], "n": [3, 1], "on": True}).feasible
 
 
+def test_a_file_of_version_1_with_every_global_rule_and_measure():
+    """The released version wrote the file, and what each rule pays under some assignments."""
+    m = sc.read(VERSION_1.with_name("version1_rules.json"))
+    for case in json.loads(VERSION_1.with_name("version1_rules_paid.json").read_text()):
+        assert {v.name: v.paid for v in m.evaluate(case["values"]).violations} == pytest.approx(case["paid"])
+
+
+def test_nodes_are_saved_whole(tmp_path):
+    m = sc.Model()
+    x = m.ints(300, 0, 299, name="x")
+    m.soft(sc.no_overlap(x, 1.5), measure=sc.circuit(x) + 2)
+    m.soft(sc.cumulative(x, x % 3, 2, 3, present=x > 5), measure="amount")
+    copy = reloaded(m, tmp_path)
+    assert copy.tape.gate_count < 2000
+    assert report(copy.evaluate({"x": np.arange(300) // 2})) == report(m.evaluate({"x": np.arange(300) // 2}))
+    text = (tmp_path / "a.json").read_text()
+    assert json.loads(text)["version"] == 2
+    with pytest.raises(sc.FormatError, match="length or demand can be negative"):
+        read_text(tmp_path, "b.json", text.replace("1.5", "-1.5"))
+
+
 def test_other_versions_and_other_json(tmp_path):
-    with pytest.raises(sc.FormatError, match="version 2"):
-        read_text(tmp_path, "a.json", VERSION_1.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(sc.FormatError, match="version 3"):
+        read_text(tmp_path, "a.json", VERSION_1.read_text().replace('"version": 1', '"version": 3'))
     for text in ("[]", "{}", "[" * 100_000, '{"a": 1, "a": 2}'):
         with pytest.raises(sc.FormatError):
             read_text(tmp_path, "a.json", text)
@@ -104,6 +125,12 @@ def test_other_versions_and_other_json(tmp_path):
         ("table", [0, 2], "positive constants"),
         ("quotient", [4, 2], "out of range"),
         ("ratio", [4, 0], "out of range"),
+        ("no overlap", [2, 2, 1, 1], "cannot have 4 operands"),
+        ("no overlap", [2, 2, 2], "truth value"),
+        ("cumulative", [2, 2, 1, 2, 2, 2], "cannot have 6 operands"),
+        ("cumulative", [2, 2, 4, 2, 2], "truth value"),
+        ("circuit", [2, 6], "whole numbers"),
+        ("circuit", [], "cannot have 0 operands"),
         ("call", [2], "kind of gate"),
     ],
 )

@@ -40,7 +40,7 @@ from softcfn.gates.nodes import split_tasks
 from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
 from softcfn.rules.no_overlap import all_pairs_apart
-from softcfn.rules.tasks import stated_times
+from softcfn.rules.tasks import stated_tasks, stated_times
 
 
 @lean_kernel
@@ -89,8 +89,7 @@ def _node_amount(tape: Tape, literal: int, as_guide: bool) -> int:
     if op == NO_OVERLAP and not as_guide:
         stated = stated_times(tape, operands)
         if is_negated(literal) or not _counts_pairs(tape, stated):
-            tasks = split_tasks(NO_OVERLAP, Expr(tape, stated, Kind.REAL))
-            definition = all_pairs_apart(tasks._replace(present=Expr(tape, tasks.present.wires, Kind.BOOLEAN)))
+            definition = all_pairs_apart(stated_tasks(NO_OVERLAP, Expr(tape, stated, Kind.REAL)))
             return amounts(tape, definition.wires.flatten() ^ is_negated(literal))[0]
     return negation(literal) if is_negated(literal) else tape.gates(op, operands, VIOLATION)
 

@@ -2,38 +2,40 @@
 
 import numpy as np
 
+from softcfn.compiler.scopes import Cones
 from softcfn.display.solved import Solved
-from softcfn.gates.kinds import VAR, Circuit, Ints, ranges
+from softcfn.gates.kinds import VAR, Circuit, Ints, gate_of
 from softcfn.gates.rewrite import scope
 from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
 from softcfn.model.violation import Violation
 
 
-def cells_under(circuit: Circuit, gate: int) -> list[int]:
-    """The variables that a gate depends on, in order."""
-    gates, seen, level = circuit.gates, np.zeros(len(circuit.gates), bool), np.array([gate])
-    while len(level):
-        seen[level] = True
-        starts = gates["start"][level]
-        below = circuit.edges["literal"][ranges(starts, gates["stop"][level] - starts)[1]] >> 1
-        level = np.unique(below[~seen[below]])
-    reached = gates[np.flatnonzero(seen)]
-    return reached["number"][reached["op"] == VAR].astype(np.int64).tolist()
+class GateCells(Cones):
+    """The variables that the gates of a circuit depend on."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        super().__init__(circuit)
+        self._cells = np.where(circuit.gates["op"] == VAR, circuit.gates["number"], -1).astype(np.int64)
+
+    def under(self, gate: int) -> Ints:
+        cells = self._cells[self.cone(gate)]
+        return cells[cells >= 0]
 
 
 def cells_of(tape: Tape, wires: Ints) -> list[list[int]]:
     """For each wire, the variables that it still depends on once its constants are folded; if none, those it names."""
     circuit, views = simplify(tape, wires)
+    cells = GateCells(circuit)
     return [
-        cells_under(circuit, gate) or named_cells(tape, wires[place : place + 1]).tolist()
+        cells.under(gate).tolist() or named_cells(tape, wires[place : place + 1]).tolist()
         for place, gate in enumerate(views["gate"].tolist())
     ]
 
 
 def named_cells(tape: Tape, wires: Ints) -> Ints:
     """The variables that some wires name."""
-    return tape.number[scope(tape, wires) >> 1].astype(np.int64)
+    return tape.number[gate_of(scope(tape, wires))].astype(np.int64)
 
 
 def violations_by_term(solution: Solved) -> dict[int, Violation]:

@@ -7,7 +7,7 @@ the same of its neighbours with no solver (model rotation).
 
 import numpy as np
 
-from softcfn.display.places import cells_under
+from softcfn.display.places import GateCells
 from softcfn.engines.base import Status
 from softcfn.explanations.elements import HardElements
 from softcfn.explanations.subproblems import Solver, requiring, with_only
@@ -50,7 +50,7 @@ class _Tests:
 
     def neighbours(self, assignment: Ints, test: int) -> Ints:
         """Assignments that differ in one of a broken test's variables."""
-        cells = np.array(cells_under(self.circuit, self.views["gate"][test]), np.int64)
+        cells = GateCells(self.circuit).under(int(self.views["gate"][test]))
         lower, upper, now = self.tape.lower[cells], self.tape.upper[cells], assignment[cells]
         least = np.maximum(lower, now - _REACH)
         owners, values = ranges(least, np.minimum(upper, now + _REACH) - least + 1)

@@ -8,7 +8,7 @@ from softcfn._support.errors import ModelError
 from softcfn.icn.checks import Check, Counterexample
 from softcfn.icn.domain import Domain
 from softcfn.icn.library import Operations
-from softcfn.icn.network import JOINS, MAX_PARTS, Network, Term
+from softcfn.icn.network import JOINS, Network, Term
 
 FORMAT = "softcfn cost function"
 VERSION = 1
@@ -79,8 +79,8 @@ def from_dict(data: Any, operations: Operations) -> tuple[Network, Domain | None
     if data.get("version") != VERSION:
         raise ModelError(f"this cost function has format version {data.get('version')!r}; only {VERSION} can be read")
     try:
-        if not 1 <= len(data["terms"]) <= MAX_PARTS or data["join"] not in JOINS:
-            raise ValueError(f"it needs 1 to {MAX_PARTS} terms, joined by 'add' or 'max'")
+        if not data["terms"] or data["join"] not in JOINS:
+            raise ValueError("it needs one or more terms, joined by 'add' or 'max'")
         network = Network(tuple(Term.read(parts, operations) for parts in data["terms"]), data["join"])
         values = data["domain"]
         domain = None if values is None else Domain.of(_values_from_json(values), ordered=bool(data["ordered"]))

@@ -20,7 +20,7 @@ from softcfn.icn.spaces import MAX_VALUE, Concept, Instance, RowsPredicate
 from softcfn.learning.fitting import Fit, fitted
 from softcfn.learning.stated_rules import as_predicate
 from softcfn.rules import GlobalRule
-from softcfn.rules.comparison import domain_of
+from softcfn.rules.base import domain_of
 from softcfn.rules.rows import evaluator
 
 _REMEMBERED = 256

@@ -18,7 +18,7 @@ from softcfn.icn.sampling import patterned
 from softcfn.icn.spaces import Instance, budgeted_verdicts
 from softcfn.learning.measure import fit_of_predicate
 from softcfn.learning.stated_rules import codes_of
-from softcfn.rules.comparison import domain_of
+from softcfn.rules.base import domain_of
 from softcfn.rules.predicate import BoundPredicate
 
 _MAX_VERIFIED = 300_000  # cases of one predicate

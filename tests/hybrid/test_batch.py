@@ -184,3 +184,11 @@ def test_bad_arguments_raise_at_once():
         sc.solve_many([m], "gurobi", stream=True)
     with pytest.raises(TypeError, match="timeout"):
         sc.solve_many([m], timeout=1)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_no_model_is_started_after_a_stop(n_jobs):
+    stop, m = threading.Event(), sc.Model()
+    m.maximize(m.bools(3).sum())
+    solutions = sc.solve_many([m] * 50, n_jobs=n_jobs, stop=stop, on_solution=lambda _: stop.set())
+    assert solutions[0].objective == 3 and [s.status for s in solutions[1:]] == ["unknown"] * 49

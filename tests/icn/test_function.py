@@ -169,3 +169,8 @@ def test_rows_and_domains_come_as_users_hold_them():
     assert (space.rows.tolist(), space.costs.tolist()) == (rows, [0, 2])
     for labels in ({"B": 1, "O": 0}, {1: "B", 0: "O"}):
         assert CostFunction.build("T1", "count", domain=labels).domain.labels == ("O", "B")
+
+
+def test_a_sum_of_many_terms_loads():
+    cost = sum([CostFunction.build("T1", "count")] * 69, CostFunction.build("T1", "sum"))
+    assert CostFunction.from_dict(cost.to_dict()) == cost

@@ -37,6 +37,7 @@ def solve_many(
     goes to that back end. ``stream=True`` returns an iterator that reads only a little ahead in ``models``.
     ``progress`` shows or hides the bar, which otherwise appears on long work at a terminal.
     A model that raises gets a solution whose status is "unknown" and whose ``error`` is the exception.
+    Once ``stop`` is set, the models that are left get the status "unknown".
     """
     if isinstance(models, Problem):
         raise TypeError("solve_many takes a list or an iterator of models; for one model call model.solve()")

@@ -13,6 +13,8 @@ def solved(model: Problem, solver: str, options: dict[str, Any]) -> Solution:
     try:
         if not isinstance(model, Problem):
             raise TypeError(f"solve_many takes models, but one item is of type {type(model).__name__}")
+        if (stop := options.get("stop")) is not None and stop.is_set():
+            return solving.unanswered(model, "a stop before its turn")
         solution = solving.solve(model, solver, **options)
     except Exception as error:
         return failed(model, error)

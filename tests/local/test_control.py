@@ -12,7 +12,7 @@ from benchmarks import local_search_models as models
 from softcfn.compiler.network import compile_network
 from softcfn.engines import local
 from softcfn.engines.base import Settings
-from softcfn.engines.local import tuning
+from softcfn.engines.local import hard_part, tuning
 from softcfn.inference.solving import settings_for
 
 ENDLESS = 10**15
@@ -104,6 +104,19 @@ def test_a_start_survives_a_set_up_that_is_cut_short(monkeypatch):
     outcome = run(models.tour(20), time_limit=0, start={"x": np.arange(20)})
     assert (outcome.status, outcome.assignment.tolist()) == ("feasible", list(range(20)))
     assert run(models.tour(20), time_limit=0).assignment is None
+
+
+def test_large_costs_do_not_delay_the_first_answer(monkeypatch):
+    monkeypatch.setattr(hard_part, "LARGE_CIRCUIT", 0)
+    monkeypatch.setattr(tuning, "SET_UP_GRACE", 0)
+    (flows, distances), m = np.random.default_rng(0).integers(10, size=(2, 12, 12)), sc.Model()
+    b = m.bools((12, 12))
+    m.hard((b.sum(0) == 1) & (b.sum(1) == 1))
+    m.minimize(((flows @ b) * (b @ distances)).sum())
+    stop = threading.Event()
+    first = run(m, stop=stop, on_solution=lambda _: stop.set())
+    assert (first.status, first.bounds) == ("feasible", (-np.inf,))  # a bound would come from the costs' set-up
+    assert run(m, iterations=2000).trace[-1][1] < first.trace[0][1]
 
 
 def test_an_ungraded_network_is_refused():

@@ -199,7 +199,7 @@ def whole_rules(monkeypatch):
 
 
 def random_rule(m, rng, kind):
-    n = int(rng.integers(3, 12))
+    n = int(rng.integers(3 if kind != MACHINE else 6, 12))
     if kind == TOUR:
         shift = int(rng.integers(2))
         return sc.circuit(m.ints(n, shift - int(rng.integers(2)), n - 1 + shift) - shift)
@@ -211,7 +211,7 @@ def random_rule(m, rng, kind):
     return sc.cumulative(starts, lengths, demands, m.ints((), -1, 4) if rng.random() < 0.5 else 3, present=present)
 
 
-@pytest.mark.parametrize("kind", [RESOURCE, TOUR])
+@pytest.mark.parametrize("kind", [MACHINE, RESOURCE, TOUR])
 @pytest.mark.parametrize("use", ["hard", "soft", "negated", "nested"])
 def test_rules_taken_whole(whole_rules, kind, use):
     for seed in range(15):

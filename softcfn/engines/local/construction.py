@@ -12,14 +12,12 @@ import numpy as np
 
 from softcfn._support.budget import checkpoint
 from softcfn._support.jit import inner_kernel, lean_kernel
-from softcfn.compiler.hard_rules import hard_nodes
-from softcfn.compiler.network import Network
-from softcfn.engines.local.domains import Domains
+from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.layout import record
 from softcfn.engines.local.precedences import Precedences, leading_variables
 from softcfn.engines.local.tuning import WORK_PER_SLICE
 from softcfn.gates.evaluate import literal_values
-from softcfn.gates.kinds import CUMULATIVE, NO_OVERLAP, Floats, Ints, Records, gate_of
+from softcfn.gates.kinds import NO_OVERLAP, Circuit, Floats, Ints, Records, gate_of
 from softcfn.gates.nodes import tasks_of
 
 # A task starts at ``scale * variable + offset``. Variable 0, which is always 0, stands in for a fixed start.
@@ -112,14 +110,9 @@ def _place_variables(a: _Arrays, first: int) -> int:
     return first
 
 
-def scheduling_rules(network: Network) -> list[int]:
-    return [int(gate) for kind in (NO_OVERLAP, CUMULATIVE) for gate in hard_nodes(network, kind)]
-
-
-def _tasks(network: Network, gate_values: Floats) -> tuple[Records, Records]:
+def _tasks(circuit: Circuit, rules: list[int], gate_values: Floats) -> tuple[Records, Records]:
     """The tasks that are present and can fit, by variable, and the resources. A capacity is taken at its greatest."""
-    circuit, rules, parts = network.circuit, scheduling_rules(network), []
-    resources = np.zeros(len(rules), _RESOURCE)
+    resources, parts = np.zeros(len(rules), _RESOURCE), []
     for number, gate in enumerate(rules):
         checkpoint()
         literals = tasks_of(circuit, gate)
@@ -143,10 +136,11 @@ def _tasks(network: Network, gate_values: Floats) -> tuple[Records, Records]:
 class Scheduler:
     """Makes schedules from the assignment ``values``, of which it changes the variables that stand for times."""
 
-    def __init__(self, network: Network, domains: Domains, values: Floats, run: Records) -> None:
+    def __init__(self, landscape: Landscape, values: Floats, run: Records) -> None:
+        network, domains = landscape.network, landscape.domains
         self.domains, self.values, self.run = domains, values, run
         gate_values = network.gate_values(values[1:].astype(np.int64))
-        self.tasks, self.resources = _tasks(network, gate_values)
+        self.tasks, self.resources = _tasks(network.circuit, landscape.scheduling_rules, gate_values)
         self.task_starts = self.tasks["variable"].searchsorted(np.arange(len(values) + 1))
         self.precedences = Precedences(network, gate_values, np.diff(self.task_starts) > 0)
         self.is_fixed = domains.records["lower"] == domains.records["upper"]

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn._support.budget import checkpoint
-from softcfn.compiler.hard_rules import hard_all_different, hard_nodes
+from softcfn.compiler.hard_rules import all_different_counts
 from softcfn.compiler.network import Network
 from softcfn.compiler.scopes import small_scopes, tabulate
 from softcfn.engines.local.backtracking import MOST_VALUES, AllDifferents, Backtracker
 from softcfn.engines.local.layout import DOMAIN
 from softcfn.engines.local.tuning import MOST_VALUES_PER_MEMBER, WIDEST_LISTED_DOMAIN
-from softcfn.gates.kinds import CIRCUIT, IS, LE, SUM, VAR, Circuit, Flags, Ints, Records, gate_of, is_negated, ranges
+from softcfn.gates.kinds import IS, LE, SUM, VAR, Circuit, Flags, Ints, Records, gate_of, is_negated, ranges
 from softcfn.gates.nodes import operands_of
 
 
@@ -69,13 +69,15 @@ def _tour(circuit: Circuit, gate: int) -> Tour | None:
 
 def _distinct_variables(network: Network, tours: dict[int, Tour]) -> tuple[Ints, Ints, Ints]:
     """The hard rules that keep plain variables distinct, tours first: their literals, sizes and variables."""
-    rules = [(literal, 2 * tour.variables) for literal, tour in tours.items()]
-    rules += [(rule.literal, rule.operands) for rule in hard_all_different(network)]
-    if not rules:
-        return (np.zeros(0, np.int64),) * 3
-    literals, operands = np.array([literal for literal, _ in rules]), np.concatenate([members for _, members in rules])
-    sizes = np.array([len(members) for _, members in rules])
-    is_other = (network.circuit.gates["op"][gate_of(operands)] != VAR) | is_negated(operands)
+    gates, (literals, counts) = network.circuit.gates, all_different_counts(network)
+    starts = gates["start"][counts]
+    sizes = gates["stop"][counts] - starts
+    operands = network.circuit.edges["literal"][ranges(starts, sizes)[1]]
+    if tours:
+        literals = np.append([*tours], literals)
+        sizes = np.append([len(tour.variables) for tour in tours.values()], sizes)
+        operands = np.concatenate([*(2 * tour.variables for tour in tours.values()), operands])
+    is_other = (gates["op"][gate_of(operands)] != VAR) | is_negated(operands)
     plain = ~np.logical_or.reduceat(is_other, sizes.cumsum() - sizes)
     return literals[plain], sizes[plain], gate_of(operands[plain.repeat(sizes)])
 
@@ -160,13 +162,15 @@ def _choose_permutations(domains: Records, sizes: Ints, members: Ints, tour_coun
     starts, group, holder = sizes.cumsum() - sizes, domains["group"], domains["holder"]
     least = np.minimum.reduceat(domains["lower"][members], starts)
     widths = np.maximum.reduceat(domains["upper"][members], starts) - least + 1
-    chosen, room, ungrouped = [], 0, len(domains) - 1
+    chosen: list[int] = []
+    room, ungrouped = 0, len(domains) - 1
     for rule in np.lexsort((-sizes, widths > sizes, np.arange(len(sizes)) >= tour_count)).tolist():
         variables = members[starts[rule] : starts[rule] + sizes[rule]]
         if widths[rule] > MOST_VALUES_PER_MEMBER * len(variables) or np.count_nonzero(group[variables]):
             continue
         if len(set(variables.tolist())) == len(variables):
-            checkpoint()
+            if len(chosen) % 1024 == 1023:
+                checkpoint()
             group[variables], holder[variables] = rule + 1, room - least[rule]
             chosen.append(rule)
             room, ungrouped = room + widths[rule], ungrouped - len(variables)
@@ -181,15 +185,15 @@ def declared_domains(network: Network) -> Domains:
     return Domains(domains, np.zeros(0, bool))
 
 
-def narrowed_domains(network: Network) -> Domains:
-    """The declared domains, narrowed by the hard rules unless these contradict each other."""
+def narrowed_domains(network: Network, circuits: list[int]) -> Domains:
+    """The declared domains, narrowed by the hard rules unless these contradict. ``circuits`` are hard gates."""
     declared = declared_domains(network)
     if not len(network.hard):
         return declared
     domains, tours = declared.records, {}
-    for gate in hard_nodes(network, CIRCUIT):
+    for gate in circuits:
         if (tour := _tour(network.circuit, gate)) is not None:
-            tours[2 * int(gate)] = tour
+            tours[2 * gate] = tour
             domains["lower"][tour.variables] = np.maximum(domains["lower"][tour.variables], -tour.offset)
             domains["upper"][tour.variables] = np.minimum(domains["upper"][tour.variables], tour.size - 1 - tour.offset)
     literals, sizes, members = _distinct_variables(network, tours)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from softcfn._support.budget import checkpoint
+from softcfn.compiler.hard_rules import hard_nodes
 from softcfn.compiler.network import Cost, Network
 from softcfn.engines.incumbent import Point
 from softcfn.engines.local.domains import declared_domains, narrowed_domains
@@ -14,7 +15,21 @@ from softcfn.engines.local.lowering import NodeGraph, lower
 from softcfn.engines.local.one_hot import recode
 from softcfn.engines.local.rules import searched_network
 from softcfn.engines.local.tuning import HUGE_RATIO, MOST_REPAIR_MOVES, PRIORITY_DOMINANCE
-from softcfn.gates.kinds import CIRCUIT, EXACT, HOLDS, IS, LE, Flags, Floats, Ints, Records, gate_of, is_negated
+from softcfn.gates.kinds import (
+    CIRCUIT,
+    CUMULATIVE,
+    EXACT,
+    HOLDS,
+    IS,
+    LE,
+    NO_OVERLAP,
+    Flags,
+    Floats,
+    Ints,
+    Records,
+    gate_of,
+    is_negated,
+)
 
 _ROUNDING = 1e-14  # of an addition, relative to its operands, which may have errors of their own
 _RESOLUTION = 1e-9  # of a priority's least weight
@@ -75,10 +90,15 @@ class Landscape:
     """
 
     def __init__(self, given: Network, *, structured: bool = True) -> None:
-        self.network, self.coding = recode(searched_network(given))
-        self.given, network = given, self.network
+        network, kinds = searched_network(given)
+        network, self.coding = recode(network)
+        self.given, self.network = given, network
+        hard_rules = {kind: hard_nodes(network, kind).tolist() for kind in kinds}
+        self.scheduling_rules = hard_rules.get(NO_OVERLAP, []) + hard_rules.get(CUMULATIVE, [])
         checkpoint()
-        self.domains = narrowed_domains(network) if structured else declared_domains(network)
+        self.domains = (
+            narrowed_domains(network, hard_rules.get(CIRCUIT, [])) if structured else declared_domains(network)
+        )
         graph, weights = _lowered(network, _open_violation(network, np.array(self.domains.permutations, np.int64)))
         checkpoint()
         self.graph, self.costs = graph, weights[:-1]
@@ -87,8 +107,10 @@ class Landscape:
         specs["lower"][:count], specs["upper"][:count] = domains["lower"], domains["upper"]
         domains["ordered"] = self.coding.ordered
         self.is_whole = bool(network.circuit.gates["integer"].all())
-        self.levels = self._levels()
-        self._describe_soft_terms()
+        self.levels = np.zeros(len(self.costs), LEVEL)
+        if any(len(cost.gates) for cost in network.costs):
+            self._bound_rounding()
+            self._describe_soft_terms()
         is_free = domains["lower"] < domains["upper"]
         self.has_choice = bool(np.count_nonzero(is_free))
         is_free &= (graph.nodes["readers"] != 0)[:count] | weights[:, :count].any(0) | (domains["group"] != 0)
@@ -119,7 +141,7 @@ class Landscape:
 
     def is_unbeatable(self, best: Point) -> bool:
         """Whether an assignment is the only one, or has every term at its least by the network's own evaluator."""
-        if not self.has_choice or not self.costs.any():
+        if not self.has_choice or not np.count_nonzero(self.costs):
             return True
         values = best.gate_values
         if self.network is not self.given:
@@ -127,16 +149,15 @@ class Landscape:
             values = self.network.gate_values(variables[1:].astype(np.int64))
         return all((values[cost.gates] == least)[matters].all() for cost, least, matters in self._cheapest_gates())
 
-    def _levels(self) -> Records:
+    def _bound_rounding(self) -> None:
         """Sums of whole numbers that stay small are exact, and need no bound on their rounding."""
-        specs, levels = self.graph.specs, np.zeros(len(self.costs), LEVEL)
-        for level, weights in zip(levels, self.costs, strict=True):
+        specs = self.graph.specs
+        for level, weights in zip(self.levels, self.costs, strict=True):
             if len(terms := weights.nonzero()[0]):
                 sizes = np.abs(weights[terms])
                 total = sizes @ np.maximum(-specs["lower"][terms], specs["upper"][terms])
                 if not self.is_whole or 2 * total >= EXACT or np.count_nonzero(sizes % 1):
                     level["rounding"], level["resolution"] = _ROUNDING, _RESOLUTION * min(sizes.min(), 1)
-        return levels
 
     def _describe_soft_terms(self) -> None:
         """Where each term is cheapest, and one weight for it, in which each priority outweighs the next."""
@@ -165,7 +186,7 @@ class Landscape:
         specs["unit"] = np.abs(specs["hard"]) * np.where(linear & (scales > 0), scales, 1)
         choices = math.ceil(np.minimum(self.widths, MOST_REPAIR_MOVES).sum() / max(len(self.widths), 1))
         reach = np.where(kinds == COUNT, 2, np.maximum(specs["reach"], 1))
-        specs["repair_moves"] = np.clip(reach * 2 * choices, 4, MOST_REPAIR_MOVES)
+        specs["repair_moves"] = np.minimum(np.maximum(reach * 2 * choices, 4), MOST_REPAIR_MOVES)
 
     def _attach_tours(self) -> None:
         """Tell the variables of each hard tour which term watches it, so that they get the moves that keep it whole."""

@@ -198,13 +198,16 @@ def lower(circuit: Circuit, roots: Ints) -> NodeGraph:
     drafts["kind"] = _KINDS[circuit.gates["op"]]
     drafts["kind"][0] = VARIABLE
     variable_count = int(np.count_nonzero(drafts["kind"] == VARIABLE))
+    checkpoint()
     _draft(_Lowering(circuit.gates, circuit.edges, drafts, inputs, roots), variable_count)
     checkpoint()
     number, live = drafts["live"].cumsum() - 1, drafts["live"].nonzero()[0]
     kept: Records = drafts.take(live)
     views: Records = drafts.take(roots)
     used = inputs["target"].nonzero()[0]
+    checkpoint()
     inputs = inputs.take(used[inputs["target"][used].argsort(kind="stable")])
+    checkpoint()
     inputs["source"], inputs["target"] = number[inputs["source"]], number[inputs["target"]]
     inputs["share"] = inputs["share"].cumsum()
     checkpoint()
@@ -252,6 +255,7 @@ def _link(nodes: Records, specs: Records, inputs: Records, indexed: Ints) -> Rec
     keys = 2 * inputs["source"].astype(np.int64) + (kinds == COUNT)
     keys[indexed] = 2 * len(nodes)
     order = keys.argsort(kind="stable")[: len(keys) - len(indexed)]
+    checkpoint()
     links = np.empty(len(order), LINK)
     links["target"] = inputs["target"][order]
     links["level"] = specs["level"][links["target"]]

@@ -4,6 +4,7 @@ A round is a fixed amount of work, not of time, and the workers only meet betwee
 seed, the number of workers and the round in which they stop, and not on how the threads were scheduled.
 """
 
+import dataclasses
 import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.local import tuning
+from softcfn.engines.local.hard_part import hard_part
 from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.tables.tabulation import cost_tables
 from softcfn.engines.local.walker import Walker
@@ -30,13 +32,26 @@ class _Portfolio:
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network, self.settings, self.incumbent = network, settings, Incumbent(network, settings)
         self.is_closed, grace_end = False, now() + tuning.SET_UP_GRACE
-        self.budget = UNLIMITED.share(until=lambda: self.is_closed or (now() > grace_end and settings.budget.is_over()))
+        self.budget = UNLIMITED.share(until=lambda: self.is_closed or (settings.budget.is_over() and now() > grace_end))
         self.workers: list[Worker] = []
         # The best that a worker has reported: its violation and its nodes' values.
         self.violation, self.node_values = math.inf, np.zeros(0)
         self.work = self.improved_at = 0
 
+    def _satisfy(self, rules: Network) -> None:
+        """Search the hard rules alone, briefly, and start from what that finds."""
+        work = tuning.HARD_PART_WORK_PER_OPERAND * len(self.network.circuit.edges)
+        settings = self.settings
+        brief = Settings(budget=settings.budget, seed=settings.seed, start=settings.start, threads=1)
+        found = solve(rules, dataclasses.replace(brief, iterations=work // tuning.WORK_PER_ITERATION))
+        if found.assignment is not None and self.incumbent.offer(found.assignment, _ROUTE) and len(rules.hard):
+            self.settings = dataclasses.replace(settings, start=found.assignment.astype(float))
+        if found.interrupted:
+            raise KeyboardInterrupt
+
     def begin(self) -> None:
+        if (rules := hard_part(self.network)) is not None:
+            self._satisfy(rules)
         with self.budget.applied():
             self.landscape = Landscape(self.network)
             if not self._add_worker():

@@ -48,8 +48,8 @@ def _with_spelled_out_permutations(network: Network) -> Network:
     return joined if is_cliques else network
 
 
-def searched_network(network: Network) -> Network:
-    """The network with the rules expanded that are not taken whole.
+def searched_network(network: Network) -> tuple[Network, list[int]]:
+    """The network with the rules expanded that are not taken whole, and the kinds of node that it had.
 
     Hard rules stay in ``hard`` as nodes either way, for the moves to read. The search follows their violations.
     """
@@ -59,7 +59,8 @@ def searched_network(network: Network) -> Network:
     kinds = [kind for kind in NODES if counts[kind] and TAKEN_WHOLE.get(kind) != 0]
     keep = [int(gate) for kind in kinds for gate in hard_nodes(network, kind)]
     small = [kind for kind in kinds if expansion_size(network, (kind,), keep) <= TAKEN_WHOLE.get(kind, np.inf)]
-    return expanded(network, small, keep) if small else network
+    network = expanded(network, small, keep) if small else network
+    return network, [kind for kind in NODES if counts[kind]]
 
 
 @inner_kernel

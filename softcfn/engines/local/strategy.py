@@ -11,7 +11,7 @@ import numpy as np
 
 from softcfn.engines.local import tuning
 from softcfn.engines.local.backtracking import Backtracker
-from softcfn.engines.local.construction import Scheduler, scheduling_rules
+from softcfn.engines.local.construction import Scheduler
 from softcfn.engines.local.cooling import Method, Plan, cooling, without_gaps
 from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.methods import TableMethods
@@ -27,7 +27,6 @@ class Strategy:
         landscape = self.landscape = walker.landscape
         self.tables: TableMethods | None = None
         self.backtracker: Backtracker | None = None
-        self.has_schedule = bool(scheduling_rules(landscape.network))
         self.size = len(landscape.graph.nodes) + len(landscape.graph.inputs) + 16 * len(landscape.free)
         self.temperatures: dict[float, tuple[float, float, float]] = {}  # by cost scale
         self.smoothings = itertools.cycle(tuning.SMOOTHINGS)
@@ -66,7 +65,7 @@ class Strategy:
             methods.append(self.anneal_weak_couplings)
         elif not is_feasible and landscape.domains.crossing is not None:
             methods.append(self.backtrack)
-        return [self.reschedule, *methods] if self.has_schedule else methods
+        return [self.reschedule, *methods] if landscape.scheduling_rules else methods
 
     def repair(self, work: int) -> Plan:
         """Min-conflicts with constraint weighting: mend one broken term at a time, raising its penalty when stuck."""
@@ -108,7 +107,7 @@ class Strategy:
         walker, run, rng = self.walker, self.walker.run, self.walker.rng
         end = run["work"] + work // 4
         values = walker.best_values() if walker.is_feasible else walker.random_values()
-        scheduler = Scheduler(self.landscape.network, self.landscape.domains, values, walker.state.run)
+        scheduler = Scheduler(self.landscape, values, walker.state.run)
         times = scheduler.precedences.variables
 
         def build(priorities: Floats) -> None:

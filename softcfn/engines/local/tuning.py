@@ -23,6 +23,9 @@ PATIENCE_AFTER_GAIN = 4  # times the work up to the last improvement
 MOST_WORK, MOST_WORK_PER_NODE = 1_000_000_000, 2_000  # the greater ends the search in any case
 
 # Set-up
+LARGE_CIRCUIT = 500_000  # operands, from which the set-up is long enough to try the hard rules alone first
+SMALL_SHARE = 0.25  # of the operands, that the hard rules may have for that
+HARD_PART_WORK_PER_OPERAND = 20  # about what the set-up of the whole will take
 # A scheduling rule's pairwise expansion guides repairs more finely than its one node, but grows quadratically.
 MOST_NO_OVERLAP_GATES = 1_000_000  # keeps a job shop of 100 jobs on 20 machines expanded
 MOST_CUMULATIVE_GATES = 50_000

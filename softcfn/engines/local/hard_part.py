@@ -1,0 +1,34 @@
+"""The hard rules of a network alone, for a first answer where the costs take long to set up."""
+
+import dataclasses
+
+import numpy as np
+
+from softcfn.compiler.network import Cost, Network
+from softcfn.compiler.scopes import Scopes
+from softcfn.engines.local.tuning import LARGE_CIRCUIT, SMALL_SHARE
+from softcfn.gates.kinds import gate_of, is_negated, ranges
+
+
+def hard_part(network: Network) -> Network | None:
+    """The network without its costs, on the same variables. None unless it is large, and that is a small part of it."""
+    circuit, violation = network.circuit, network.violation
+    if violation is None or len(circuit.edges) < LARGE_CIRCUIT:
+        return None
+    roots = np.union1d(gate_of(network.hard), violation.gates)
+    kept = np.union1d(np.arange(network.variable_count + 1), Scopes(network).cone(roots))
+    gates = circuit.gates.take(kept)
+    counts = gates["stop"] - gates["start"]
+    if counts.sum() > SMALL_SHARE * len(circuit.edges):
+        return None
+    edges = circuit.edges.take(ranges(gates["start"], counts)[1])
+    edges["literal"] = 2 * kept.searchsorted(gate_of(edges["literal"])) + is_negated(edges["literal"])
+    gates["start"], gates["stop"] = counts.cumsum() - counts, counts.cumsum()
+    return dataclasses.replace(
+        network,
+        circuit=circuit._replace(gates=gates, edges=edges),
+        hard=2 * kept.searchsorted(gate_of(network.hard)) + is_negated(network.hard),
+        costs=(Cost(kept[:0], np.zeros(0), 0.0),) * len(network.costs),
+        terms=network.terms._replace(views=network.terms.views[:0]),
+        violation=violation._replace(gates=kept.searchsorted(violation.gates)),
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from softcfn.display.places import GateCells
 from softcfn.engines.base import Status
-from softcfn.explanations.elements import HardElements
+from softcfn.explanations.elements import SECONDS_TO_DESCRIBE, HardElements
 from softcfn.explanations.subproblems import Solver, requiring, with_only
 from softcfn.gates.evaluate import gate_values, view_values
 from softcfn.gates.kinds import Flags, Ints, gate_of, ranges
@@ -21,7 +21,6 @@ _FIRST_PATIENCE = 1.0  # seconds for one solve; what it leaves undecided is trie
 _MOST_UNDECIDED = 8  # chunks in one pass
 _REACH = 12  # how far a rotation moves a variable's value
 _ROTATION_VALUES = 2_000_000  # gate values in one step of a rotation
-_DESCRIBING = 2e-5  # seconds kept back for each element, since a search that is cut short reports them all
 
 
 class _Tests:
@@ -88,7 +87,8 @@ class _Deletion:
         self.patience, self.cut_short = _FIRST_PATIENCE, False
 
     def time_left(self) -> float:
-        return self.solver.budget.remaining() - _DESCRIBING * len(self.core)
+        """A search that is cut short still has to describe its whole core."""
+        return self.solver.budget.remaining() - SECONDS_TO_DESCRIBE * len(self.core)
 
     def is_over(self) -> bool:
         return self.time_left() <= 0 or self.solver.budget.is_stopped()

@@ -134,8 +134,10 @@ def _conflict(
         return [], False
     if complete is None:
         core, minimal = minimal_conflict(elements, given, None, solve)
-        return elements.described(core), minimal
-    return elements.described(np.flatnonzero(~complete[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1]), True
+    else:
+        core, minimal = np.flatnonzero(~complete[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1], True
+    conflict = elements.described(core, solve.budget)
+    return ([], False) if conflict is None else (conflict, minimal)
 
 
 def why_not(

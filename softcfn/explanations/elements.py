@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softcfn._support.budget import checkpoint
+from softcfn._support.budget import Budget, checkpoint
 from softcfn._support.reports import Table, listing
 from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.display.places import cells_of
@@ -20,6 +20,8 @@ from softcfn.gates.tape import Tape
 from softcfn.model.problem import Problem, Variable
 
 _MOST_VALUES_TRIED = 256
+SECONDS_TO_DESCRIBE = 2e-5  # one element
+_GRACE = 0.3  # seconds past the end of a budget in which what was found may still be described
 
 
 class HardElement(NamedTuple):
@@ -116,7 +118,10 @@ class HardElements:
     def names(self) -> list[str]:
         return [self.problem.rules[number].name if number >= 0 else "score" for number in self.rules.tolist()]
 
-    def described(self, chosen: Ints) -> list[HardElement]:
+    def described(self, chosen: Ints, budget: Budget) -> list[HardElement] | None:
+        """None if they are too many to describe in time."""
+        if SECONDS_TO_DESCRIBE * len(chosen) > _GRACE + (0 if budget.is_stopped() else budget.remaining()):
+            return None
         problem, chosen = self.problem, np.sort(chosen)
         scopes = cells_of(problem.tape, self.wires[chosen])
         places = _located(problem, np.unique(np.fromiter(itertools.chain.from_iterable(scopes), np.int64)))

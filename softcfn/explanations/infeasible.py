@@ -45,6 +45,8 @@ class Infeasibility(Report):
             return
         if self.status is Status.UNKNOWN:
             yield "Whether the hard rules can all be kept was not decided."
+        elif not self.conflict:
+            yield "The hard rules conflict, but time ran out before the elements at fault were listed."
         else:
             yield from conflict_blocks(self.conflict, self.minimal)
         if self.relaxation is not None:
@@ -139,8 +141,12 @@ def explain_infeasible(
     cheapest = bool(is_cheapest(relaxed))
     if core is None and cheapest:  # only the last solve showed that the rules conflict
         core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
-    status, conflict = (Status.UNKNOWN, []) if core is None else (Status.INFEASIBLE, elements.described(core))
+    status = Status.UNKNOWN if core is None else Status.INFEASIBLE
+    conflict = [] if core is None else elements.described(core, solve.budget) or []
+    minimal = minimal and bool(conflict)
     if not relaxed.feasible:
         return Infeasibility(status, conflict, minimal, None, math.inf if cheapest else None, cheapest)
-    relaxation = elements.described(np.flatnonzero(~relaxed[holds]))
+    relaxation = elements.described(np.flatnonzero(~relaxed[holds]), solve.budget)
+    if relaxation is None:
+        return Infeasibility(status, conflict, minimal)
     return Infeasibility(status, conflict, minimal, relaxation, cost(relaxed), cheapest, dict(relaxed))

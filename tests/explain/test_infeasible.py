@@ -179,3 +179,13 @@ def test_a_black_box_predicate_is_an_element_like_any_other():
     result = sc.explain_infeasible(m, time_limit=20)
     assert list(map(str, result.conflict)) == ["given[0]", "given[1]", "falls"]
     assert result.status == "infeasible" and result.minimal
+
+
+def test_a_list_too_long_to_write_in_time_is_left_out(monkeypatch):
+    monkeypatch.setattr("softcfn.explanations.elements.SECONDS_TO_DESCRIBE", 1e6)
+    m = sc.Model()
+    x = m.ints(3, 0, 9)
+    m.hard(x != x)
+    result = sc.explain_infeasible(m, time_limit=600)
+    assert (result.status, result.conflict, result.minimal, result.relaxation) == ("infeasible", [], False, None)
+    assert "time ran out" in repr(result) and len(sc.explain_infeasible(m).conflict) == 1

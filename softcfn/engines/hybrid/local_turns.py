@@ -1,5 +1,6 @@
 """Local search as a source of assignments. It proves nothing here, as it sees the whole model and not the network."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -31,7 +32,8 @@ class LocalTurns:
         """Search on all the cores, for all the time that is left."""
         state = self._state
         if self._graded is not None:
-            outcome = local.solve(self._graded, self._settings(state.settings.seed))
+            settings = dataclasses.replace(self._settings(state.settings.seed), start=state.settings.start)
+            outcome = local.solve(self._graded, settings)
             state.nearest, state.interrupted = outcome.assignment, outcome.interrupted
 
     def find_first(self, budget: Budget) -> None:

@@ -29,7 +29,6 @@ from softcfn.inference import solving
 from softcfn.inference.solving import confirmed
 from tests.random_models import random_case
 
-RESOLVERS = (SlicingResolver, CompilingResolver)
 INSTANCE = """SECTION_HORIZON
 14
 SECTION_SHIFTS
@@ -74,7 +73,7 @@ def roster(instance):
 
 
 @pytest.mark.parametrize("seed", range(150))
-@pytest.mark.parametrize("kind", RESOLVERS)
+@pytest.mark.parametrize("kind", [SlicingResolver, CompilingResolver])
 def test_neighbourhoods_and_bounds_match_brute_force(kind, seed):
     rng = random.Random(seed)
     case = random_case(rng)
@@ -117,20 +116,18 @@ def test_the_relaxation_nears_the_simplex_bound(roster):
     assert relaxation.bound() == pytest.approx(ilp.relax(program)[1], abs=1)
 
 
-@pytest.mark.parametrize("kind", RESOLVERS)
-def test_each_nurse_is_a_part_and_the_parts_give_a_roster(roster, kind):
+def test_each_nurse_is_a_part_and_the_parts_give_a_roster(roster):
     graph, run = DependencyGraph(roster), Incumbent(roster, Settings())
     assert (graph.parts.reshape(8, 14) == np.arange(8)[:, None]).all()
-    satisfy_parts(run, graph, kind(roster, graph), effort())
+    satisfy_parts(run, graph, SlicingResolver(roster, graph), effort())
     assert run.route == "solving the parts" and roster.is_feasible(run.best.gate_values)
     kinds = neighbourhoods(roster, graph)
     nurses, days = np.divmod(kinds["window 1"](run.best, 20, 0.5, effort().rng), 14)
     assert len(set(nurses)) == 8 and np.ptp(days) == 6 and 6 in days
-    assert all(20 in chosen(run.best, 20, 0.2, effort().rng) for chosen in kinds.values())
+    assert all(20 in kind(run.best, 20, 0.2, effort().rng) for kind in kinds.values())
 
 
-@pytest.mark.parametrize("kind", RESOLVERS)
-def test_rules_with_slacks_do_not_join_the_parts(kind):
+def test_rules_with_slacks_do_not_join_the_parts():
     m = sc.Model()
     on, under, over = m.bools((30, 9)), m.ints(9, 0, 30), m.ints(9, 0, 30)
     m.hard(on.sum(1) == 3)
@@ -138,7 +135,7 @@ def test_rules_with_slacks_do_not_join_the_parts(kind):
     m.minimize((100 * under + over).sum())
     network = compile_network(m)
     graph, run = DependencyGraph(network), Incumbent(network, Settings())
-    resolver = kind(network, graph)
+    resolver = SlicingResolver(network, graph)
     assert graph.parts.tolist() == [*np.arange(30).repeat(9), *[-1] * 18]
     satisfy_parts(run, graph, resolver, effort())
     assert (run.best.assignment[-18:-9] * run.best.assignment[-9:] == 0).all()

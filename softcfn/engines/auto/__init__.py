@@ -5,10 +5,10 @@ The later engines are imported where they are needed, so that a model which exac
 
 import math
 
-from softcfn._support.budget import OutOfBudget
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.expansion import needed_nodes
 from softcfn.compiler.network import Network
-from softcfn.engines.auto import nodes
+from softcfn.engines.auto import nodes, tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact import second_attempt
 from softcfn.engines.exact.analysis import BRIEF_WORK
@@ -28,7 +28,14 @@ def solve(network: Network, settings: Settings) -> Outcome:
         return run.outcome("auto" if run.best is None else None)
 
 
+def _require_time(network: Network, budget: Budget) -> None:
+    """Raise ``OutOfBudget`` if another pass over the network would end too late."""
+    if len(network.circuit.edges) > tuning.OPERANDS_PER_SECOND * (budget.remaining() + tuning.OVERRUN):
+        raise OutOfBudget
+
+
 def _solve(network: Network, settings: Settings) -> Outcome:
+    _require_time(network, settings.budget)
     plain = nodes.for_exact_search(network, settings.budget) if len(needed_nodes(network)) else network
     if plain is None:
         return _with_nodes(network, settings)
@@ -58,6 +65,8 @@ def _with_nodes(network: Network, settings: Settings) -> Outcome:
 
 
 def _after_brief_search(network: Network, brief: Attempt, settings: Settings) -> Outcome:
+    settings.budget.check()
+    _require_time(network, settings.budget)
     if not any(len(cost.gates) for cost in network.costs):
         from softcfn.engines.auto import probe
 
@@ -81,6 +90,8 @@ def _search_longer(network: Network, found: Attempt, settings: Settings) -> Outc
         found = second_attempt(network, found, work_limit(settings.budget.remaining()))
     if found.status != UNFINISHED:
         return _proven(network, found)
+    settings.budget.check()
+    _require_time(network, settings.budget)
     from softcfn.engines.auto import remainder
 
     return remainder.solve(network, found, settings)

@@ -36,6 +36,8 @@ def _solve_in_rounds(run: Incumbent, terms: Ints, omitted: Flags) -> None:
     network, budget, spent = run.network, run.settings.budget.share(tuning.ROUNDS_SHARE), 0.0
     settings = dataclasses.replace(run.settings, budget=budget, on_solution=None)
     while (share := 1 - omitted[terms].mean()) <= min(tuning.LARGEST_ROUND, tuning.ALL_ROUNDS - spent):
+        if budget.is_over():
+            return
         relaxed, spent = _without(network, omitted), spent + share
         if budget.is_timed and not hybrid.is_affordable(program_size(relaxed), budget):
             return

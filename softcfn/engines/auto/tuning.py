@@ -1,5 +1,10 @@
 """The constants by which ``auto`` chooses among the engines."""
 
+# A pass over a network cannot be interrupted, so none is begun that would end more than `OVERRUN` seconds late. The
+# slowest pass, the exact engine's analysis, read about 6 million operands a second on a large roster.
+OPERANDS_PER_SECOND = 5e6
+OVERRUN = 0.2
+
 # Exact search gets a rule as its expansion, if that has at most so many gates: in all, and per second of a time limit.
 MOST_EXPANDED = 2e6
 EXPANDED_PER_SECOND = 2e5

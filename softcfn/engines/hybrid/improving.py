@@ -30,14 +30,17 @@ class Improver:
         self._state, self._local_turns = state, local_turns
         self._local_credit = 0.0  # the seconds that local search is owed
         self._graph = graph = DependencyGraph(network)
-        self._resolver = (SlicingResolver if slices else CompilingResolver)(network, graph)
+        self._resolver: SlicingResolver | CompilingResolver
+        self._pending: list[Callable[[Effort], None]] = []
+        if slices:
+            self._resolver = resolver = SlicingResolver(network, graph)
+            self._relax = functools.partial(self._advance_relaxation, resolver)
+            self._pending = [functools.partial(satisfy_parts, state, graph, resolver), self._relax]
+        else:
+            self._resolver = CompilingResolver(network, graph)
         self._first_share = min(0.5, tuning.FIRST_SIZE / max(len(graph.searched), 1))
         kinds = neighbourhoods(network, graph) if len(graph.searched) else {}
         self._bandit = Bandit([Arm(name, kind, self._first_share) for name, kind in kinds.items()])
-        self._pending: list[Callable[[Effort], None]] = [
-            functools.partial(satisfy_parts, state, graph, self._resolver),
-            self._relax,
-        ]
         self._relaxation: Relaxation | None = None
         self._relax_again_at = math.inf  # if the search has stalled by then
         self._returned_at = 0.0  # to the best assignment
@@ -68,10 +71,10 @@ class Improver:
             self._bandit.reward(arm, self._resolve(arm, budget, rng), time.monotonic() - began)
             self._local_credit += local_share * (time.monotonic() - began)
 
-    def _relax(self, effort: Effort) -> None:
+    def _advance_relaxation(self, resolver: SlicingResolver, effort: Effort) -> None:
         """Work on the linear relaxation, which bounds the cost and suggests a kind of neighbourhood."""
-        state, resolver = self._state, self._resolver
-        if not isinstance(resolver, SlicingResolver) or not resolver.linear.program.objectives[0].cost.any():
+        state = self._state
+        if not resolver.linear.program.objectives[0].cost.any():
             return
         if self._relaxation is None:
             self._relaxation = Relaxation(resolver.linear.program)

@@ -4,12 +4,12 @@ import numpy as np
 
 from softcfn.engines.hybrid import tuning
 from softcfn.engines.hybrid.graph import DependencyGraph
-from softcfn.engines.hybrid.resolving import Effort, Resolver
+from softcfn.engines.hybrid.resolving import Effort, SlicingResolver
 from softcfn.engines.incumbent import Incumbent
 from softcfn.gates.kinds import gate_of, is_negated
 
 
-def satisfy_parts(run: Incumbent, graph: DependencyGraph, resolver: Resolver, effort: Effort) -> None:
+def satisfy_parts(run: Incumbent, graph: DependencyGraph, resolver: SlicingResolver, effort: Effort) -> None:
     """Solve the parts that are broken, ignoring the costs. Gives up on a part that takes ``effort.seconds``."""
     parts = graph.parts
     if run.best is not None or parts.max() < 1:

@@ -10,7 +10,7 @@ import ilp
 from softcfn._support.budget import Budget
 from softcfn._support.errors import EngineError, ModelError
 from softcfn._support.stopping import Signal
-from softcfn.compiler.network import Network, compile_network, only
+from softcfn.compiler.network import Network, compile_network
 from softcfn.engines import integer_program
 from softcfn.engines.base import Settings, Status
 from softcfn.engines.hybrid import tuning
@@ -106,13 +106,6 @@ class CompilingResolver:
     def __init__(self, network: Network, graph: DependencyGraph) -> None:
         self._network, self._graph = network, graph
 
-    def satisfy(self, assignment: Ints, variables: Ints, effort: Effort) -> Answer:
-        """Any values of whole parts that keep their hard rules, except those that slacks take up."""
-        graph = self._graph
-        part = only(self._network, graph.dependents(variables) & ~graph.dependents(graph.slacks))
-        no_costs = only(part, np.zeros(len(part.circuit.gates), bool)).costs
-        return self._solve(dataclasses.replace(part, costs=no_costs), None, effort)
-
     def improve(self, assignment: Ints, variables: Ints, effort: Effort, *, perturbed: bool = False) -> Answer:
         """The best values of the variables. It does not perturb."""
         network, count = self._network, self._network.variable_count
@@ -120,17 +113,12 @@ class CompilingResolver:
         lower, upper = network.problem.tape.lower.copy(), network.problem.tape.upper.copy()
         lower[:count] = np.where(is_free, network.lower, assignment)
         upper[:count] = np.where(is_free, network.upper, assignment)
-        return self._solve(compile_network(network.problem, domains=(lower, upper)), assignment.astype(float), effort)
-
-    def _solve(self, sub: Network, start: Floats | None, effort: Effort) -> Answer:
+        sub = compile_network(network.problem, domains=(lower, upper))
         began, budget = time.monotonic(), effort.budget.share(seconds=effort.seconds)
-        settings = Settings(budget=budget, seed=int(effort.rng.integers(2**31)), threads=1, start=start)
+        settings = Settings(budget=budget, seed=int(effort.rng.integers(2**31)), threads=1, start=assignment * 1.0)
         try:
             outcome = integer_program.solve(sub, settings)
         except (ModelError, EngineError):  # such as a program that is too large, so the neighbourhood must shrink
             return Answer(None, False)
-        found = None if outcome.assignment is None else outcome.assignment[: self._network.variable_count]
+        found = None if outcome.assignment is None else outcome.assignment[:count]
         return Answer(found, outcome.status in (Status.OPTIMAL, Status.INFEASIBLE), time.monotonic() - began)
-
-
-Resolver = SlicingResolver | CompilingResolver

@@ -27,7 +27,6 @@ from softcfn.engines.hybrid import tuning
 from softcfn.engines.hybrid.state import SharedState
 from softcfn.engines.linear import program_size
 from softcfn.engines.linear.size import ProgramSize
-from softcfn.engines.linear.tuning import PROPORTIONATE_ENTRIES
 from softcfn.engines.native import largest_native_rule
 
 if TYPE_CHECKING:
@@ -43,10 +42,12 @@ def solve(network: Network, settings: Settings) -> Outcome:
         return integer_program.solve(network, settings)
     state = SharedState(network, settings)
     with state.until_stopped(), state.budget.applied():
+        state.budget.check()
         _Schedule(state).run()
     if state.error is not None:
         raise state.error
     if not state.is_proven:
+        state.add_plain_bound()
         state.offer_start()
     if state.is_proven:
         return state.outcome()
@@ -94,12 +95,13 @@ class _Schedule:
         return LocalTurns(self._state)
 
     def run(self) -> None:
-        state, size = self._state, self._size
-        if not self._has_solver and size.entries > PROPORTIONATE_ENTRIES * size.operands:
-            self._local_turns.run_alone()  # even a few free variables would have a large program
-            return
-        if self._largest_rule > tuning.LARGE_RULE:
+        state = self._state
+        if self._has_solver and self._largest_rule > tuning.LARGE_RULE:
             self._local_turns.find_first(state.budget.share(tuning.FIRST_ANSWER_SHARE))
+            self._head_start_ends = 0.0
+        elif not self._has_solver and not self._are_workers_worthwhile():
+            self._local_turns.run_alone()
+            return
         try:
             self._hire(self._spare, state.budget)
             while not state.is_finished() and not state.ended.is_set():
@@ -112,6 +114,17 @@ class _Schedule:
             patience = time.monotonic() + tuning.GRACE
             for worker in self._workers:  # one that is still compiling kernels ends when that is done
                 worker.join(max(0.0, patience - time.monotonic()))
+
+    def _are_workers_worthwhile(self) -> bool:
+        """Whether a program that is too large for the solver should still be built, for its neighbourhoods."""
+        state, size = self._state, self._size
+        if self._largest_rule or not size.fits(timed=True) or not _is_built_in_time(size, state.budget):
+            return False
+        if self._can_slice():
+            return True
+        # The model itself is vast. Its program exceeds the memory limit, so it is built only as the last hope.
+        self._local_turns.find_first(state.budget.share(tuning.FIRST_WALK_SHARE))
+        return state.best is None
 
     def _prove(self) -> None:
         """Give the solver a turn."""
@@ -193,7 +206,7 @@ class _Schedule:
                 seconds = max(tuning.LOCAL_TURN, tuning.FIRST_WALK_SHARE * state.seconds)
                 self._local_turns.find_first(state.budget.share(seconds=seconds))
                 state.budget.check()
-                self._improver = Improver(state, self._local_turns, self._can_slice())
+                self._improver = Improver(state, self._local_turns, not self._has_solver or self._can_slice())
             return self._improver
 
     def _can_slice(self) -> bool:

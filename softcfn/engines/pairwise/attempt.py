@@ -17,7 +17,7 @@ def branch_and_bound(run: Incumbent) -> None:
     """Give ``run`` what the search finds and proves. A network of another kind is left alone."""
     budget = run.settings.budget.share(tuning.SHARE_OF_TIME)
     with run.until_stopped(), budget.applied():
-        terms = pairwise_terms(run.network)
+        terms = pairwise_terms(run.network, budget)
         while terms is not None and _search(run, terms, budget):
             assert run.best is not None
             terms.forbid_above(2 * terms.excess(run.best.gate_values))

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softcfn._support.budget import Budget
 from softcfn.compiler.network import Network
 from softcfn.compiler.scopes import Tables, small_scopes, tabulate
 from softcfn.engines.pairwise import tuning
 from softcfn.gates.kinds import Floats, gate_of, is_negated
 
 _ROUNDING = 1e-15  # a few units in the last place of a double
+_SAMPLE_STEP = 101  # a sample of the costs rules most scales out
 
 
 class Rounded(NamedTuple):
@@ -57,18 +59,19 @@ class Terms:
     def _scale(self, costs: Floats, maxima: Floats) -> float:
         """The least power of ten that makes the costs whole, or else the largest scale that there is room for."""
         greatest_total, noise = maxima.sum(), _ROUNDING * (maxima + self._offsets).repeat(self._sizes)
+
+        def are_whole(scale: float, step: int) -> bool:
+            scaled = costs[::step] * scale
+            return bool((np.abs(scaled - np.rint(scaled)) <= noise[::step] * scale).all())
+
         for decimals in range(tuning.MOST_DECIMALS + 1):
             scale = 10.0**decimals
-            if greatest_total * scale >= tuning.UNITS:
-                break
-            unsettled = np.abs(costs * scale - np.rint(costs * scale)) > noise * scale
-            if not unsettled.any():
+            if greatest_total * scale < tuning.UNITS and are_whole(scale, _SAMPLE_STEP) and are_whole(scale, 1):
                 return scale
-            costs, noise = costs[unsettled], noise[unsettled]
         return tuning.UNITS / greatest_total
 
 
-def pairwise_terms(network: Network) -> Terms | None:
+def pairwise_terms(network: Network, budget: Budget) -> Terms | None:
     """None unless all costs and hard rules are small tables over one or two variables, and some cost is over two."""
     cost = network.costs[0]
     if len(network.costs) > 1 or not len(cost.gates) or len(cost.gates) + len(network.hard) > tuning.MOST_TERMS:
@@ -80,7 +83,8 @@ def pairwise_terms(network: Network) -> Terms | None:
     if network.variable_count > max(tuning.MANY_VARIABLES, np.count_nonzero(arities[roots] == 2) / tuning.FEWEST_PAIRS):
         return None
     sizes = np.append(1, network.upper - network.lower + 1)
-    if sizes.max() > tuning.WIDEST_DOMAIN or sizes.sum() + sizes[scopes[roots]].prod(1).sum() > tuning.MOST_CELLS:
+    most_cells = min(tuning.MOST_CELLS, tuning.CELLS_PER_SECOND * budget.remaining())
+    if sizes.max() > tuning.WIDEST_DOMAIN or sizes.sum() + sizes[scopes[roots]].prod(1).sum() > most_cells:
         return None
     tables = tabulate(network.circuit, roots, most_work=tuning.MOST_TABULATING_WORK)
     return None if tables is None else Terms(network, tables)

@@ -3,6 +3,7 @@
 # Larger networks are left to the other engines: their tables would take too long to write, and too much memory.
 MOST_TERMS = 20_000
 MOST_CELLS = 2**22
+CELLS_PER_SECOND = 3e6  # of the search's share of a time limit; a cell takes about 0.15 µs to write and lay out
 WIDEST_DOMAIN = 1000
 MOST_TABULATING_WORK = 2e8  # operands read
 MOST_SAVED = 2**26  # numbers in the saved states of one branch

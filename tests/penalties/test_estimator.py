@@ -135,7 +135,8 @@ def test_a_time_limit_reaches_every_solve(monkeypatch):
     limits, confirmed = [], solving.confirmed
 
     def spy(network, outcome, settings):
-        limits.extend([settings.time_limit] * (outcome.route != "evaluation"))
+        if outcome.route != "evaluation":
+            limits.append(settings.budget.remaining())
         return confirmed(network, outcome, settings)
 
     monkeypatch.setattr(solving, "confirmed", spy)
@@ -143,7 +144,7 @@ def test_a_time_limit_reaches_every_solve(monkeypatch):
     assert list(map(list, limited.predict(X))) == list(map(list, expected))
     assert limited.score(X, [*y[:-2], ["c"] * len(y[-2]), []]) == score < 1
     assert limited.decoder_.time_limit == 60
-    assert set(limits) == {60}
+    assert limits and max(limits) <= 60
 
 
 def test_cross_val_predict_on_unequal_lengths():
@@ -165,3 +166,11 @@ def test_lambda_rules_are_pickled_and_cloned():
 def test_tags():
     tags = get_tags(tagger())
     assert tags.target_tags.required and tags.requires_fit and not tags.input_tags.two_d_array
+
+
+def test_gold_as_codes():
+    X, y = corpus(0, 20)
+    codes = [np.array([LABELS.index(label) for label in gold]) for gold in y]
+    fitted = tagger().fit(X, codes)
+    assert dict(fitted.penalties_) == dict(tagger().fit(X, y).penalties_)
+    assert fitted.score(X, codes) == fitted.score(X, y)

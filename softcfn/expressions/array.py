@@ -25,7 +25,7 @@ from softcfn.expressions.data import (
     numbers,
     too_large,
 )
-from softcfn.expressions.shaped import Shaped
+from softcfn.expressions.shaped import BASIC_INDICES, Shaped
 from softcfn.gates import kinds
 from softcfn.gates.kinds import EXACT, Floats, Ints
 from softcfn.gates.tape import NOT_LEFT, NOT_RESULT, NOT_RIGHT, Tape, Wires
@@ -45,6 +45,8 @@ class Expr(Shaped):
     def __getitem__(self, index: Any) -> Expr:
         if type(index) is int or (type(index) is tuple and len(index) == 2 and type(index[0]) is type(index[1]) is int):
             return Expr(self.tape, self.wires[index], self.kind)  # as in scalar loops
+        if type(index) in BASIC_INDICES or (type(index) is tuple and BASIC_INDICES.issuperset(map(type, index))):
+            return Expr(self.tape, self.wires[index], self.kind)
         return Shaped.__getitem__(self, index)
 
     def numeric(self) -> Expr:
@@ -375,7 +377,7 @@ def elements_of(values: Any) -> list[Any]:
 
 def collected(values: Any) -> Any:
     """A generator, or the values of a dict, as a list; anything else as it is."""
-    return list(values) if isinstance(values, Iterator | ValuesView) else values
+    return list(values) if type(values) is not list and isinstance(values, Iterator | ValuesView) else values
 
 
 def common_tape(values: Any) -> Tape:
@@ -418,7 +420,7 @@ def numeric_on(tape: Tape, value: Any) -> Expr:
         value = value.numeric()
         return value if value.tape is tape else numeric_on(tape, foreign_values(value))
     try:
-        given = as_array(value, "a constant")
+        given = value if type(value) is np.ndarray else as_array(value, "a constant")
         array: Any
         array, kind = numbers(given)
         array = as_written(array) if kind is REAL and array.itemsize < 8 else array

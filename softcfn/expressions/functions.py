@@ -46,7 +46,12 @@ def as_expression(value: Any) -> Expr:
     """An expression, a constant, or a nested list or a generator of these, as one expression."""
     if isinstance(value, Expr):
         return value
-    return alike([collected(value)])[0]
+    value = collected(value)
+    if type(value) is list and value and type(value[0]) is Expr:  # as in scalar loops
+        tape = value[0].tape
+        if all(type(part) is Expr and part.tape is tape for part in value):
+            return Expr(tape, stacked_wires(value), max(part.kind for part in value))
+    return alike([value])[0]
 
 
 def constant(values: Any) -> Expr:

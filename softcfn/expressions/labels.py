@@ -12,7 +12,7 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions.array import Expr, elements_of, expressions_in, foreign_values, stacked_wires
 from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, as_array, numbers
 from softcfn.expressions.label_sets import LabelSet
-from softcfn.expressions.shaped import Shaped
+from softcfn.expressions.shaped import BASIC_INDICES, Shaped
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import MATCH, Ints
 from softcfn.gates.tape import Tape, Wires
@@ -77,8 +77,7 @@ class Labels(Expr):
         return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires, negations), BOOLEAN)
 
     def __getitem__(self, index: Any) -> Labels:
-        is_cell = type(index) is tuple and len(index) == 2 and type(index[0]) is type(index[1]) is int
-        if is_cell or type(index) in (int, slice, np.ndarray):  # the quick way for the usual ones
+        if type(index) in BASIC_INDICES or (type(index) is tuple and BASIC_INDICES.issuperset(map(type, index))):
             return Labels(self.tape, self.wires[index], self.label_set)
         return Shaped.__getitem__(self, index)
 

@@ -11,7 +11,7 @@ from softcfn.expressions.data import HoldsExpressionsError, Kind, as_array
 from softcfn.expressions.interop import calling_module
 from softcfn.gates.tape import Tape, Wires
 
-_PLAIN_INDICES = frozenset({int, slice, np.int64, np.ndarray, list, type(None), type(...)})
+BASIC_INDICES = frozenset({int, np.int64, slice, np.ndarray, type(None), type(...)})  # NumPy reads these by itself
 
 
 class Shaped:
@@ -55,13 +55,7 @@ class Shaped:
         return map(self.rearranged, self.wires)
 
     def __getitem__(self, index: Any) -> Self:
-        if type(index) is tuple:
-            for part in index:
-                if type(part) not in _PLAIN_INDICES:
-                    index = tuple(map(_read_index, index))
-                    break
-        elif type(index) not in _PLAIN_INDICES:
-            index = _read_index(index)
+        index = tuple(map(_read_index, index)) if type(index) is tuple else _read_index(index)
         try:
             wires = self.wires[index]
         except HoldsExpressionsError:
@@ -150,7 +144,7 @@ def as_rows(array: Any, axis: int | tuple[int, ...] | None) -> Any:
 
 def _read_index(index: Any) -> Any:
     """An index that is an array of another library as a NumPy one. NumPy would take ``tensor([False])`` for 0."""
-    if isinstance(index, Shaped | np.generic) or not hasattr(index, "__array__"):
+    if type(index) in BASIC_INDICES or isinstance(index, Shaped | np.generic) or not hasattr(index, "__array__"):
         return index
     array = as_array(index, "an index")
     return array.tolist() if array.dtype.kind == "O" else array

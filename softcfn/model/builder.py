@@ -102,7 +102,11 @@ class Builder(Problem):
         """
         name = self._rule_name(name)
         if type(rule) is Expr and rule.kind is BOOLEAN and rule.tape is self.tape:  # as in loops
-            self.rules += self._soft("soft", name, rule, measure, penalty, priority)
+            if measure is None and type(penalty) is float and penalty > -math.inf and type(priority) is int:
+                self.check_owns(rule)
+                self.rules.append(Rule("soft", name, rule, None, None, penalty, priority))
+            else:
+                self.rules += self._soft("soft", name, rule, measure, penalty, priority)
             return
         self.rules += [
             part
@@ -125,7 +129,7 @@ class Builder(Problem):
             return [(holds, penalty, origin)]
         if any(type(part) is int for part in rule):
             raise TypeError("a list of rules holds a number; the penalty is an argument of its own")
-        is_listed = isinstance(penalty, list | tuple) or getattr(penalty, "ndim", 0)
+        is_listed = isinstance(penalty, list | tuple) or getattr(penalty, "ndim", 0) > 0
         penalties = elements_of(penalty) if is_listed else [penalty] * len(rule)
         if len(penalties) != len(rule):
             raise ModelError(f"{len(rule)} rules of unequal shapes need one penalty or one each, not {len(penalties)}")

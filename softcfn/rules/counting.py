@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, as_array, as_expression, maximum, stack
-from softcfn.expressions.array import Axis, expressions_in
-from softcfn.expressions.label_sets import plain
-from softcfn.expressions.shaped import as_rows
-from softcfn.rules.base import GlobalRule
+from softcfn.expressions import Expr, as_expression, maximum, stack
+from softcfn.expressions.array import Axis
+from softcfn.rules.base import GlobalRule, per_element, snapshot
 
 
 def count(x: Any, value: Any, axis: Axis = None) -> Expr:
@@ -53,21 +51,9 @@ def linear_sum(x: Any, total: Any, axis: Axis = None, *, coefficients: Any = 1) 
 
     The coefficients broadcast to the shape of ``x``. A 1-D array has one for each element of a sum.
     """
-    x, coefficients = as_expression(x), _snapshot(coefficients)
-    if np.ndim(coefficients) > 1 or (axis is None and np.size(coefficients) != x.size and np.ndim(coefficients)):
-        try:
-            spread = np.broadcast_to(coefficients, x.shape)
-        except ValueError:
-            raise ModelError(f"the coefficients have shape {coefficients.shape}, but x has shape {x.shape}") from None
-        coefficients = spread.rows(axis) if isinstance(spread, Expr) else as_rows(spread, axis)
-    return GlobalRule(_linear_sum, x, axis, total=_snapshot(total), coefficients=coefficients)
-
-
-def _snapshot(value: Any) -> Any:
-    """An option as an expression, a number or an array of its own, as the rule may be stated again later."""
-    if next(expressions_in(value), None) is not None:
-        return as_expression(value)
-    return plain(as_array(value).copy())
+    x = as_expression(x)
+    coefficients = per_element(x, coefficients, axis, "coefficients")
+    return GlobalRule(_linear_sum, x, axis, total=snapshot(total), coefficients=coefficients)
 
 
 def _linear_sum(x: Expr, total: Any, coefficients: Any) -> Expr:

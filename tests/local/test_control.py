@@ -117,6 +117,8 @@ def test_large_costs_do_not_delay_the_first_answer(monkeypatch):
     first = run(m, stop=stop, on_solution=lambda _: stop.set())
     assert (first.status, first.bounds) == ("feasible", (-np.inf,))  # a bound would come from the costs' set-up
     assert run(m, iterations=2000).trace[-1][1] < first.trace[0][1]
+    ungraded = compile_network(m)
+    assert ungraded.is_feasible(ungraded.gate_values(local.first_answer(ungraded, Settings())))
 
 
 def test_an_ungraded_network_is_refused():

@@ -172,7 +172,7 @@ def test_huge_costs_that_are_avoided_change_nothing(huge, labels):
 
     best, solution = build(np.inf).solve().objective, search(build(huge), 20_000)
     assert solution.status == "feasible"
-    assert solution.objective == pytest.approx(best) and solution.bound >= best
+    assert solution.objective == pytest.approx(best) and solution.bound > best + 0.1
 
 
 def test_the_example_solves_with_every_cost_function(capsys):

@@ -5,6 +5,6 @@ Kernels: ``steps`` draws a move from ``moves`` at a variable found by ``blame``,
 Control: ``portfolio`` runs a ``worker`` per core, whose ``strategy`` gives turns to methods that drive its ``walker``.
 """
 
-from softcfn.engines.local.portfolio import Walk, solve
+from softcfn.engines.local.portfolio import Walk, first_answer, solve
 
-__all__ = ["Walk", "solve"]
+__all__ = ["Walk", "first_answer", "solve"]

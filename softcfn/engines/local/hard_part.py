@@ -10,11 +10,18 @@ from softcfn.engines.local.tuning import LARGE_CIRCUIT, SMALL_SHARE
 from softcfn.gates.kinds import gate_of, is_negated, ranges
 
 
+def broken_literals(network: Network) -> Cost:
+    """The number of broken hard literals: a violation that needs no measure."""
+    hard = network.hard[gate_of(network.hard) > 0]
+    return Cost(gate_of(hard), np.where(is_negated(hard), 1.0, -1.0), np.count_nonzero(~is_negated(hard)))
+
+
 def hard_part(network: Network) -> Network | None:
     """The network without its costs, on the same variables. None unless it is large, and that is a small part of it."""
-    circuit, violation = network.circuit, network.violation
-    if violation is None or len(circuit.edges) < LARGE_CIRCUIT:
+    circuit = network.circuit
+    if len(circuit.edges) < LARGE_CIRCUIT:
         return None
+    violation = network.violation or broken_literals(network)
     roots = np.union1d(gate_of(network.hard), violation.gates)
     kept = np.union1d(np.arange(network.variable_count + 1), Scopes(network).cone(roots))
     gates = circuit.gates.take(kept)

@@ -10,6 +10,7 @@ from softcfn.compiler.hard_rules import hard_nodes
 from softcfn.compiler.network import Cost, Network
 from softcfn.engines.incumbent import Point
 from softcfn.engines.local.domains import declared_domains, narrowed_domains
+from softcfn.engines.local.hard_part import broken_literals
 from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL, LINKED, TOUR
 from softcfn.engines.local.lowering import NodeGraph, lower
 from softcfn.engines.local.one_hot import recode
@@ -28,7 +29,6 @@ from softcfn.gates.kinds import (
     Ints,
     Records,
     gate_of,
-    is_negated,
 )
 
 _ROUNDING = 1e-14  # of an addition, relative to its operands, which may have errors of their own
@@ -78,8 +78,7 @@ def _lowered(network: Network, violation: Cost) -> tuple[NodeGraph, Floats]:
     constant = violation.constant + violation.weights @ graph.offsets[len(graph.roots) - len(violation.gates) :]
     least = weights[-1] * _cheapest(weights[-1], graph.specs)
     if constant + least.sum() < -1e-12 * np.abs(least).sum():
-        hard = network.hard[gate_of(network.hard) > 0]
-        return _lowered(network, Cost(gate_of(hard), np.where(is_negated(hard), 1.0, -1.0), len(hard)))
+        return _lowered(network, broken_literals(network))
     return graph, weights
 
 

@@ -15,7 +15,7 @@ from ilp.cores import usable_cores
 from softcfn._support.budget import UNLIMITED
 from softcfn._support.clock import now
 from softcfn.compiler.network import Network
-from softcfn.engines.base import Outcome, Settings
+from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.local import tuning
 from softcfn.engines.local.hard_part import hard_part
@@ -38,20 +38,10 @@ class _Portfolio:
         self.violation, self.node_values = math.inf, np.zeros(0)
         self.work = self.improved_at = 0
 
-    def _satisfy(self, rules: Network) -> None:
-        """Search the hard rules alone, briefly, and start from what that finds."""
-        work = tuning.HARD_PART_WORK_PER_OPERAND * len(self.network.circuit.edges)
-        settings = self.settings
-        brief = Settings(budget=settings.budget, seed=settings.seed, start=settings.start, threads=1)
-        found = solve(rules, dataclasses.replace(brief, iterations=work // tuning.WORK_PER_ITERATION))
-        if found.assignment is not None and self.incumbent.offer(found.assignment, _ROUTE) and len(rules.hard):
-            self.settings = dataclasses.replace(settings, start=found.assignment.astype(float))
-        if found.interrupted:
-            raise KeyboardInterrupt
-
     def begin(self) -> None:
-        if (rules := hard_part(self.network)) is not None:
-            self._satisfy(rules)
+        first = first_answer(self.network, self.settings)
+        if first is not None and self.incumbent.offer(first, _ROUTE) and len(self.network.hard):
+            self.settings = dataclasses.replace(self.settings, start=first.astype(float))
         with self.budget.applied():
             self.landscape = Landscape(self.network)
             if not self._add_worker():
@@ -159,10 +149,10 @@ class _Portfolio:
         self._collect()
 
     def outcome(self) -> Outcome:
-        incumbent, start = self.incumbent, self.settings.start
+        incumbent = self.incumbent
         if incumbent.nearest is None:  # the set-up was cut short
-            if start is not None and not np.isnan(start).any():
-                incumbent.offer(start[: self.network.variable_count].astype(np.int64), _ROUTE)
+            if self.settings.start is not None:
+                incumbent.offer_start()
             return incumbent.outcome(_ROUTE)
         if incumbent.best is not None and self.landscape.is_unbeatable(incumbent.best):
             incumbent.prove(_ROUTE)
@@ -202,6 +192,22 @@ class Walk:
             self._has_tables = True
         portfolio.play(None, tuning.SHORT_ROUND)
         return True
+
+
+def first_answer(network: Network, settings: Settings) -> Ints | None:
+    """A feasible assignment from a brief search of the hard rules alone, if the costs are most of a large network.
+
+    The network need not be graded. A feasible ``start`` is kept.
+    """
+    if (rules := hard_part(network)) is None:
+        return None
+    iterations = tuning.HARD_PART_WORK_PER_OPERAND * len(network.circuit.edges) // tuning.WORK_PER_ITERATION
+    found = solve(
+        rules, dataclasses.replace(settings, threads=1, iterations=iterations, verbose=False, on_solution=None)
+    )
+    if found.interrupted:
+        raise KeyboardInterrupt
+    return None if found.status is Status.UNKNOWN else found.assignment
 
 
 def solve(network: Network, settings: Settings) -> Outcome:

@@ -1,7 +1,4 @@
-"""A hard rule that only bounds the cost itself, as the upper bound of a .wcsp file does.
-
-It ties all the variables together, which slows every engine, and yet it changes no optimum that keeps it.
-"""
+"""Finding a hard rule that only bounds the cost itself, as the upper bound of a .wcsp file does."""
 
 import dataclasses
 import math
@@ -9,7 +6,7 @@ import math
 import numpy as np
 
 from softcfn.compiler.network import Network
-from softcfn.gates.kinds import LE
+from softcfn.gates.kinds import LE, gate_of, is_negated
 from softcfn.gates.sums import opened_sums
 
 
@@ -23,19 +20,19 @@ def without_cutoff(network: Network) -> tuple[Network, float]:
         len(network.costs) > 1
         or len(cost.gates) < 2
         or not len(network.hard)
-        or network.hard.max() >> 1 < cost.gates[-1]
+        or gate_of(network.hard.max()) < cost.gates[-1]
     ):
         return network, math.inf
     gates = circuit.gates
-    tests = network.hard[gates["op"][network.hard >> 1] == LE]
-    subjects = circuit.edges["literal"][gates["start"][tests >> 1]] >> 1
+    tests = network.hard[gates["op"][gate_of(network.hard)] == LE]
+    subjects = gate_of(circuit.edges["literal"][gates["start"][gate_of(tests)]])
     late = subjects > cost.gates[-1]  # a sum comes after its terms; the last two are tried, which is enough for files
     for literal, subject in sorted(zip(tests[late].tolist(), subjects[late].tolist(), strict=True))[-2:]:
         terms, weights, constant = opened_sums(circuit, subject)
         if not np.array_equal(terms, cost.gates):
             continue
         ratio = cost.weights[0] / weights[0]
-        if (ratio < 0) == (literal & 1) and np.allclose(weights * ratio, cost.weights, rtol=1e-14, atol=0):
-            limit = cost.constant + ratio * (gates["number"][literal >> 1] + 0.5 - constant)
+        if (ratio < 0) == is_negated(literal) and np.allclose(weights * ratio, cost.weights, rtol=1e-14, atol=0):
+            limit = cost.constant + ratio * (gates["number"][gate_of(literal)] + 0.5 - constant)
             return dataclasses.replace(network, hard=network.hard[network.hard != literal]), float(limit)
     return network, math.inf

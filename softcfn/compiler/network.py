@@ -1,10 +1,12 @@
 """A model compiled for the engines: one circuit, the literals that must hold, and costs on its gates."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.errors import InexactError, ModelError
 from softcfn._support.jit import lean_kernel
 from softcfn.compiler.terms import term_wires
@@ -96,6 +98,7 @@ class Network:
     # Whether a cost has a number of HUGE or more. Then ``costs`` may have lost their small parts to rounding, so
     # ``engines.outsized`` restates them from ``terms`` before an engine sees them.
     has_huge_costs: bool = False
+    restate: Callable[["Network"], "Network"] | None = None  # what was done to the costs, for ``regraded`` to repeat
 
     @property
     def lower(self) -> Ints:
@@ -120,6 +123,13 @@ class Network:
         if not self.has_huge_costs:
             return tuple([cost.value(gate_values) for cost in self.costs])
         paid = self.terms.paid(view_values(gate_values, self.terms.views))
+        return tuple([float(paid[self.terms.priorities == priority].sum()) for priority in self.priorities])
+
+    def cost_sizes(self, gate_values: Floats) -> tuple[float, ...]:
+        """The total size of what each priority's terms pay. Costs that differ by under 1e-12 of it may be equal."""
+        if not self.has_huge_costs:
+            return tuple([float(np.abs(c.weights * gate_values[c.gates]).sum()) + abs(c.constant) for c in self.costs])
+        paid = np.abs(self.terms.paid(view_values(gate_values, self.terms.views)))
         return tuple([float(paid[self.terms.priorities == priority].sum()) for priority in self.priorities])
 
     def is_feasible(self, gate_values: Floats) -> bool:
@@ -205,7 +215,9 @@ def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[In
     problem, tape = problem.copy(), problem.tape
     wires, factors, priorities, starts, guides = term_wires(problem, graded)
     count = tape.variable_count
-    circuit, views = simplify(tape, np.concatenate([wires, guides, tape.variable_literals[:count]]), domains)
+    circuit, views = simplify(
+        tape, np.concatenate([wires, guides, tape.variable_literals[:count]]), domains, checkpoint
+    )
     terms = Terms(views[: len(wires)], factors, priorities, starts)
     return _assembled(problem, circuit, count, terms, views[: len(wires) + len(guides)], graded)
 
@@ -219,7 +231,9 @@ def regraded(network: Network) -> Network | None:
         graded = compile_network(network.problem, graded=True, domains=(lower, upper))
     except ModelError:
         return None
-    return graded if graded.variable_count == count else None
+    if graded.variable_count != count:
+        return None
+    return graded if network.restate is None else network.restate(graded)
 
 
 def refactored(network: Network, problem: Problem, factors: Floats) -> Network:
@@ -240,12 +254,37 @@ def _assembled(problem: Problem, circuit: Circuit, count: int, terms: Terms, vie
     found = spread_terms(circuit.gates, circuit.edges, views, factors, levels, weights, required)
     if found in (INEXACT, MISPLACED_INFINITY):
         raise _refusal(problem.copy(), found, graded)
+    if found == HAS_HUGE_COSTS:
+        np.nan_to_num(weights, copy=False)  # sums near the largest double overflow
     if graded:
         _grade_forbidden_scores(circuit, required, weights[-1])
     costs = [_cost(row) for row in weights]
     violation = costs.pop() if graded else None
     hard = required.nonzero()[0]
     return Network(problem, circuit, count, hard, tuple(costs), tuple(order), terms, violation, found == HAS_HUGE_COSTS)
+
+
+def with_terms(network: Network, circuit: Circuit, costs: Sequence[Cost], literals: Ints | None = None) -> Network:
+    """The network on a circuit that extends its own, with these ordinary costs and more hard literals.
+
+    Unlike a network's own, the costs may have sums among their gates, and the literals may be conjunctions.
+    """
+    literals = network.hard[:0] if literals is None else literals
+    if network.violation is not None:
+        gates, weights, constant = network.violation
+        signs, plain = np.where(is_negated(literals), 1.0, -1.0), np.count_nonzero(~is_negated(literals))
+        costs = [*costs, Cost(np.append(gates, gate_of(literals)), np.append(weights, signs), constant + plain)]
+    rows, required = np.zeros((len(costs), len(circuit.gates))), np.zeros(2 * len(circuit.gates), bool)
+    for row, cost in zip(rows, costs, strict=True):
+        np.add.at(row, cost.gates, cost.weights)
+        row[0] += cost.constant
+    required[network.hard] = required[literals] = True
+    terms = network.terms
+    spread_terms(circuit.gates, circuit.edges, terms.views[:0], terms.factors[:0], terms.priorities[:0], rows, required)
+    costs = [_cost(row) for row in rows]
+    violation = None if network.violation is None else costs.pop()
+    hard = required.nonzero()[0]
+    return replace(network, circuit=circuit, hard=hard, costs=tuple(costs), violation=violation, has_huge_costs=False)
 
 
 def _cost(weights: Floats) -> Cost:

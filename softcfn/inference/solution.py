@@ -25,6 +25,7 @@ class Solution(Mapping[str, Any]):
     """
 
     error: Exception | None = None  # what the solve raised, for a model that failed within ``solve_many``
+    unproven_measures: tuple[str, ...] = ()  # the rules whose Hamming d may be too large, as the time ran out
 
     def __init__(self, network: Network, outcome: Outcome, seconds: float = 0.0) -> None:
         self.network, self.assignment, self.seconds = network, outcome.assignment, seconds
@@ -49,7 +50,6 @@ class Solution(Mapping[str, Any]):
 
     @functools.cached_property
     def objective(self) -> float | None:
-        # Term by term, since in the engines' costs a huge penalty that is not paid cancels, and blurs the rest.
         return None if self.assignment is None else self._sign * float(self._paid.sum()) + 0.0
 
     @property
@@ -127,6 +127,8 @@ class Solution(Mapping[str, Any]):
         if expression.tape is not problem.tape and expression.tape.variable_count:
             raise ModelError("this expression is over the variables of a different model")
         values = expression.value_under(self.assignment)  # type: ignore[arg-type]
+        if not isinstance(key, str):
+            problem.check_owns(expression)
         return values[()] if isinstance(values, np.ndarray) else values
 
     def __iter__(self) -> Iterator[str]:

@@ -3,26 +3,26 @@
 import dataclasses
 import functools
 import math
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from softcfn._support.budget import Budget, OutOfBudget
+from softcfn._support.budget import Budget, OutOfBudget, current
 from softcfn._support.errors import EngineError, ModelError
 from softcfn.compiler.network import Network, compile_network
-from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.base import Engine, Outcome, Settings, Status
+from softcfn.engines.claims import check_bounds, check_domains
+from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.lookup import engine_named
-from softcfn.gates.evaluate import is_within_domains
 from softcfn.gates.kinds import CALL, Ints
 from softcfn.inference.cutoff import solve_below_cutoff
+from softcfn.inference.repairs import repair_rules, with_nearest_repairs
 from softcfn.inference.solution import Solution
-from softcfn.model.measures.hamming import UnsatisfiableError
-from softcfn.model.problem import Problem, Rule
+from softcfn.model.problem import Problem
 
 OPTIONS = ("time_limit", "seed", "threads", "start", "iterations", "verbose", "stop")
-_TOLERANCE = 1e-7  # between an engine's cost and the evaluator's, relative to the size of the terms
+GRACE = 0.15  # seconds past the end of a budget, for completing an answer that is in hand
 _SHORT_SOLVE = 1.0  # seconds
 
 
@@ -30,9 +30,9 @@ def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:
     for name in options:
         if name not in OPTIONS:
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(OPTIONS)}")
-    own = dict(options)
-    budget, start = Budget(own.pop("time_limit", None), own.pop("stop", None)), own.pop("start", None)
-    return Settings(budget=budget, start=None if start is None else problem.encode(start), **own)
+    rest = dict(options)
+    budget, start = Budget(rest.pop("time_limit", None), rest.pop("stop", None)), rest.pop("start", None)
+    return Settings(budget=budget, start=None if start is None else problem.encode(start), **rest)
 
 
 def solve(
@@ -45,11 +45,23 @@ def solve(
             network = compile_network(problem, graded=solver == "local")
     except OutOfBudget:
         return unanswered(problem, "compiling, which was cut short", settings.budget.elapsed())
-    if on_solution is not None:
-        settings = dataclasses.replace(settings, on_solution=_Reporter(network, settings, on_solution))
-    solution = solve_network(network, solver, settings, as_compiled=True)
-    if settings.on_solution is not None and solution.assignment is not None:
-        settings.on_solution(solution.assignment)
+    if on_solution is None:
+        return solve_network(network, solver, settings, as_compiled=True)
+
+    def report(assignment: Ints) -> None:
+        budget = settings.budget.share(seconds=GRACE)
+        solution = evaluated(network, assignment, budget)
+        solution.seconds = budget.elapsed()
+        on_solution(solution)
+
+    reported = Incumbent(network, dataclasses.replace(settings, on_solution=report, verbose=False))
+
+    def offer(assignment: Ints) -> None:
+        reported.offer(assignment[: network.variable_count].copy(), solver)
+
+    solution = solve_network(network, solver, dataclasses.replace(settings, on_solution=offer), as_compiled=True)
+    if solution.assignment is not None:
+        offer(solution.assignment)
     return solution
 
 
@@ -59,30 +71,23 @@ def unanswered(problem: Problem, route: str, seconds: float = 0.0) -> Solution:
     return Solution(network, Outcome(Status.UNKNOWN, None, (-math.inf,), route), seconds)
 
 
-class _Reporter:
-    """Passes on the assignments that are feasible and better than all before, as solutions."""
-
-    def __init__(self, network: Network, settings: Settings, callback: Callable[[Solution], Any]) -> None:
-        self.network, self.settings, self.callback = network, settings, callback
-        self.best: tuple[float, ...] = (math.inf,)
-        self.lock = threading.Lock()
-
-    def __call__(self, assignment: Ints) -> None:
-        solution = evaluated(self.network, assignment[: self.network.variable_count].copy())
-        solution.seconds = self.settings.budget.elapsed()
-        with self.lock:
-            if solution.feasible and solution.costs < self.best:
-                self.best = solution.costs
-                self.callback(solution)
-
-
-def solve_network(network: Network, solver: str, settings: Settings, *, as_compiled: bool = False) -> Solution:
-    """Solve a compiled model, which must be graded for "local". ``as_compiled`` says that it is all of its problem."""
+def _engine_for(network: Network, solver: str) -> Engine:
+    """The named engine, inside what deals with outsized costs and with Python predicates if the network has them."""
     engine = engine_named(solver)
+    if network.has_huge_costs:
+        from softcfn.engines import outsized
+
+        engine = functools.partial(outsized.solve, engine=engine)
     if solver != "local" and network.circuit.predicates and np.count_nonzero(network.circuit.gates["op"] == CALL):
         from softcfn.learning import black_box
 
         engine = functools.partial(black_box.solve, engine=engine)
+    return engine
+
+
+def solve_network(network: Network, solver: str, settings: Settings, *, as_compiled: bool = False) -> Solution:
+    """Solve a compiled model, which must be graded for "local". ``as_compiled`` says that it is all of its problem."""
+    engine = _engine_for(network, solver)
     try:
         with settings.budget.applied():
             outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)
@@ -96,62 +101,35 @@ def solve_network(network: Network, solver: str, settings: Settings, *, as_compi
 
 def confirmed(network: Network, outcome: Outcome, settings: Settings) -> Solution:
     """The solution that an engine found, at the evaluator's values. Raises if the two disagree."""
-    repairs = _repairs(network.problem)
-    if outcome.assignment is not None:
-        if len(outcome.assignment) != network.variable_count or not is_within_domains(
-            network.circuit.gates, outcome.assignment
-        ):
-            raise EngineError(f"{outcome.route} gave a variable a value outside its domain")
-        if repairs:
-            outcome = outcome._replace(assignment=_with_nearest_repairs(network, repairs, outcome.assignment))
-    elif outcome.status is Status.INFEASIBLE and repairs:
-        _with_nearest_repairs(network, repairs, network.lower)  # raises if a measured rule can never hold
-    solution = Solution(network, outcome, settings.budget.elapsed())
+    budget = settings.budget
+    if repair_rules(network.problem) and (outcome.interrupted or budget.remaining() < GRACE or budget.is_stopped()):
+        budget = Budget(GRACE)
+    solution = _repaired(network, outcome, budget)
+    solution.seconds = settings.budget.elapsed()
     if outcome.status in (Status.OPTIMAL, Status.FEASIBLE):
         if not solution.feasible:
             raise EngineError(f"{outcome.route} gave an assignment that breaks a hard rule")
-        _check_bounds(solution, outcome)
+        if not network.has_huge_costs:  # else each round was checked, on costs that are not blurred
+            check_bounds(network, outcome, solution.gate_values, solution.costs)
     elif solution.feasible:
         solution.status = Status.FEASIBLE
     return solution
 
 
-def _check_bounds(solution: Solution, outcome: Outcome) -> None:
-    for cost, value, bound in zip(solution.network.costs, solution.costs, outcome.bounds, strict=True):
-        if math.isclose(value, bound, rel_tol=_TOLERANCE):
-            continue
-        sizes = np.abs(cost.weights) * np.maximum(1, np.abs(solution.gate_values[cost.gates]))
-        if abs(value - bound) <= _TOLERANCE * (sizes.sum() + abs(cost.constant)):
-            continue
-        if value < bound or outcome.status is Status.OPTIMAL:
-            raise EngineError(f"{outcome.route} claims a best cost of {bound!r}, but its assignment costs {value!r}")
-        return  # bounds on lower priorities assume that this one is optimal
-
-
-def _repairs(problem: Problem) -> list[Rule]:
-    return [rule for rule in problem.rules if rule.kind == "repair"]
-
-
-def _with_nearest_repairs(network: Network, repairs: list[Rule], assignment: Ints) -> Ints:
-    """The assignment with each repaired copy as near to its original as its rule allows."""
-    tape, declared = network.problem.tape, network.problem.declared()[: network.variable_count]
-    lower, upper = tape.lower.copy(), tape.upper.copy()
-    fixed = np.flatnonzero(declared)
-    lower[fixed] = upper[fixed] = assignment[fixed]
-
-    def nearest(rules: list[Rule]) -> Ints | None:
-        part = network.problem.copy()
-        part.score, part.maximizing = None, False
-        part.rules = rules + [Rule("penalty", rule.name, None, None, rule.distance, 1.0) for rule in rules]
-        outcome = engine_named("auto")(compile_network(part, domains=(lower, upper)), Settings())
-        if outcome.interrupted:
-            raise KeyboardInterrupt
-        return outcome.assignment
-
-    repaired = nearest(repairs)
-    if repaired is None:
-        raise UnsatisfiableError(next(rule.name for rule in repairs if nearest([rule]) is None))
-    return repaired[: network.variable_count]
+def _repaired(network: Network, outcome: Outcome, budget: Budget) -> Solution:
+    """The outcome as a solution, with its Hamming measures made exact if the budget allows."""
+    check_domains(network, outcome)
+    repairs = repair_rules(network.problem)
+    if repairs and outcome.status is Status.INFEASIBLE:
+        with_nearest_repairs(network, repairs, network.lower, budget)  # raises if a measured rule can never hold
+    if not repairs or outcome.assignment is None:
+        return Solution(network, outcome)
+    assignment, is_proven = with_nearest_repairs(network, repairs, outcome.assignment, budget)
+    solution = Solution(network, outcome._replace(assignment=assignment))
+    if not is_proven:
+        solution.unproven_measures = tuple(dict.fromkeys(rule.name for rule in repairs))
+        solution.route += f", with the Hamming measure of {', '.join(map(repr, solution.unproven_measures))} unproven"
+    return solution
 
 
 def evaluate(problem: Problem, assignment: Mapping[Any, Any]) -> Solution:
@@ -164,9 +142,14 @@ def evaluate(problem: Problem, assignment: Mapping[Any, Any]) -> Solution:
     return evaluated(network, complete)
 
 
-def evaluated(network: Network, assignment: Ints) -> Solution:
-    """A given assignment as a solution: "feasible" if it keeps the hard rules, else "infeasible"."""
+def evaluated(network: Network, assignment: Ints, budget: Budget | None = None) -> Solution:
+    """A given assignment as a solution: "feasible" if it keeps the hard rules, else "infeasible".
+
+    The budget, by default the current one, is for Hamming measures. ``OutOfBudget`` says that it left the status open.
+    """
     outcome = Outcome(Status.UNKNOWN, assignment, (-math.inf,) * len(network.costs), "evaluation")
-    solution = confirmed(network, outcome, Settings())
+    solution = _repaired(network, outcome, budget or current())
+    if solution.unproven_measures and not solution.feasible:
+        raise OutOfBudget
     solution.status = Status.FEASIBLE if solution.feasible else Status.INFEASIBLE
     return solution

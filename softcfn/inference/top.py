@@ -10,23 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from softcfn._support.budget import OutOfBudget
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.errors import ModelError
-from softcfn.compiler.expansion import expanded
+from softcfn.compiler.expansion import TooLargeError, expanded
 from softcfn.compiler.network import Network, compile_network
-from softcfn.engines import exact
+from softcfn.engines import exact, outsized
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import Ints
 from softcfn.inference import solving
+from softcfn.inference.enumeration import enumerated, is_enumerable
 from softcfn.inference.solution import Solution
 from softcfn.model.problem import Problem, Rule
 
-_ENUMERATED = 1_000_000  # gate values that take about as long as one call to a solver
-_MOST_ENUMERATED = 20_000_000
 _WIDE, _MOST_SPLIT = 1000, 16  # values in a domain, and variables
 _SOLUTION, _REGION = range(2)
 _SHARES = 3  # a step may take this fraction of the time left, so that a hard model still yields several solutions
+_EXACT_SHARE = 0.5  # of a time limit, for the exact search, which gives all k solutions or none
 
 
 def solve_top(problem: Problem, k: int, solver: str = "auto", **options: Any) -> list[Solution]:
@@ -42,51 +42,64 @@ def solve_top(problem: Problem, k: int, solver: str = "auto", **options: Any) ->
         raise ModelError("solve_top needs an exact solver, as local search cannot rank solutions; use 'auto'")
     solving.engine_named(solver)
     settings = solving.settings_for(problem, options)
+    found: list[Solution] = []
     try:
         with settings.budget.applied():
             network = compile_network(problem)
-            if solver == "auto" and _is_enumerable(network, k):
-                return [_ranked(network, assignment, "enumeration", settings) for assignment in _enumerated(network, k)]
-            outcomes = (
-                exact.best(expanded(network), k)
-                if solver == "auto" and k and network.problem.declared().all()
-                else None
-            )
+        outcomes = _at_once(network, k, settings.budget) if solver == "auto" and k else None
+        if outcomes is None:
+            found, is_complete = _by_splitting(network, k, solver, settings, options)
+        else:
+            found = _solutions(network, outcomes, settings)
+            is_complete = len(found) == len(outcomes) and not (found and found[-1].status is Status.FEASIBLE)
     except OutOfBudget:
-        warnings.warn(f"solve_top was cut short after 0 of {k} solutions; there may be more", RuntimeWarning, 3)
-        return []
-    if outcomes is not None:
-        return [solving.confirmed(network, outcome, settings) for outcome in outcomes]
-    return _by_splitting(network, k, solver, settings, options)
+        is_complete = False
+    if len(found) < k and not is_complete:
+        message = f"solve_top was cut short after {len(found)} of {k} solutions; there may be more"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return found
 
 
-def _ranked(network: Network, assignment: Ints, route: str, settings: Settings) -> Solution:
-    values = network.gate_values(assignment)
-    outcome = Outcome(Status.OPTIMAL, assignment, tuple(cost.value(values) for cost in network.costs), route)
-    return solving.confirmed(network, outcome, settings)
+def _solutions(network: Network, outcomes: list[Outcome], settings: Settings) -> list[Solution]:
+    """As many as there is time to evaluate."""
+    found, grace = [], None
+    for outcome in outcomes:
+        found.append(solving.confirmed(network, outcome, settings))
+        if grace is None and settings.budget.is_over():
+            grace = Budget(solving.GRACE)
+        if grace is not None and grace.is_over():
+            break
+    return found
 
 
-def _is_enumerable(network: Network, k: int) -> bool:
-    if network.circuit.predicates or not network.variable_count or not network.problem.declared().all():
-        return False
-    work = np.log(network.upper - network.lower + 1.0).sum() + math.log(len(network.circuit.gates))
-    return bool(work <= math.log(min(_ENUMERATED * max(k, 1), _MOST_ENUMERATED)))
+def _at_once(network: Network, k: int, budget: Budget) -> list[Outcome] | None:
+    """The k best by enumeration or by exact search; None if neither can give them."""
+    if not network.problem.declared().all():
+        return None
+    if (split := outsized.split_costs(network)) is None:
+        return enumerated(network, k, budget) if is_enumerable(network, k) else _searched(network, k, budget)
+    capped = split.capped(split.first_caps)
+    outcomes = enumerated(capped, k, budget) if is_enumerable(network, k) else _searched(capped, k, budget)
+    if outcomes is None or all(split.ranks_truly(outcome.assignment) for outcome in outcomes):  # type: ignore[arg-type]
+        return outcomes
+    return enumerated(network, k, budget) if is_enumerable(network, k) else None
 
 
-def _enumerated(network: Network, k: int) -> Ints:
-    sizes = network.upper - network.lower + 1
-    strides = np.cumprod(sizes) // sizes
-    assignments = network.lower + np.arange(sizes.prod())[:, None] // strides % sizes
-    values = network.gate_values(assignments)
-    feasible = np.flatnonzero((values[:, network.hard >> 1] != network.hard & 1).all(1))
-    # Rounding noise in a higher priority must not decide what the lower ones should.
-    keys = [values[np.ix_(feasible, cost.gates)] @ cost.weights for cost in network.costs]
-    keys[:-1] = [np.rint(key / (1e-12 * np.abs(key).max(initial=1e-290))) for key in keys[:-1]]
-    return assignments[feasible[np.lexsort(keys[::-1])[:k]]]
+def _searched(network: Network, k: int, budget: Budget) -> list[Outcome] | None:
+    try:
+        with budget.share(_EXACT_SHARE).applied():
+            return exact.best(expanded(network), k)
+    except (OutOfBudget, TooLargeError):
+        return None
 
 
-def _by_splitting(network: Network, k: int, solver: str, settings: Settings, options: dict[str, Any]) -> list[Solution]:
-    """Best-first search over solutions and regions. A solution that comes before every region's bound is proven."""
+def _by_splitting(
+    network: Network, k: int, solver: str, settings: Settings, options: dict[str, Any]
+) -> tuple[list[Solution], bool]:
+    """Best-first search over solutions and regions. A solution that comes before every region's bound is proven.
+
+    Also tells whether no region is left.
+    """
     problem, order = network.problem, itertools.count()
     split = _Splitter(network, solver)
     queue: list[tuple[Any, ...]] = [((-math.inf,), _REGION, next(order), [])]
@@ -118,10 +131,7 @@ def _by_splitting(network: Network, k: int, solver: str, settings: Settings, opt
     found = ranked + [
         _restated(network, item, settings, proven=False) for _, kind, _, item in sorted(queue) if kind == _SOLUTION
     ]
-    if queue and len(found) < k:
-        message = f"solve_top was cut short after {len(found)} of {k} solutions; there may be more"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
-    return found[:k]
+    return found[:k], not queue
 
 
 class _Splitter:
@@ -153,4 +163,6 @@ def _restated(network: Network, step: Solution, settings: Settings, *, proven: b
     """A step's solution on the user's own model, without the rules that exclude the others."""
     bounds = step.costs if proven else (-math.inf,) * len(step.costs)  # a step's own bound holds for its region alone
     outcome = step.outcome._replace(status=Status.OPTIMAL if proven else Status.FEASIBLE, bounds=bounds)
-    return Solution(network, outcome, settings.budget.elapsed())
+    solution = Solution(network, outcome, settings.budget.elapsed())
+    solution.route, solution.unproven_measures = step.route, step.unproven_measures
+    return solution

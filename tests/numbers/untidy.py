@@ -120,7 +120,9 @@ class Untidy:
 
     def where_table(self):
         (rule, holds), table = self.rule(), self.masked(4)
-        self.add_score(sc.where(rule, sc.constant(table)[self.x + 1], 0.5), lambda a: table[a[6] + 1] if holds(a) else 0.5)
+        self.add_score(
+            sc.where(rule, sc.constant(table)[self.x + 1], 0.5), lambda a: table[a[6] + 1] if holds(a) else 0.5
+        )
 
     def missing_count(self):
         big = self.huge()
@@ -149,11 +151,15 @@ class Untidy:
 
     def check_objective(self, solution):
         a = self.assignment(solution)
-        assert abs(self.sign * Fraction(solution.objective) - sum(self.costs[a])) <= TOLERANCE * sum(self.paid[a]) / 1000
+        assert (
+            abs(self.sign * Fraction(solution.objective) - sum(self.costs[a])) <= TOLERANCE * sum(self.paid[a]) / 1000
+        )
         return a
 
     def check_as_good(self, a, rival):
-        for cost, other, paid, other_paid in zip(self.costs[a], self.costs[rival], self.paid[a], self.paid[rival], strict=True):
+        for cost, other, paid, other_paid in zip(
+            self.costs[a], self.costs[rival], self.paid[a], self.paid[rival], strict=True
+        ):
             assert cost - other <= TOLERANCE * (paid + other_paid), (a, rival)
             if cost != other or max(paid, other_paid) > 1e6:  # then the lower priorities may be those of a near tie
                 return
@@ -170,4 +176,6 @@ class Untidy:
             assert self.sign * Fraction(solution.bound) <= self.costs[best][0] + TOLERANCE * self.paid[best][0]
 
 
-SPELLINGS = "score_table transition_table one_hot product where where_table missing_count slack soft amount hamming".split()
+SPELLINGS = (
+    "score_table transition_table one_hot product where where_table missing_count slack soft amount hamming".split()
+)

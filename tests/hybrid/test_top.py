@@ -29,7 +29,7 @@ def test_small_models_match_brute_force(seed):
 @pytest.mark.parametrize("seed", range(100, 140))
 @pytest.mark.parametrize("solver", ["auto", "cpsat"])
 def test_the_other_routes_match_brute_force(seed, solver, monkeypatch):
-    monkeypatch.setattr(top, "_ENUMERATED", 1)
+    monkeypatch.setattr(top, "is_enumerable", lambda network, k: False)
     monkeypatch.setattr(top, "_WIDE", 1 + seed % 4)
     check_against_brute_force(seed, 5, solver)
 

@@ -162,7 +162,7 @@ class HardElements:
 
 def _located(problem: Problem, cells: Ints) -> dict[int, tuple[Variable, tuple[int, ...]]]:
     """The array and the index of each of some sorted cells."""
-    places = {}
+    places: dict[int, tuple[Variable, tuple[int, ...]]] = {}
     for variable in problem.variables.values():
         first, stop = cells.searchsorted([variable.cells.start, variable.cells.stop])
         if first < stop:

@@ -127,18 +127,18 @@ def explain_infeasible(
         return (
             solution.status in _PROVEN
             or least == math.inf
-            or (cost(solution) == least and np.count_nonzero(~solution[holds]) <= 1)
+            or (cost(solution) == least and int((~solution[holds]).sum()) <= 1)
         )
 
     if cost(relaxed) > 0 and (whole.status is Status.INFEASIBLE or relaxed.status in _PROVEN):
         core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
-        least = weights[core].min()  # every relaxation gives up something in the conflict
+        least = float(weights[core].min())  # every relaxation gives up something in the conflict
     if time_limit is not None and not is_cheapest(relaxed) and not solve.budget.is_over():
         relaxed = min(solve(softened, start=relaxed if relaxed.feasible else None), relaxed, key=cost)
 
     if cost(relaxed) == 0:
         return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
-    cheapest = bool(is_cheapest(relaxed))
+    cheapest = is_cheapest(relaxed)
     if core is None and cheapest:  # only the last solve showed that the rules conflict
         core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
     status = Status.UNKNOWN if core is None else Status.INFEASIBLE

@@ -9,7 +9,7 @@ import copy
 import math
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from softcfn.icn.sampling import nearest
 from softcfn.icn.spaces import TooLargeToLearnError
 from softcfn.learning.stand_ins import StandIn
 from softcfn.model.problem import Problem, Rule
+from softcfn.rules.predicate import BoundPredicate
 
 _ROUNDS = 6  # of solving and correcting, with stand-ins and again with the relaxation
 _NOISE = 1e-13  # of a cost, relative to its size
@@ -61,7 +62,8 @@ class _Refinement:
         self.stand_ins = []
         for gate in self._call_gates(self.roots):
             codes = Expr(tape, tape.operands[tape.start[gate] : tape.start[gate + 1]].copy(), Kind.INTEGER)
-            self.stand_ins.append(StandIn(2 * gate, codes, tape.predicates[int(tape.number[gate])]))
+            predicate = cast(BoundPredicate, tape.predicates[int(tape.number[gate])])
+            self.stand_ins.append(StandIn(2 * gate, codes, predicate))
         self.engine_route = ""
 
     def _call_gates(self, roots: Ints) -> list[int]:

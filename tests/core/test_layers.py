@@ -1,6 +1,7 @@
 """Imports point one way: down the layers, and with no cycle between files."""
 
 import ast
+import functools
 import importlib.util
 from pathlib import Path
 
@@ -65,6 +66,7 @@ def named(argument, package):
     return set()
 
 
+@functools.cache
 def import_graph():
     graph = {}
     for name, path in FILES.items():

@@ -20,7 +20,7 @@ from softcfn.explanations.conflict import minimal_conflict
 from softcfn.explanations.differences import Change, changes_between, changes_table, extra_cost
 from softcfn.explanations.elements import HardElement, HardElements
 from softcfn.explanations.infeasible import conflict_blocks
-from softcfn.explanations.subproblems import Solver, problem_of, requiring
+from softcfn.explanations.subproblems import Solver, carried_over, problem_of, requiring
 from softcfn.expressions import Expr, Kind
 from softcfn.expressions.functions import rule_on
 from softcfn.gates.kinds import Ints
@@ -183,8 +183,7 @@ def why_not(
         best = solve(asked)
         other, status = None, best.status
         if best.feasible:
-            found = (_nearest(asked, best, solution, solve) if status is Status.OPTIMAL else best).assignment
-            other = evaluated(network, found[: network.variable_count])  # type: ignore[index]
+            other = carried_over(_nearest(asked, best, solution, solve) if status is Status.OPTIMAL else best, network)
 
     conflict, minimal = _conflict(problem, given, other, solve) if status is Status.INFEASIBLE else ([], False)
     if other is None:

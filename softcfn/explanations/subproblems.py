@@ -8,7 +8,8 @@ import numpy as np
 
 from softcfn._support.budget import Budget
 from softcfn._support.errors import ModelError
-from softcfn.engines.base import Settings
+from softcfn.compiler.network import Network
+from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.lookup import engine_named
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import Ints
@@ -40,6 +41,13 @@ class Solver:
         if solution.interrupted:
             raise KeyboardInterrupt
         return solution
+
+
+def carried_over(found: Solution, network: Network) -> Solution:
+    """A variant's feasible solution as one of the model itself. Its Hamming repairs need no second solve."""
+    assert found.assignment is not None
+    bounds = (-math.inf,) * len(network.costs)
+    return Solution(network, Outcome(Status.FEASIBLE, found.assignment[: network.variable_count], bounds, "evaluation"))
 
 
 def problem_of(subject: Problem | Solution) -> Problem:

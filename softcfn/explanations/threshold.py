@@ -23,11 +23,10 @@ from softcfn.engines.base import Status
 from softcfn.explanations.differences import Change, changes_between, changes_table, extra_cost
 from softcfn.explanations.elements import HardElements
 from softcfn.explanations.infeasible import unknown_rule
-from softcfn.explanations.subproblems import Solver, problem_of, requiring
+from softcfn.explanations.subproblems import Solver, carried_over, problem_of, requiring
 from softcfn.expressions.data import subscript
 from softcfn.gates.kinds import Flags, Floats
 from softcfn.inference.solution import Solution, Violation
-from softcfn.inference.solving import evaluated
 from softcfn.model.problem import Problem, Rule
 
 
@@ -188,6 +187,6 @@ def keeping_penalty(
         return Threshold(name, index, declared, None, False)
     can_be_kept = repricing.ratio(kept, kept) == -math.inf
     penalty, exact = _largest_ratio(repricing, kept, solve) if can_be_kept else (math.inf, True)
-    best = evaluated(network, kept.assignment[: network.variable_count])  # type: ignore[index]
+    best = carried_over(kept, network)
     changes = changes_between(solution, best) if isinstance(solution, Solution) and len(solution) else []
     return Threshold(name, index, declared, penalty, exact, best, changes)

@@ -32,6 +32,7 @@ from softcfn.rules.regular import coded_automaton, regular_definition
 from softcfn.rules.tuples import coded_tuples, table_definition
 
 _SMALLEST_CLIQUE = 3
+_NARROW_RANGE, _VALUES_PER_MEMBER = 64, 4  # as in distinct_count
 _MOST_VERTICES = 10_000  # the search for cliques takes a bit per pair
 
 
@@ -129,7 +130,7 @@ def with_all_different(network: Network) -> Network:
     added, operands, top = np.zeros(2 * len(cliques), GATE), [], len(edges)
     for place, members in enumerate(cliques):
         size, values = len(members), gates["upper"][members].max() - gates["lower"][members].min() + 1
-        op = DISTINCT if values <= max(64, 4 * size) else WIDE_DISTINCT
+        op = DISTINCT if values <= max(_NARROW_RANGE, _VALUES_PER_MEMBER * size) else WIDE_DISTINCT
         added[2 * place] = op, True, top, top + size, 0, 1, size
         added[2 * place + 1] = LE, True, top + size, top + size + 1, size - 1, 0, 1
         operands += [*members, len(gates) + 2 * place]

@@ -244,6 +244,7 @@ def distinct_count(values: Any, axis: Axis = -1) -> Any:
         narrow = upper.max() - lower.min() < max(_FEWEST_VALUES_COUNTED, 4 * length) or isinstance(rows, Labels)
         if narrow or length > _LONGEST_COMPARED:
             return Expr(rows.tape, rows.tape.gates(DISTINCT if narrow else WIDE_DISTINCT, rows.wires), INTEGER)
+    check_size(3 * rows.size * length // 2)  # three operands per pair
     firsts = [(rows[..., :place] != rows[..., place, None]).all(-1) for place in range(length)]
     return stack(firsts, -1).sum(-1) if firsts else (rows == rows).sum(-1)
 

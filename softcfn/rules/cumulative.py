@@ -24,7 +24,8 @@ from softcfn.rules.tasks import (
 
 _GATES_PER_PAIR = 12
 # The time-indexed form has the far tighter linear relaxation, so it may be this many times larger, up to a size.
-_TIME_INDEXED_FACTOR, _TIME_INDEXED_SIZE = 64, 500_000
+# On HiGHS it did far better at up to 6 times the size, and either form could win at 40 times.
+_TIME_INDEXED_FACTOR, _TIME_INDEXED_SIZE = 16, 500_000
 
 
 def cumulative(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from softcfn.expressions import Expr, Kind, Labels, concatenate
+from softcfn.gates.tape import check_size
 from softcfn.rules.base import GlobalRule, domain_of, listed
 
 
@@ -22,6 +23,7 @@ def _one_run_per_label(y: Expr, ignore: tuple[Any, ...]) -> Expr:
         has = y[..., None] == [value for value in domain if value not in ignore]
         run_starts = concatenate([has[..., :1, :], has[..., 1:, :] & ~has[..., :-1, :]], -2)
         return (run_starts.sum(-2) <= 1).all(-1)
+    check_size(4 * y.size * y.shape[-1])  # at least eight operands per pair
     earlier, later = np.triu_indices(y.shape[-1], 2)
     returns = (y[..., earlier] == y[..., later]) & ~y[..., later].isin(ignore)
     return returns.implies(y[..., later - 1] == y[..., later]).all(-1)

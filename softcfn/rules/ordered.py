@@ -6,6 +6,7 @@ import numpy as np
 
 from softcfn.expressions import Expr, Labels, stack, where
 from softcfn.expressions.array import Axis
+from softcfn.gates.tape import check_size
 from softcfn.rules.base import GlobalRule
 
 
@@ -29,6 +30,7 @@ def _ordered_hamming(x: Expr, strict: bool, descending: bool) -> Expr | None:
     if strict:
         return None
     x, length = _rising(x, descending), x.shape[-1]
+    check_size(3 * x.size * length)  # six operands per pair
     longest: list[Any] = [np.ones_like(x[..., 0] + 0)]
     for end in range(1, length):
         longest.append(1 + where(x[..., :end] <= x[..., end, None], stack(longest, -1), 0).max(-1))

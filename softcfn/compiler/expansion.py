@@ -151,7 +151,7 @@ def _definitions(circuit: Circuit, nodes: Ints, expansions: list[Expansion]) -> 
     inputs = np.unique(gate_of(np.concatenate(operands)))
     lower, upper = circuit.gates["lower"][inputs], circuit.gates["upper"][inputs]
     tape, varies, wires = Tape(), lower < upper, np.zeros(len(inputs), np.int64)
-    wires[varies] = tape.variables((np.count_nonzero(varies),), lower[varies], upper[varies])
+    wires[varies] = tape.variables(lower[varies].shape, lower[varies], upper[varies])
     wires[~varies] = tape.constants(lower[~varies])
     roots = np.zeros(len(nodes), np.int64)
     for place, (literals, expansion) in enumerate(zip(operands, expansions, strict=True)):

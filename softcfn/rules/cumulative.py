@@ -103,7 +103,7 @@ def expand_holds(lower: Floats, upper: Floats) -> Expansion:
     if (least.lengths < most.lengths)[can_run].any() or choices.sum() > min(largest, len(lower) + _TIME_INDEXED_SIZE):
         return by_task
     owners, times = ranges(least.starts.astype(np.int64), choices.astype(np.int64))
-    cliques = Cliques(times, times + most.lengths[owners])
+    cliques = Cliques(times.astype(float), times + most.lengths[owners])
 
     def state(operands: Expr) -> Expr:
         tasks = stated_tasks(CUMULATIVE, operands)

@@ -20,6 +20,24 @@ from softcfn.engines.native import largest_native_rule
 
 
 def solve(network: Network, settings: Settings) -> Outcome:
+    if settings.budget.is_timed and len(network.circuit.edges) >= tuning.VAST:
+        return _with_fallback(network, settings)
+    return _within_budget(network, settings)
+
+
+def _with_fallback(network: Network, settings: Settings) -> Outcome:
+    """Keep the hard rules first, as setting up the costs of a vast network may take all the time."""
+    from softcfn.engines.local import first_answer
+
+    run = Incumbent(network, settings)
+    with run.until_stopped():
+        if (first := first_answer(network, settings)) is not None:
+            run.offer(first, "local search on the hard rules")
+        run.take(_within_budget(network, run.delegated("auto", start=settings.start)))
+    return run.outcome(run.route or "auto")
+
+
+def _within_budget(network: Network, settings: Settings) -> Outcome:
     try:
         return _solve(network, settings)
     except OutOfBudget:

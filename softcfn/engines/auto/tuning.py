@@ -4,6 +4,7 @@
 # slowest pass, the exact engine's analysis, read about 6 million operands a second on a large roster.
 OPERANDS_PER_SECOND = 5e6
 OVERRUN = 0.2
+VAST = 500_000  # operands; compiling such a network again for local search takes tenths of a second
 
 # Exact search gets a rule as its expansion, if that has at most so many gates: in all, and per second of a time limit.
 MOST_EXPANDED = 2e6

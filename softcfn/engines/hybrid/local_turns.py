@@ -38,8 +38,10 @@ class LocalTurns:
 
     def find_first(self, budget: Budget) -> None:
         """Search until there is a feasible assignment."""
-        rng = np.random.default_rng(self._state.settings.seed)
-        self.turn(budget.share(until=lambda: self._state.best is not None), rng, budget.remaining())
+        state = self._state
+        if state.best is None:
+            rng = np.random.default_rng(state.settings.seed)
+            self.turn(budget.share(until=lambda: state.best is not None), rng, budget.remaining())
 
     def turn(self, budget: Budget, rng: np.random.Generator, seconds: float = tuning.LOCAL_TURN) -> None:
         """Search on for so long, from the best assignment that any method has found."""

@@ -191,21 +191,21 @@ class _Schedule:
                         state.ended.wait(tuning.POLL)
                         continue
                     began, is_trial = time.monotonic(), state.finder == _SOLVER
-                    self._shared_improver().step(budget, rng)
+                    self._shared_improver(rng).step(budget, rng)
                     self._trial_seconds += time.monotonic() - began if is_trial else 0.0
         except BaseException as error:
             state.error = error
             state.ended.set()
 
-    def _shared_improver(self) -> Improver:
+    def _shared_improver(self, rng: np.random.Generator) -> Improver:
         state = self._state
         with self._lock:
             if self._improver is None:
+                self._local_turns.turn(state.budget, rng)
+                self._local_turns.find_first(state.budget.share(tuning.FIRST_WALK_SHARE))
+                state.budget.check()
                 from softcfn.engines.hybrid.improving import Improver
 
-                seconds = max(tuning.LOCAL_TURN, tuning.FIRST_WALK_SHARE * state.seconds)
-                self._local_turns.find_first(state.budget.share(seconds=seconds))
-                state.budget.check()
                 self._improver = Improver(state, self._local_turns, not self._has_solver or self._can_slice())
             return self._improver
 

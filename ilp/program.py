@@ -11,7 +11,7 @@ from typing import Any
 from ilp import display, lp, mps, pulp_export
 from ilp.constraints import Constraint
 from ilp.files import atomic_write
-from ilp.matrix import Floats, Mask, Matrix  # noqa: F401
+from ilp.matrix import Floats, Matrix
 from ilp.names import safe_names
 from ilp.text import texts
 

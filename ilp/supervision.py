@@ -8,7 +8,7 @@ import time
 from ilp.search import Result, Search
 
 _POLL = 0.02  # seconds between looks at the stop event
-_GRACE = 0.3  # seconds that a solver gets to hand over its best solution
+_GRACE = 0.35  # seconds that a solver gets to hand over its best solution
 
 
 def supervise(search: Search, stop: threading.Event | None) -> Result:

@@ -38,6 +38,7 @@ TACTICS: dict[str, Settings] = {
     "cores": _NO_PRESOLVE | _CORES,
 }
 _MEDIUM, _LARGE = 20_000, 200_000  # entries
+_FEW_COLUMNS = 500
 _OWN_PORTFOLIO = 8  # with fewer workers, CP-SAT's own portfolio leaves out the full LP
 
 
@@ -71,15 +72,24 @@ def _linear_attempts(task: Task, flow: bool) -> Iterator[Settings]:
 
 def _propagating_attempts(task: Task) -> Iterator[Settings]:
     """For global constraints. A relaxation bounds a sum of costs well, but only slows the search for a makespan."""
-    size = len(task.program.data)
+    size = len(task.program.data) + task.program.n_columns
     learning, relaxing = _NO_PRESOLVE | _BISECTION, _NO_PRESOLVE | _FULL_LP
-    if np.count_nonzero(task.cost) > 1:
+    if task.start is None and math.isfinite(task.deadline) and size > _MEDIUM:  # a relaxation may take all the time
+        yield learning | {
+            "num_workers": 1,
+            "stop_after_first_solution": True,
+            "max_time_in_seconds": task.seconds_left(),
+        }
+    patience = 1.0 if _is_repeatable(task) else 0.2  # the neighbourhood searches should get most of a time limit
+    if (terms := np.count_nonzero(task.cost)) > 1:
         yield _alone(task, 1 + size * 5e-5) | relaxing
-        yield _alone(task, 0.2) | learning
+        yield _alone(task, 0.2 * patience) | learning
         searches = ["max_lp", "quick_restart_no_lp", "core", "no_lp"]
     else:
-        yield _alone(task, 1 + size * 1e-6) | learning
-        yield _alone(task, 0.2) | relaxing
+        if terms and task.program.n_columns <= _FEW_COLUMNS:  # raises the bound until it is met: all or nothing
+            yield _alone(task, 0.003) | _NO_PRESOLVE | _CORES
+        yield _alone(task, patience + size * 1e-6) | learning
+        yield _alone(task, 0.2 * patience) | relaxing
         searches = ["no_lp", "max_lp", "quick_restart_no_lp", "objective_lb_search_no_lp"]
     yield _portfolio(task, searches) | _BRIEF_PRESOLVE
 

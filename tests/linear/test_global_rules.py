@@ -178,15 +178,15 @@ def test_a_program_accepts_the_columns_of_an_assignment_only_if_it_keeps_the_rul
 
 
 def test_a_job_shop_has_a_column_per_start_and_one_for_the_makespan():
-    m, lengths = sc.Model(), np.array([[3, 2, 2], [2, 1, 4], [4, 3, 1]])
-    start = m.ints((3, 3), 0, 22)
+    m, lengths = sc.Model(), np.array([[3, 2], [2, 1], [4, 3], [1, 2], [2, 2], [1, 3]])
+    start = m.ints((6, 2), 0, 26)
     m.hard((start + lengths)[:, :-1] <= start[:, 1:])
     m.hard(sc.no_overlap(start, lengths, 0))
     m.minimize((start + lengths).max())
     program = linearize(compile_network(m), solver="cpsat").program
-    assert (program.n_columns, len(program.constraints)) == (10, 3)
+    assert (program.n_columns, len(program.constraints)) == (13, 2)
     assert not m.program().constraints
-    assert {m.solve(solver).objective for solver in ilp.SOLVERS} == {13}
+    assert {m.solve(solver).objective for solver in ilp.SOLVERS} == {14}  # the first machine is busy for 13
 
 
 def test_the_costs_of_a_tour_are_on_its_arcs():

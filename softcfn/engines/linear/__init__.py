@@ -135,6 +135,7 @@ def _plan_for(network: Network, solver: str) -> Plan:
     network, timed = with_all_different(network), budget.current().is_timed
     plan, kept, native, size = _draft(network, solver)
     size.require_fit(timed)
+    budget.checkpoint()
     if (plain := expanded(network, keep=kept)) is not network:
         plan = Plan(plain, native=native)
         planned_size(plan, solver)._replace(operands=size.operands).require_fit(timed)
@@ -159,6 +160,7 @@ def linearize(
         plan = _plan_for(network, solver)
     network, variables = plan.network, np.arange(1, 1 + network.variable_count)
     encoding = Encoding(plan)
+    budget.checkpoint()
     _encode_gates(encoding)
     encoding.builder.require(each(network.hard[plan.required[network.hard]]) >= 1)
     sizes = [len(cost.gates) for cost in network.costs]

@@ -20,7 +20,7 @@ POINTS = np.array(list(itertools.product(range(4), range(4), range(4), range(2),
 
 
 class Case:
-    """A model over three integers, two Booleans and a label. An operand is an expression and its value at each point."""
+    """A model over three integers, two Booleans and a label. An operand is an expression with its values."""
 
     def __init__(self, seed):
         self.rng, self.model = random.Random(seed), sc.Model()
@@ -91,8 +91,8 @@ class Case:
 
     def all_different(self):
         operands, rows = self.several(self.number, 3)
-        scales = np.array([self.rng.choice([1, 1, 100]) for _ in range(3)])
-        return sc.all_different(operands * scales), [len(set(row)) == 3 for row in (rows * scales).tolist()]
+        padding = np.arange(100, 100 + self.rng.choice([0, 0, 30]))  # makes the rule wide and long
+        return sc.all_different([*operands, *(padding * 9)]), [len(set(row)) == 3 for row in rows]
 
     def table(self):
         wide = self.model.ints((), 0, 500)  # too wide for the table to be one lookup

@@ -114,8 +114,12 @@ class CompilingResolver:
         lower[:count] = np.where(is_free, network.lower, assignment)
         upper[:count] = np.where(is_free, network.upper, assignment)
         sub = compile_network(network.problem, domains=(lower, upper))
+        if network.restate is not None:
+            sub = network.restate(sub)
         began, budget = time.monotonic(), effort.budget.share(seconds=effort.seconds)
-        settings = Settings(budget=budget, seed=int(effort.rng.integers(2**31)), threads=1, start=assignment * 1.0)
+        settings = Settings(
+            budget=budget, seed=int(effort.rng.integers(2**31)), threads=1, start=assignment.astype(float)
+        )
         try:
             outcome = integer_program.solve(sub, settings)
         except (ModelError, EngineError):  # such as a program that is too large, so the neighbourhood must shrink

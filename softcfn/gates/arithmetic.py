@@ -6,12 +6,14 @@ from softcfn._support.jit import inner_kernel
 from softcfn.gates.intern import EDGES, STAMP, Workspace, draft, intern
 from softcfn.gates.kinds import DISTINCT, EXACT, MAX, SELECT, SUM
 from softcfn.gates.views import (
+    HUGE,
     View,
     align,
     gcd,
     is_boolean,
     load,
     numerator,
+    over,
     restrict,
     span,
     store,
@@ -70,7 +72,31 @@ def draft_linear(work: Workspace, begin: int, end: int) -> tuple[int, float]:
 
 
 @inner_kernel
+def _absorb_constant(work: Workspace, constant: int, term: int) -> None:
+    """Make two terms such as ``1e30 * b - 1e30`` one, ``1e30 * (b - 1)``, if the first is a constant that cancels."""
+    _, varies, offset, _ = over(load(work.terms, constant), 0.0)
+    gate, scale, other_offset, _ = over(load(work.terms, term), 0.0)
+    if varies or other_offset or abs(scale) < HUGE or not work.gates[gate].integer:
+        return
+    root, lower, upper = np.rint(-offset / scale), work.gates[gate].lower, work.gates[gate].upper
+    if root != 0 and lower <= root <= upper and root * scale == -offset:
+        draft(work, 0, 2 * gate, 1.0)
+        work.terms[term].gate = intern(work, SUM, -root, 1, lower - root, upper - root, True)
+        work.terms[constant].offset = 0.0
+
+
+@inner_kernel
 def total(work: Workspace, begin: int, end: int) -> View:
+    """The sum, as a model states it."""
+    for term in range(begin, end):
+        if abs(work.terms[term].offset) >= HUGE:
+            for neighbour in range(max(begin, term - 1), min(end, term + 2)):
+                _absorb_constant(work, term, neighbour)
+    return _merged(work, begin, end)
+
+
+@inner_kernel
+def _merged(work: Workspace, begin: int, end: int) -> View:
     """The sum. Its offset, sign and common factor stay in the view, so that more gates are shared."""
     divisor = align(work, begin, end, True)
     count, offset = draft_linear(work, begin, end)
@@ -100,7 +126,7 @@ def total(work: Workspace, begin: int, end: int) -> View:
 def add(work: Workspace, first: View, second: View) -> View:
     store(work.terms, 0, first)
     store(work.terms, 1, second)
-    return total(work, 0, 2)
+    return _merged(work, 0, 2)
 
 
 @inner_kernel

@@ -114,6 +114,10 @@ class Untidy:
         (rule, holds), big = self.rule(), self.huge()
         self.add_score(~rule * big, lambda a: big * (not holds(a)))
 
+    def difference(self):
+        (rule, holds), big = self.rule(), self.huge()
+        self.add_score(big - big * rule, lambda a: big * (not holds(a)))
+
     def where(self):
         (rule, holds), big, small = self.rule(), self.huge(), float(self.small())
         self.add_score(sc.where(rule, small, big), lambda a: small if holds(a) else big)
@@ -164,6 +168,16 @@ class Untidy:
             if cost != other or max(paid, other_paid) > 1e6:  # then the lower priorities may be those of a near tie
                 return
 
+    def check_top(self, solutions, k):
+        assert len(solutions) == min(k, len(self.ranked))
+        left = list(self.ranked)
+        for solution in solutions:
+            assert solution.status == "optimal"
+            a = self.check_objective(solution)
+            for rival in left[: left.index(a)]:
+                self.check_as_good(a, rival)
+            left.remove(a)
+
     def check(self, solution, proves=True):
         if not self.ranked:
             assert solution.status == "infeasible" if proves else not solution.feasible
@@ -176,6 +190,17 @@ class Untidy:
             assert self.sign * Fraction(solution.bound) <= self.costs[best][0] + TOLERANCE * self.paid[best][0]
 
 
-SPELLINGS = (
-    "score_table transition_table one_hot product where where_table missing_count slack soft amount hamming".split()
-)
+SPELLINGS = [
+    "score_table",
+    "transition_table",
+    "one_hot",
+    "product",
+    "difference",
+    "where",
+    "where_table",
+    "missing_count",
+    "slack",
+    "soft",
+    "amount",
+    "hamming",
+]

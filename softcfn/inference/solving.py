@@ -65,9 +65,14 @@ def solve(
     return solution
 
 
+@functools.cache
+def _empty_network() -> Network:
+    return compile_network(Problem())
+
+
 def unanswered(problem: Problem, route: str, seconds: float = 0.0) -> Solution:
     """The status "unknown" for a model that has no network."""
-    network = dataclasses.replace(compile_network(Problem()), problem=problem.copy())
+    network = dataclasses.replace(_empty_network(), problem=problem.copy())
     return Solution(network, Outcome(Status.UNKNOWN, None, (-math.inf,), route), seconds)
 
 

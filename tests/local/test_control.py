@@ -74,11 +74,13 @@ def test_a_stop_ends_the_search():
 
 @pytest.mark.parametrize("build", [lambda: models.tour(50), lambda: with_predicate(lambda v: v.sum() % 7 == 0)])
 def test_ctrl_c_keeps_the_best(build):
-    timer, threads = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]), threading.active_count()
+    timer, threads = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]), set(threading.enumerate())
     outcome = run(build(), iterations=ENDLESS, on_solution=lambda _: timer.ident or timer.start())
     timer.join()
     assert (outcome.status, outcome.interrupted) == ("feasible", True)
-    assert threading.active_count() == threads
+    for thread in set(threading.enumerate()) - threads:  # one that Ctrl-C caught as it started ends on its own
+        thread.join(60)
+        assert not thread.is_alive()
 
 
 def test_a_predicate_guides_the_search():

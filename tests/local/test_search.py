@@ -160,7 +160,7 @@ def test_cliques_of_unequal_are_permutations_unless_they_are_chance():
 
 
 @pytest.mark.parametrize("huge", [1e9, 1e18, 1e30])
-@pytest.mark.parametrize("labels", [3])
+@pytest.mark.parametrize("labels", [2, 3])
 def test_huge_costs_that_are_avoided_change_nothing(huge, labels):
     def build(size):
         rng, m = np.random.default_rng(0), sc.Model()

@@ -13,7 +13,7 @@ from softcfn.gates.kinds import gate_of, is_negated, ranges
 def broken_literals(network: Network) -> Cost:
     """The number of broken hard literals: a violation that needs no measure."""
     hard = network.hard[gate_of(network.hard) > 0]
-    return Cost(gate_of(hard), np.where(is_negated(hard), 1.0, -1.0), np.count_nonzero(~is_negated(hard)))
+    return Cost(gate_of(hard), np.where(is_negated(hard), 1.0, -1.0), float(np.count_nonzero(~is_negated(hard))))
 
 
 def hard_part(network: Network) -> Network | None:

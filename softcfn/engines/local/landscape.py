@@ -11,11 +11,11 @@ from softcfn.compiler.network import Cost, Network
 from softcfn.engines.incumbent import Point
 from softcfn.engines.local.domains import declared_domains, narrowed_domains
 from softcfn.engines.local.hard_part import broken_literals
-from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL, LINKED, TOUR
+from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL, TOUR
 from softcfn.engines.local.lowering import NodeGraph, lower
 from softcfn.engines.local.one_hot import recode
 from softcfn.engines.local.rules import searched_network
-from softcfn.engines.local.tuning import HUGE_RATIO, MOST_REPAIR_MOVES, PRIORITY_DOMINANCE
+from softcfn.engines.local.tuning import MOST_REPAIR_MOVES, PRIORITY_DOMINANCE
 from softcfn.gates.kinds import (
     CIRCUIT,
     CUMULATIVE,
@@ -160,7 +160,7 @@ class Landscape:
 
     def _describe_soft_terms(self) -> None:
         """Where each term is cheapest, and one weight for it, in which each priority outweighs the next."""
-        specs, readers = self.graph.specs, self.graph.nodes["readers"]
+        specs = self.graph.specs
         guide, spans = self.costs[-1], specs["upper"] - specs["lower"]
         rises, falls = (self.costs > 0).any(0), (self.costs < 0).any(0)
         specs["costly"], specs["cheapest"] = rises | falls, np.where(rises, specs["lower"], specs["upper"])
@@ -171,10 +171,7 @@ class Landscape:
                 least = np.min(np.abs(weights[terms]) * np.clip(spans[terms], 1e-9, 1))
                 guide = guide + weights * (PRIORITY_DOMINANCE * step / least)
                 guide /= np.abs(guide).max()
-        specs["soft"], sizes = guide, np.abs(guide)
-        # A huge term waits for all its inputs, or a passing value of it would round the rest of a move's change away.
-        huge = sizes / HUGE_RATIO > sizes.min(where=sizes > 0, initial=np.inf)
-        readers[huge] = np.maximum(readers[huge], LINKED)
+        specs["soft"] = guide
 
     def _describe_hard_terms(self) -> None:
         """How large a step in each term is, and how many moves a repair should try for it."""

@@ -12,7 +12,7 @@ import numpy as np
 from softcfn.engines.local import tuning
 from softcfn.engines.local.backtracking import Backtracker
 from softcfn.engines.local.construction import Scheduler
-from softcfn.engines.local.cooling import Method, Plan, cooling, without_gaps
+from softcfn.engines.local.cooling import Method, Plan, cooling
 from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.walker import Walker
@@ -179,18 +179,15 @@ class Strategy:
             walker, steps = self.walker, np.zeros(min(tuning.PROBES, 20 + 4 * len(self.landscape.free)))
             walker.weigh(1 - cost_scale, cost_scale)
             walker.set(soft_focus=0.0)
-            next_look = walker.run["work"] + tuning.WORK_PER_SLICE
+            watched_from = walker.run["work"] + tuning.WORK_PER_SLICE
             for probe in range(len(steps)):
                 steps[probe] = abs(advance(walker.state, PROBE))
-                if walker.run["work"] > next_look:
+                if walker.run["work"] > watched_from:
                     walker.budget.check()
             weights = np.abs(walker.state.nodes["weight"])
-            steps, weights = steps[steps > 0], weights[weights > 0]
-            if len(steps):  # drop rounding errors
-                steps = steps[steps > 1e-12 * min(steps.max(), tuning.HUGE_RATIO * weights.min(initial=np.inf))]
+            steps, weights = steps[steps > 1e-12 * steps.max()], weights[weights > 0]  # less is a rounding error
             if not len(steps):
                 steps = weights if len(weights) else np.ones(1)
-            steps, weights = np.split(without_gaps(np.append(steps, weights)), [len(steps)])
             least = min(steps.min(), np.quantile(weights, 0.1) if self.landscape.is_whole and len(weights) else np.inf)
             self.temperatures[cost_scale] = max(steps.max(), weights.max(initial=0)), steps.mean(), least / 8
         return self.temperatures[cost_scale]

@@ -36,10 +36,6 @@ FEWEST_OPTIONAL = 4  # members of an at-most-one group; smaller ones are the pla
 FEWEST_INDEXED_TESTS = 3  # an index by value updates two tests ``x == v``, so it saves nothing on fewer
 SLOTS_PER_ENTRY, FREE_SLOTS = 16, 256  # how sparse an array indexed by value may be
 PRIORITY_DOMINANCE = 16  # of a priority's least weight over the greatest step of the next, in the guiding cost
-
-# Huge costs
-HUGE_RATIO = 2**24  # a cost this far above the others is a mask or a prohibition, and sets no temperature
-CLOSED_RATIO = 2**8  # what such a gap is narrowed to: still a wall at the temperatures of the smaller costs
 LARGEST_RUNNING_TOTAL = 1e8  # a sum of fractions that can pass this is added up afresh, lest it lose its small terms
 
 # Moves

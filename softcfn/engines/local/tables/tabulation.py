@@ -7,7 +7,6 @@ import numpy as np
 from softcfn._support.budget import checkpoint
 from softcfn.compiler.scopes import small_scopes, tabulate
 from softcfn.engines.local import tuning
-from softcfn.engines.local.cooling import without_gaps
 from softcfn.engines.local.landscape import Landscape
 from softcfn.engines.local.tables.layout import HARD, SLOT, SOFT, TABLE, VARIABLE
 from softcfn.gates.kinds import Floats, Records, ranges
@@ -51,8 +50,6 @@ def cost_tables(landscape: Landscape) -> CostTables | None:
     weights = np.where(kinds == HARD, graph.specs["hard"][terms], graph.specs["soft"][terms])
     entries *= (weights / graph.gate_scales[terms]).repeat(sizes)
     entries -= np.minimum.reduceat(entries, tables["start"]).repeat(sizes)
-    soft_entries = entries[: sizes[kinds == SOFT].sum()]
-    soft_entries[:] = without_gaps(soft_entries)  # prices are running sums, which a huge entry would leave as noise
     checkpoint()
 
     slots = np.zeros(counts.sum(), SLOT)

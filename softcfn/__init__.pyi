@@ -29,6 +29,9 @@ from .icn import load_cost as load_cost
 from .inference.batch import solve_many as solve_many
 from .inference.comparison import Comparison as Comparison
 from .inference.comparison import compare as compare
+from .inference.compiled import Compiled as Compiled
+from .inference.compiled import Solutions as Solutions
+from .inference.compiled import compile as compile
 from .inference.decoder import Decoded as Decoded
 from .inference.decoder import Decoder as Decoder
 from .inference.decoder import bilou as bilou

@@ -63,9 +63,9 @@ class Expr(Shaped):
             lower, upper = tape.lower[variables].astype(float), tape.upper[variables].astype(float)
         else:
             from softcfn.gates.evaluate import view_bounds
-            from softcfn.gates.simplify import simplify
+            from softcfn.gates.simplify import with_parameters
 
-            circuit, views = simplify(tape, flat)
+            circuit, views = with_parameters(tape, flat)
             lower, upper = view_bounds(circuit.gates, views)
         return lower.reshape(self.shape), upper.reshape(self.shape)
 

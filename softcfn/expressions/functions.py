@@ -19,8 +19,9 @@ from softcfn.expressions.array import (
     stacked_wires,
     truth_wires,
 )
-from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, as_array, numbers
+from softcfn.expressions.data import BOOLEAN, INTEGER, REAL, as_array
 from softcfn.expressions.labels import Labels, joint_label_set, labels_on
+from softcfn.expressions.parameter import Parameter, table_of
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import DISTINCT, MAX, MIN, SELECT, WIDE_DISTINCT
 from softcfn.gates.tape import Tape, broadcast_shape, check_size
@@ -132,6 +133,8 @@ def minimum(first: Any, second: Any = None, *, axis: Axis = None) -> Expr:
 
 def _position(tape: Tape, index: Any, length: int) -> Expr:
     """An index as a whole number known to lie in ``range(length)``. Labels index by their codes."""
+    if isinstance(index, Parameter) and index.tape is tape:
+        return index.as_index(length)
     position = numeric_on(tape, index.codes if isinstance(index, Labels) else index)
     if position.kind is REAL:
         raise ModelError("an index must be a whole number, not a float")
@@ -184,8 +187,8 @@ def element(array: Any, *indices: Any) -> Expr:
     tape = common_tape([indices, array])
     if isinstance(array, Expr) and array.tape is not tape:
         array = foreign_values(array)
-    variable = next(expressions_in(array), None) is not None
-    array, kind = (as_expression(array), None) if variable else numbers(array, "the table")
+    variable = next(expressions_in(array), None) is not None and not isinstance(array, Parameter)
+    array, kind = (as_expression(array), None) if variable else table_of(array, "the table")
     indices = _without_masks(indices, array.shape)
     if len(indices) > array.ndim:
         raise ModelError(f"{len(indices)} indices were given for an array of shape {array.shape}")

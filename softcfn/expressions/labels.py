@@ -12,6 +12,7 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions.array import Expr, elements_of, expressions_in, foreign_values, stacked_wires
 from softcfn.expressions.data import BOOLEAN, INTEGER, LABEL, as_array, numbers
 from softcfn.expressions.label_sets import LabelSet
+from softcfn.expressions.parameter import Parameter, table_of
 from softcfn.expressions.shaped import BASIC_INDICES, Shaped
 from softcfn.expressions.tables import looked_up
 from softcfn.gates.kinds import MATCH, Ints
@@ -70,6 +71,8 @@ class Labels(Expr):
             wires = other.wires
         elif type(other) is str:
             wires = self.tape.constant(self.label_set.code(other))
+        elif isinstance(other, Parameter):
+            wires = other.as_codes(self.label_set).wires
         elif isinstance(other, Expr) and not isinstance(other, Labels):
             return self.numeric()._equal(other, negations)
         else:
@@ -77,7 +80,8 @@ class Labels(Expr):
         return Expr(self.tape, self.tape.binary(MATCH, self.wires, wires, negations), BOOLEAN)
 
     def __getitem__(self, index: Any) -> Labels:
-        if type(index) in BASIC_INDICES or (type(index) is tuple and BASIC_INDICES.issuperset(map(type, index))):
+        is_basic = type(index) in BASIC_INDICES or (type(index) is tuple and BASIC_INDICES.issuperset(map(type, index)))
+        if is_basic and not self.tape.allows_empty_picks:
             return Labels(self.tape, self.wires[index], self.label_set)
         return Shaped.__getitem__(self, index)
 
@@ -99,7 +103,8 @@ class Labels(Expr):
         """The total of ``scores[cell, label]`` over the cells. A score of minus infinity forbids that label there."""
         expected = (*self.shape, len(self.label_set))
         table: Any
-        table, kind = (scores, None) if isinstance(scores, Expr) else numbers(scores, "the score")
+        is_variable = isinstance(scores, Expr) and not isinstance(scores, Parameter)
+        table, kind = (scores, None) if is_variable else table_of(scores, "the score")
         if table.shape != expected and (table.size or self.size):
             raise ModelError(f"the scores have shape {table.shape}, but one per cell and label is shape {expected}")
         if kind is None:
@@ -111,7 +116,7 @@ class Labels(Expr):
         if not self.ndim:
             raise ModelError("transition_score needs a sequence of labels, not a single one")
         before, after, square = self.wires[..., :-1], self.wires[..., 1:], (len(self.label_set),) * 2
-        table, kind = numbers(scores, "the transition score")
+        table, kind = table_of(scores, "the transition score")
         if table.shape not in (square, (before.shape[-1], *square), (*before.shape, *square)):
             raise ModelError(
                 f"the transition scores have shape {table.shape}, but must have {square} or {(*before.shape, *square)}"

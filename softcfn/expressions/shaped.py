@@ -60,6 +60,10 @@ class Shaped:
             wires = self.wires[index]
         except HoldsExpressionsError:
             pass
+        except IndexError:
+            if self.size or not self.tape.allows_empty_picks:
+                raise
+            return self
         else:
             return self.rearranged(wires)
         return self.numpy_functions["index"](self, index)

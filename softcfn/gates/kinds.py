@@ -49,7 +49,12 @@ RATIO = 22  # a / b, where b is a constant
 MATCH = 23  # a == b for labels, which are missed by 1 and not by their distance
 STEP = 24  # the constant 1 / q, where q is the denominator of a's values
 SAME = 25  # a constant: whether the truth values a and b simplify to one literal
-KIND_COUNT = 26
+
+# On the tape and in the circuit of a traced function: as TABLE, but of data that each instance brings. Its c is
+# ``block * BLOCK_STRIDE + entry``, and it has no operand if it is a single value. Only the exact engine meets it.
+PARAMETER = 26
+BLOCK_STRIDE = 2**32
+KIND_COUNT = 27
 
 GATE = np.dtype(
     [
@@ -82,6 +87,12 @@ class Circuit(NamedTuple):
     edges: Records
     tables: Floats
     predicates: tuple[Predicate, ...]
+
+
+def record(reals: str = "", longs: str = "", integers: str = "") -> np.dtype:
+    """A record type with these fields of float64, int64 and int32."""
+    kinds = ((reals, np.float64), (longs, np.int64), (integers, np.int32))
+    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
 
 
 def ranges(starts: NDArray[np.integer], counts: NDArray[np.integer]) -> tuple[Ints, Ints]:

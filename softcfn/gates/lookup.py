@@ -5,7 +5,7 @@ import numpy as np
 from softcfn._support.jit import inner_kernel
 from softcfn.gates.arithmetic import draft_linear, drafted
 from softcfn.gates.intern import EDGES, Workspace
-from softcfn.gates.kinds import EXACT, TABLE, Floats
+from softcfn.gates.kinds import BLOCK_STRIDE, EXACT, PARAMETER, TABLE, Floats
 from softcfn.gates.views import View, common_divisor, denominator, is_boolean, load, restrict, store, two_valued
 
 _SEEN, _DIVISOR, _LOWER, _UPPER = range(4)
@@ -30,8 +30,8 @@ def _read_table(source: Floats, target: Floats, summary: Floats, start: int, sto
 
 
 @inner_kernel
-def lookup(work: Workspace, source: Floats, target: Floats, summaries: Floats, start: int, axes: int) -> View:
-    """An entry of the table at ``start``. The terms are its ``axes`` indices and then its shape."""
+def _scale_indices(work: Workspace, axes: int) -> float:
+    """Multiply each index by its stride. The terms are the ``axes`` indices and then the shape. Returns the size."""
     size = 1.0
     for axis in range(axes - 1, -1, -1):
         gate, scale, offset, _ = index = load(work.terms, axis)
@@ -39,7 +39,22 @@ def lookup(work: Workspace, source: Floats, target: Floats, summaries: Floats, s
         restrict(work.gates, index, 0.0, length - 1)
         store(work.terms, axis, (gate, scale * size, offset * size, 1.0))
         size *= length
-    summary = summaries[start]
+    return size
+
+
+@inner_kernel
+def parameter(work: Workspace, bounds: Floats, number: float, axes: int) -> View:
+    """An entry of data that are not known yet, so that nothing is folded."""
+    _scale_indices(work, axes)
+    count, base = draft_linear(work, 0, axes)
+    block = int(number) // BLOCK_STRIDE
+    return drafted(work, PARAMETER, number + base, count, bounds[2 * block], bounds[2 * block + 1], 1.0)
+
+
+@inner_kernel
+def lookup(work: Workspace, source: Floats, target: Floats, summaries: Floats, start: int, axes: int) -> View:
+    """An entry of the table at ``start``."""
+    size, summary = _scale_indices(work, axes), summaries[start]
     if not summary[_SEEN]:
         _read_table(source, target, summary, start, start + int(size))
     divisor, lower, upper = summary[_DIVISOR], summary[_LOWER], summary[_UPPER]

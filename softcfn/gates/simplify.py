@@ -29,6 +29,7 @@ from softcfn.gates.kinds import (
     MOD,
     MUL,
     NO_OVERLAP,
+    PARAMETER,
     RATIO,
     SAME,
     SELECT,
@@ -45,11 +46,11 @@ from softcfn.gates.kinds import (
     Records,
 )
 from softcfn.gates.logic import equal_gates, has_value, is_zero, not_positive, spread_over_maximum
-from softcfn.gates.lookup import SUMMARY_SIZE, lookup
+from softcfn.gates.lookup import SUMMARY_SIZE, lookup, parameter
 from softcfn.gates.matches import WIDEST_PIVOT, sum_or_conjunction
 from softcfn.gates.node_gates import node
 from softcfn.gates.products import product, quotient
-from softcfn.gates.tape import Tape
+from softcfn.gates.tape import Tape, Untraceable
 from softcfn.gates.views import View, constant, load, negated, restrict, scaled, span, store, view_of
 
 _NEEDED, _ABSORBED = 1, 2
@@ -178,7 +179,7 @@ def _apply(work: Workspace, latest: Records, op: int, number: float, count: int)
 
 @lean_kernel
 def _build(
-    tape: tuple[Marks, Floats, Ints, Ints, Floats],
+    tape: tuple[Marks, Floats, Ints, Ints, Floats, Floats],
     domains: tuple[Ints, Ints],
     needed: tuple[Ints, Marks],
     parts: tuple[Records, Records, Records, NDArray[np.int32], Records, Ints],
@@ -189,7 +190,7 @@ def _build(
     first: int,
 ) -> None:
     """Add one slice of the needed gates, from place ``first`` on. The first slice also adds all the variables."""
-    op, number, start, operands, source = tape
+    op, number, start, operands, source, parameter_bounds = tape
     order, marks = needed
     work = Workspace(*parts)
     if first == 0:
@@ -208,6 +209,8 @@ def _build(
             count = _gather(op, start, operands, marks, views, work.terms, gate)
             if op[gate] == TABLE:
                 store(views, gate, lookup(work, source, tables, summaries, int(number[gate]), count // 2))
+            elif op[gate] == PARAMETER:
+                store(views, gate, parameter(work, parameter_bounds, number[gate], count // 2))
             else:
                 store(views, gate, _apply(work, latest, np.int64(op[gate]), number[gate], count))  # type: ignore[arg-type]
             if work.counts[FULL]:
@@ -266,9 +269,19 @@ def simplify(
     ``domains`` narrows the variables' bounds. Only the variables that the roots mention get a gate.
     ``between_slices``, such as ``checkpoint``, is called now and then on a large tape, and may raise.
     """
+    circuit, views = with_parameters(tape, roots, domains, between_slices)
+    if tape.is_tracing and np.count_nonzero(circuit.gates["op"] == PARAMETER):
+        raise Untraceable("a rule must be evaluated as it is stated, and depends on the data")
+    return circuit, views
+
+
+def with_parameters(
+    tape: Tape, roots: Ints, domains: tuple[Ints, Ints] | None = None, between_slices: Callable[[], None] | None = None
+) -> tuple[Circuit, Records]:
+    """As ``simplify``, for a caller that evaluates nothing and so can work while a function is traced."""
     roots = _writable(roots)
     order, marks, edges = _needed(tape, roots)
-    arrays = tape.op, tape.number, tape.start, tape.operands, tape.tables
+    arrays = tape.op, tape.number, tape.start, tape.operands, tape.tables, np.array(tape.parameter_bounds, float)
     views, latest = np.empty(len(marks), VIEW), np.empty(edges + 2 * WIDEST_PIVOT, VIEW)
     bounds, room = domains or (tape.lower, tape.upper), 1
     while True:

@@ -1,5 +1,6 @@
 """The record of every operation on a model's variables, one scalar gate per array element."""
 
+import copy
 import functools
 import math
 import sys
@@ -47,8 +48,16 @@ def check_size(entries: int) -> None:
         raise ModelError(f"the model would need {entries:,} scalar entries; the limit is {MAX_ENTRIES:,}")
 
 
+class Untraceable(BaseException):
+    """A function cannot be traced apart from its data. No ``except Exception`` within it may hide that."""
+
+
 class Tape:
     """An append-only list of gates. Gate ``g`` reads the literals ``operands[start[g]:start[g + 1]]``."""
+
+    is_tracing = False  # then no value of a parameter is known
+    parameter_bounds: tuple[float, ...] = ()  # the lower and the upper one of each block
+    allows_empty_picks = False  # whether an element of an empty array is an empty array, in place of an IndexError
 
     def __init__(self) -> None:
         self.op: NDArray[np.int8] = np.zeros(512, np.int8)
@@ -69,6 +78,16 @@ class Tape:
         """Unpickled arrays may be read-only, as joblib's memory maps are, but solving adds to the tape."""
         for name, value in state.items():
             setattr(self, name, np.array(value) if isinstance(value, np.ndarray) else value)
+
+    def copy(self) -> "Tape":
+        """An independent tape with the same gates."""
+        other = Tape()
+        vars(other).update({name: copy.copy(getattr(self, name)) for name in [*vars(other), "parameter_bounds"]})
+        return other
+
+    @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
 
     def _reserve(self, gates: int, operands: int) -> tuple[int, int]:
         gate, operand = self.gate_count, self.operand_count
@@ -189,7 +208,7 @@ class Tape:
         return self.number[gates].astype(np.int64)
 
     def selected(self, values: Any, mask: Any) -> Any:
-        """``values[mask]`` for a mask that is an expression. Only a decoder's tape allows it."""
+        """``values[mask]`` for a mask that is an expression. Only a trace's tape allows it."""
         raise TypeError(
             "an array of truth values that depend on variables cannot be a mask, as the result would have no fixed "
             "shape. Write mask.implies(rule) or (mask & rule).sum(); to index by 0 and 1, use mask.astype(int)"

@@ -35,6 +35,12 @@ def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:
     return Settings(budget=budget, start=None if start is None else problem.encode(start), **rest)
 
 
+def check_options(solver: str, options: Mapping[str, Any]) -> None:
+    """Refuse a wrong solver or option before there is a model."""
+    engine_named(solver)
+    settings_for(Problem(), {name: options[name] for name in options.keys() - {"start", "on_solution"}})
+
+
 def solve(
     problem: Problem, solver: str = "auto", *, on_solution: Callable[[Solution], Any] | None = None, **options: Any
 ) -> Solution:

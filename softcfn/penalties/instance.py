@@ -55,7 +55,8 @@ class Instance:
         if task.priority is not None:
             counted &= terms.priorities == task.priority
         self.terms = np.flatnonzero(counted)  # those that make the features
-        self.columns = np.repeat(columns, np.diff(terms.rule_starts, prepend=0))[self.terms]
+        self.all_columns = np.repeat(columns, np.diff(terms.rule_starts, prepend=0))
+        self.columns = self.all_columns[self.terms]
         self.factors, self.views = terms.factors[self.terms], terms.views[self.terms]
         self.is_partial = bool(np.isnan(gold[model.declared()]).any())
         self.cut_short = False  # whether the time limit left some solve without a proof

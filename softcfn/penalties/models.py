@@ -15,6 +15,7 @@ from softcfn.gates.kinds import Floats
 from softcfn.inference.solution import Solution
 from softcfn.inference.solving import engine_named
 from softcfn.model.problem import Problem
+from softcfn.penalties.batched import BatchedInstances
 from softcfn.penalties.corpus import RULES, SCORE, column_weights, rounded
 from softcfn.penalties.instance import Instance, Task
 from softcfn.penalties.weights import Conflict
@@ -96,6 +97,7 @@ class ModelCorpus:
         self.cells = sum(len(instance.cells) for instance in self.instances)
         self._declared = column_weights(np.ones(len(self.names)))
         self._targets = np.array([own.features(own.completed(self._declared)) for own in self.instances])
+        self._batched = BatchedInstances(self.instances, task)
         self._largest = np.zeros(len(self.names) + 2)  # of each feature's excess so far
         varies, forbids = np.zeros((2, len(self.names) + 2), bool)
         for instance in self.instances:
@@ -111,8 +113,10 @@ class ModelCorpus:
         return [instance.completed(self._declared) for instance in self.stated]
 
     def excess(self, weights: Floats, chosen: int | None = None) -> Floats:
-        numbers = tracked(range(self.size), "decoding") if chosen is None else [chosen]
-        rows = np.array([self.instances[number].excess(weights, self._targets[number]) for number in numbers])
+        numbers = np.arange(self.size) if chosen is None else np.array([chosen])
+        rows, left = self._batched.excess(weights, numbers)
+        for place in tracked(left, "decoding") if chosen is None else left:
+            rows[place] = self.instances[numbers[place]].excess(weights, self._targets[numbers[place]])
         self._largest = np.maximum(self._largest, np.abs(rows).max(0))
         return rows
 

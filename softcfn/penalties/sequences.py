@@ -61,8 +61,8 @@ class Sequences:
     @functools.cached_property
     def readable_gold(self) -> list[Any]:
         """Gold as the decoder reads it fastest: as codes, unless it would take those for labels."""
-        labels = LabelSet.of(self.decoder.labels).array
-        return [labels[codes] for codes in self.gold] if labels.dtype.kind in "if" else self.gold
+        label_set = LabelSet.of(self.decoder.labels)
+        return [label_set.array[codes] for codes in self.gold] if label_set.has_numbers else self.gold
 
     @functools.cached_property
     def evaluated(self) -> Decoded:
@@ -94,7 +94,7 @@ def _codes(gold: list[Any], lengths: list[int], label_set: LabelSet) -> list[Int
     codes = []
     for number, (labels, length) in enumerate(zip(gold, lengths, strict=True)):
         with blaming(f"instance {number}"):
-            codes.append(label_set.codes(labels.tolist() if hasattr(labels, "tolist") else labels))
+            codes.append(label_set.assigned_codes(labels, "gold"))
             if codes[-1].shape != (length,):
                 raise ModelError(f"gold has shape {codes[-1].shape}, but there are {length} tokens")
     return codes

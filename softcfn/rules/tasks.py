@@ -9,6 +9,7 @@ from softcfn._support.budget import checkpoint
 from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, as_expression, stack
 from softcfn.expressions.array import Axis, truth_wires
+from softcfn.expressions.parameter import Parameter
 from softcfn.gates.kinds import FALSE, NO_OVERLAP, SAME, SELECT, SUM, TRUE, Flags, Floats, Ints, gate_of, ranges
 from softcfn.gates.nodes import Tasks, split_tasks
 from softcfn.gates.tape import Tape
@@ -28,7 +29,7 @@ def task_rule(
 
 def sizes_of(starts: Expr, value: Any, what: str) -> Expr:
     """Lengths or demands in the shape of ``starts``."""
-    sizes = beside(starts, value)
+    sizes = value.as_nonnegative() if isinstance(value, Parameter) else beside(starts, value)
     if sizes.size and (least := sizes.bounds()[0].min()) < 0:
         raise ModelError(f"{what} cannot be negative, but one can be {least:g}")
     return _per_task(starts, sizes, what)

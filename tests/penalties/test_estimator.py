@@ -166,3 +166,11 @@ def test_lambda_rules_are_pickled_and_cloned():
 def test_tags():
     tags = get_tags(tagger())
     assert tags.target_tags.required and tags.requires_fit and not tags.input_tags.two_d_array
+
+
+def test_gold_as_codes():
+    X, y = corpus(0, 20)
+    codes = [np.array([LABELS.index(label) for label in gold]) for gold in y]
+    fitted = tagger().fit(X, codes)
+    assert dict(fitted.penalties_) == dict(tagger().fit(X, y).penalties_)
+    assert fitted.score(X, codes) == fitted.score(X, y)

@@ -270,7 +270,7 @@ def test_an_infinite_cost_keeps_its_weight_in_scale(scale, threshold):
 @pytest.mark.parametrize("method", INFERENCE)
 def test_a_solve_that_runs_out_of_time_neither_stops_nor_misleads_learning(method, monkeypatch):
     def solve(network, solver, settings):
-        assert settings.time_limit == 5
+        assert settings.budget.deadline - settings.budget.started == pytest.approx(5)
         if network.problem.tape is models[0].tape:
             return sc.Solution(network, Outcome(Status.UNKNOWN, None, (-math.inf,), "stopped"))
         if network.problem.tape is models[1].tape:
@@ -279,6 +279,7 @@ def test_a_solve_that_runs_out_of_time_neither_stops_nor_misleads_learning(metho
 
     models, gold = switches(GAINS, 2)
     monkeypatch.setattr(instance, "solve_network", solve)
+    monkeypatch.setattr("softcfn.penalties.batched._template", lambda _: None)  # as for models too hard for one
     with pytest.warns(UserWarning, match="cut short the solves of instance 0, instance 1.*held-out instance 0"):
         learned = sc.learn_penalties(models, gold, method=method, time_limit=5, validation=(models, gold))
     assert 1.95 <= learned["off"] <= 2.15

@@ -11,10 +11,10 @@ from softcfn.compiler.network import Network
 from softcfn.engines.auto import nodes, tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact import second_attempt
-from softcfn.engines.exact.analysis import BRIEF_WORK
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import SOLVED, UNFINISHED
 from softcfn.engines.exact.priorities import lexicographic
+from softcfn.engines.exact.tuning import BRIEF_WORK
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.native import largest_native_rule
 

@@ -1,18 +1,16 @@
 """Exact solving without a solver: dynamic programming on chains, and A* for the terms that chains cannot hold.
 
 ``analysis`` finds the structure, ``chains`` solves the local terms, ``schedule`` and ``machine`` track the others,
-``search`` is A*, and ``rounds`` puts them together. ``multipliers`` helps it with counts.
+``search`` is A*, and ``rounds`` puts them together. ``multipliers`` relaxes counts, and ``batch`` solves many
+instances of networks with parameters.
 """
 
-import math
-
+from softcfn._support import budget
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Status
-from softcfn.engines.exact.analysis import BRIEF_WORK
-from softcfn.engines.exact.attempt import Attempt, attempt
+from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import UNFINISHED
-
-_MOST_CELLS = 2**24
+from softcfn.engines.exact.tuning import BRIEF_WORK, MOST_CELLS
 
 
 def second_attempt(network: Network, brief: Attempt, limit: float, wanted: int = 1) -> Attempt:
@@ -28,13 +26,13 @@ def second_attempt(network: Network, brief: Attempt, limit: float, wanted: int =
 
 def best(network: Network, k: int) -> list[Outcome] | None:
     """Up to ``k`` best assignments, best first, distinct over all the tape's variables. None if the search declines."""
-    if len(network.costs) > 1 or not 0 < k * network.variable_count <= _MOST_CELLS:
+    if len(network.costs) > 1 or not 0 < k * network.variable_count <= MOST_CELLS:
         return None
     if (found := attempt(network, BRIEF_WORK, k)).status == UNFINISHED:
-        found = second_attempt(network, found, math.inf, k)
+        found = second_attempt(network, found, k * work_limit(budget.current().remaining()), k)
     if found.status == UNFINISHED:
         return None
-    costs = [network.costs[0].value(values) for values in network.gate_values(found.assignments)]
+    costs = [network.costs[0].value(network.gate_values(assignment)) for assignment in found.assignments]
     return [
         Outcome(Status.OPTIMAL, assignment, (cost,), found.route)
         for assignment, cost in zip(found.assignments, costs, strict=True)

@@ -4,83 +4,77 @@ Variables that a term joins in pairs are linked into chains. A term over one var
 *local*, and every other term is *wide*.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from softcfn._support.jit import inner_kernel, kernel
+from softcfn.compiler.parameters import HARD, TERM
 from softcfn.engines.exact.graph import collect, join, join_operands, mixed, root_of
-from softcfn.engines.exact.layout import (
-    CONSTANT_SLOT,
-    HARD,
-    MANY,
-    MARK,
-    PART,
-    SCOPE,
-    SLOT,
-    TERM,
-    VARIABLE,
-    WIDE_SLOT,
-    Plan,
+from softcfn.engines.exact.layout import CONSTANT_SLOT, MANY, MARK, PART, SCOPE, SLOT, VARIABLE, WIDE_SLOT, Plan
+from softcfn.engines.exact.tuning import (
+    BASE_WORK,
+    BRIEF_WORK,
+    DEAR_EDGES,
+    FEW_VARIABLES,
+    FEW_WIDE_TERMS,
+    LARGEST_STEP,
+    MOST_CELLS,
+    MOST_UNGUIDED_SHARE,
+    MOST_WORK,
+    SCORED_SHARE,
+    WIDEST_DOMAIN,
+    WORK_PER_CELL,
+    WORK_PER_EDGE,
+    WORK_PER_FURTHER_EDGE,
+    WORK_PER_LABEL,
+    WORK_PER_PRODUCT,
+    WORK_PER_TABULATED_CELL,
 )
-from softcfn.gates.kinds import CALL, IS, TABLE, VAR, Floats, Ints, Records
-
-# A domain or a step's table may exceed these sizes only if the model's own tables do.
-_WIDEST_DOMAIN, _LARGEST_STEP = 256, 1024
-_FEW_VARIABLES, _FEW_WIDE_TERMS = 16, 8
-# A part's allowance, in instructions of the search, is a small share of the time that its integer program would take.
-# That time grows with the product of the steps' cells and the rules' edges, as rules spoil the flow along a chain.
-_BASE_WORK, _WORK_PER_LABEL, _WORK_PER_CELL, _WORK_PER_PRODUCT, _MOST_WORK = 1e5, 200.0, 200.0, 20.0, 1.5e8
-_WORK_PER_EDGE, _DEAR_EDGES, _WORK_PER_FURTHER_EDGE = 300.0, 20_000.0, 20.0
-BRIEF_WORK = 1e6  # a few milliseconds; all that a part gets unless most of its variables have a score to guide it
-_SCORED_SHARE = 0.6
-
-
-class Roles(NamedTuple):
-    """What is known of the variables 1 to ``count`` from outside the circuit."""
-
-    count: int  # type: ignore[assignment]
-    scored: int = 0  # the first so many have scores
-    chained: int = 0  # the first so many have transition scores
-    given: int = 0  # so many after the scored ones are data
+from softcfn.gates.kinds import CALL, IS, PARAMETER, TABLE, VAR, Floats, Records
 
 
 @inner_kernel
-def _list_terms(hard: Ints, cost_gates: Ints, weights: Floats, group_stops: Ints, terms: Records) -> None:
-    group = 0
-    for index in range(len(cost_gates)):
-        while index >= group_stops[group]:
-            group += 1
-        terms[index].gate, terms[index].group, terms[index].weight = cost_gates[index], group + 1, weights[index]
-    for index in range(len(hard)):
-        term = terms[len(cost_gates) + index]
-        term.gate, term.group, term.weight = hard[index] >> 1, HARD, np.inf if hard[index] & 1 else -np.inf
-
-
-@inner_kernel
-def _find_scopes(plan: Plan, marks: Records, listed: Records, roles: Roles) -> bool:
-    """Fill in the scopes and the two lists of needed gates, and join the parts. False if a predicate is needed."""
-    gates, edges, scopes, lists = plan.gates, plan.edges, plan.scopes, plan.lists
+def _mark_needed(plan: Plan, marks: Records, listed: Records, everything: bool) -> bool:
+    """Mark the gates that the terms and scores need. False if one calls a Python predicate."""
+    gates, variables = plan.gates, plan.variables
     for gate in range(len(gates)):
-        marks[gate].stamp, marks[gate].root, marks[gate].heeded = 0, gate, 0 < gate <= roles.scored
-        scopes[gate].first, scopes[gate].second = 0, 0
+        marks[gate].stamp, marks[gate].root, marks[gate].needed = 0, gate, everything and 0 < gate < len(variables)
+    for index in range(len(variables)):
+        variable = variables[index]
+        variable.is_scored, variable.is_listed, variable.transition = everything, 0, 0
+        variable.before, variable.after = 0, 0
     for index in range(len(listed)):
-        marks[listed[index].gate].heeded = 1
-    for gate in range(len(gates) - 1, roles.count, -1):
-        if marks[gate].heeded:
+        marks[listed[index].gate].needed, marks[listed[index].factor].needed = 1, 1
+    for index in range(len(plan.scores)):
+        score = plan.scores[index]
+        marks[score.factor].needed = 1
+        for gate in (score.first, score.second):
+            marks[gate].needed, variables[gate].is_scored, variables[gate].is_listed = 1, 1, 1
+    for gate in range(len(gates) - 1, len(variables) - 1, -1):
+        if marks[gate].needed:
             if gates[gate].op == CALL:
                 return False
             for edge in range(gates[gate].start, gates[gate].stop):
-                marks[edges[edge].literal >> 1].heeded = 1
-    for gate in range(1, roles.count + 1):
-        scopes[gate].first = 0 if roles.scored < gate <= roles.scored + roles.given else gate
+                operand = plan.edges[edge].literal >> 1
+                marks[operand].needed = 1
+                if gates[gate].op == TABLE and operand < len(variables):
+                    variables[operand].is_listed = 1
+    marks[0].needed = 0
+    return True
+
+
+@inner_kernel
+def _find_scopes(plan: Plan, marks: Records) -> None:
+    """Fill in the scopes and the two lists of needed gates, and join the variables into independent parts."""
+    gates, edges, scopes, lists, after_variables = plan.gates, plan.edges, plan.scopes, plan.lists, len(plan.variables)
+    for gate in range(len(gates)):
+        scopes[gate].first, scopes[gate].second = gate if gate < after_variables else 0, 0
     count = 0
-    for gate in range(roles.count + 1, len(gates)):
-        if marks[gate].heeded:
+    for gate in range(after_variables, len(gates)):
+        if marks[gate].needed:
             first, second = 0, 0
             for edge in range(gates[gate].start, gates[gate].stop):
-                own = scopes[edges[edge].literal >> 1]
-                for variable in (own.first, own.second):
+                scope = scopes[edges[edge].literal >> 1]
+                for variable in (scope.first, scope.second):
                     if not first:
                         first = variable
                     elif variable and variable != first and variable != second:
@@ -88,41 +82,47 @@ def _find_scopes(plan: Plan, marks: Records, listed: Records, roles: Roles) -> b
             scopes[gate].first, scopes[gate].second = (second, first) if 0 < second < first else (first, second)
             if second:
                 join_operands(gates, edges, scopes, marks, gate)
-            elif not first:
+            elif not first and gates[gate].op != PARAMETER:
                 lists[count] = gate
                 count += 1
     plan.slots[CONSTANT_SLOT].first_gate, plan.slots[CONSTANT_SLOT].last_gate = 0, count
     plan.slots[WIDE_SLOT].first_gate = count
-    for gate in range(roles.count + 1, len(gates)):
+    for gate in range(after_variables, len(gates)):
         if scopes[gate].first:
             lists[count] = gate
             count += 1
     plan.slots[WIDE_SLOT].last_gate = count
-    return True
 
 
 @inner_kernel
-def _link(plan: Plan, marks: Records, listed: Records, roles: Roles) -> None:
-    """Size the variables and chain them, preferring those that were declared next to each other."""
-    variables = plan.variables
+def _link(plan: Plan, marks: Records, listed: Records) -> float:
+    """Size the variables and chain them: first by scores, then those that were declared next to each other.
+
+    Returns the size of the model's own tables and scores.
+    """
+    variables, entries = plan.variables, len(plan.tables) + 0.0
     for index in range(len(variables)):
-        own, gate = variables[index], plan.gates[index]
-        size = gate.upper - gate.lower + 1 if marks[index].heeded else 1.0
-        fits = size <= max(_WIDEST_DOMAIN, len(plan.tables)) or index <= roles.chained
-        own.lower, own.size, own.allowance = gate.lower, size if fits else 0, 0.0
-        own.chained = 1 < index <= roles.chained
-        own.before, own.after = index - 1 if own.chained else 0, index + 1 if 0 < index < roles.chained else 0
-        if own.chained:
-            join(marks, index - 1, index)
+        variable, gate = variables[index], plan.gates[index]
+        size = gate.upper - gate.lower + 1 if marks[index].needed else 1.0
+        fits = size <= WIDEST_DOMAIN or (variable.is_listed and size <= MOST_CELLS)
+        variable.lower, variable.size, variable.allowance = gate.lower, size if fits else 0, 0.0
+    for index in range(len(plan.scores)):
+        first, second = plan.scores[index].first, plan.scores[index].second
+        entries += 1.0 * variables[first].size * variables[second].size
+        if second:
+            variables[first].after, variables[second].before, variables[second].transition = second, first, index + 1
+            join(marks, first, second)
     for reach in (1, len(variables)):
         for index in range(len(listed)):
             first, second = plan.scopes[listed[index].gate].first, plan.scopes[listed[index].gate].second
             free = 0 < second <= first + reach and not variables[first].after and not variables[second].before
-            if free and variables[first].size * variables[second].size <= max(_LARGEST_STEP, len(plan.tables)):
+            if free and 1.0 * variables[first].size * variables[second].size <= max(LARGEST_STEP, entries):
                 variables[first].after, variables[second].before = second, first
     for index in range(len(variables)):
-        own = variables[index]
-        own.head, own.part = variables[own.before].head if own.before else index, root_of(marks, index)
+        variable = variables[index]
+        variable.head = variables[variable.before].head if variable.before else index
+        variable.part = root_of(marks, index)
+    return entries
 
 
 @inner_kernel
@@ -154,34 +154,37 @@ def _sort_terms(plan: Plan, marks: Records, listed: Records) -> None:
         top += count
     for index in range(len(listed)):
         gate = listed[index].gate
-        own = slots[_slot_of(scopes, variables, gate)]
-        listed[index].family = root_of(marks, gate)
-        plan.terms[own.last_term] = listed[index]
-        own.last_term += 1
+        target = slots[_slot_of(scopes, variables, gate)]
+        plan.terms[target.last_term] = listed[index]
+        plan.terms[target.last_term].family = root_of(marks, gate)
+        target.last_term += 1
 
 
 @inner_kernel
-def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
+def _allow(plan: Plan, parts: Records, most_cells: float) -> None:
     """Give each part its allowance. Local terms guide the search, so a large part with few of them gets none."""
     variables, slots, scopes = plan.variables, plan.slots, plan.scopes
     for index in range(len(variables)):
         parts[index].variables = parts[index].unguided = parts[index].scores = parts[index].wide_terms = 0
         parts[index].labels = parts[index].cells = parts[index].inner_cells = parts[index].edges = 0.0
     for index in range(1, len(variables)):
-        own = variables[index]
-        part, guided = parts[own.part], index <= roles.scored or own.before > 0 or own.after > 0 or own.size == 1
+        variable = variables[index]
+        part, guided = (
+            parts[variable.part],
+            variable.is_scored > 0 or variable.before > 0 or variable.after > 0 or variable.size == 1,
+        )
         for term in range(slots[2 * index].first_term, slots[2 * index].last_term):
             guided |= plan.terms[term].group != HARD
-        part.scores += index <= roles.scored
+        part.scores += variable.is_scored
         part.variables += 1
         part.unguided += not guided
-        part.labels += own.size if own.size else -np.inf
-        is_priced = own.chained > 0  # a step that only forbids is no burden to a solver
+        part.labels += variable.size if variable.size else -np.inf
+        is_priced = variable.transition > 0  # a step that only forbids is no burden to a solver
         for term in range(slots[2 * index + 1].first_term, slots[2 * index + 1].last_term):
             is_priced |= plan.terms[term].group != HARD
-        cells = own.size * variables[own.before].size if is_priced else 0
+        cells = 1.0 * variable.size * variables[variable.before].size if is_priced else 0
         part.cells += cells
-        part.inner_cells += cells if own.after else 0
+        part.inner_cells += cells if variable.after else 0
     for term in range(slots[CONSTANT_SLOT].last_term, len(plan.terms)):
         gate = plan.terms[term].gate
         op, part = plan.gates[gate].op, parts[variables[scopes[gate].first].part]
@@ -193,19 +196,35 @@ def _allow(plan: Plan, parts: Records, roles: Roles) -> None:
         parts[variables[scopes[plan.lists[place]].first].part].edges += gate.stop - gate.start
     offset = 0
     for index in range(1, len(variables)):
-        own, part = variables[index], parts[index]
-        small = part.variables <= _FEW_VARIABLES or part.wide_terms <= _FEW_WIDE_TERMS
-        if part.labels > 0 and (small or 4 * part.unguided <= part.variables):
-            work = _BASE_WORK + _WORK_PER_LABEL * part.labels + _WORK_PER_FURTHER_EDGE * part.edges
-            work += _WORK_PER_EDGE * min(part.edges, _DEAR_EDGES) + _WORK_PER_CELL * part.cells
+        variable, part = variables[index], parts[index]
+        small = part.variables <= FEW_VARIABLES or part.wide_terms <= FEW_WIDE_TERMS
+        if 0 < part.labels <= most_cells and (small or part.unguided <= MOST_UNGUIDED_SHARE * part.variables):
+            most_cells -= part.labels
+            work = BASE_WORK + WORK_PER_LABEL * part.labels + WORK_PER_FURTHER_EDGE * part.edges
+            work += WORK_PER_EDGE * min(part.edges, DEAR_EDGES) + WORK_PER_CELL * part.cells
             if part.inner_cells > 2 * part.labels:
-                work += _WORK_PER_PRODUCT * part.inner_cells * part.edges
-            own.allowance = min(work, _MOST_WORK if part.scores >= _SCORED_SHARE * part.variables else BRIEF_WORK)
-        if not variables[own.part].allowance or not scopes[index].first:
-            own.size = 0
-        own.offset = offset
-        offset += own.size
+                work += WORK_PER_PRODUCT * part.inner_cells * part.edges
+            variable.allowance = min(work, MOST_WORK if part.scores >= SCORED_SHARE * part.variables else BRIEF_WORK)
+        if not variables[variable.part].allowance:
+            variable.size = 0
+        variable.offset = offset
+        offset += variable.size
     variables[0].offset = offset
+
+
+@inner_kernel
+def _has_new_transitions(plan: Plan, index: int) -> bool:
+    """Whether a variable has transition scores that may differ from those of the variable declared before it."""
+    number, previous = plan.variables[index].transition, plan.variables[index - 1].transition
+    if not number or not previous:
+        return number > 0
+    a, b = plan.scores[number - 1], plan.scores[previous - 1]
+    is_shared = a.source == b.source and a.index == b.index and a.weight == b.weight
+    is_alike = (
+        plan.gates[a.first].lower == plan.gates[b.first].lower
+        and plan.gates[a.second].lower == plan.gates[b.second].lower
+    )
+    return not (is_shared and is_alike and a.group == b.group and a.factor == b.factor)
 
 
 @inner_kernel
@@ -215,14 +234,19 @@ def _describe_slots(plan: Plan, marks: Records) -> int:
     top, room = plan.slots[WIDE_SLOT].last_gate, 0
     plan.slots[CONSTANT_SLOT].key, plan.slots[WIDE_SLOT].key = 0, 0
     for index in range(2, len(plan.slots)):
-        slot, own = plan.slots[index], variables[index >> 1]
+        slot, variable = plan.slots[index], variables[index >> 1]
         slot.first_gate, slot.last_gate, slot.last_datum, slot.key = top, top, top, 0
-        if not own.size or (index & 1 and not own.before):
+        if not variable.size or (index & 1 and not variable.before):
             continue
-        rows = variables[own.before].size if index & 1 else 1
-        key = mixed(mixed(1, own.size + 0.5 * (own.chained & index)), rows + 0.0)
+        rows = variables[variable.before].size if index & 1 else 1
+        key = mixed(mixed(1, variable.size + 0.0), rows + 0.0)
+        if index & 1 and variable.transition:
+            score = plan.scores[variable.transition - 1]
+            key = mixed(mixed(key, score.stride + 0.0), score.second_stride + 0.0)
         for term in range(slot.first_term, slot.last_term):
             top = collect(gates, edges, scopes, marks, plan.terms[term].gate, index, lists, top)
+            if plan.terms[term].factor:
+                top = collect(gates, edges, scopes, marks, plan.terms[term].factor, index, lists, top)
         slot.last_gate = top
         for place in range(slot.first_gate, slot.last_gate):
             gate = gates[lists[place]]
@@ -237,47 +261,59 @@ def _describe_slots(plan: Plan, marks: Records) -> int:
                 for edge in range(gate.start, gate.stop):
                     literal = edges[edge].literal
                     key = mixed(mixed(key, 2.0 * marks[literal >> 1].cursor + (literal & 1)), edges[edge].weight)
-        for term in range(slot.first_term, slot.last_term):
-            own_term = plan.terms[term]
-            key = mixed(mixed(key, marks[own_term.gate].cursor + 2.0**32 * own_term.group), own_term.weight)
+        for number in range(slot.first_term, slot.last_term):
+            term = plan.terms[number]
+            key = mixed(mixed(key, marks[term.gate].cursor + 2.0**32 * term.group), term.weight)
+            if term.factor:
+                key = mixed(key, marks[term.factor].cursor + 0.5)
         slot.key, slot.last_datum = key, top
-        if top > slot.last_gate or key != plan.slots[index - 2].key:
-            room += own.size * rows
+        if (
+            top > slot.last_gate
+            or key != plan.slots[index - 2].key
+            or (index & 1 and _has_new_transitions(plan, index >> 1))
+        ):
+            room += variable.size * rows
     return room
 
 
 @kernel
 def analysed(
-    gates: Records,
-    edges: Records,
-    tables: Floats,
-    hard: Ints,
-    cost_gates: Ints,
-    weights: Floats,
-    group_stops: Ints,
-    known: tuple[int, int, int, int],
+    gates: Records, edges: Records, tables: Floats, terms: Records, scores: Records, count: int, everything: bool
 ) -> tuple[Plan, int]:
-    """The plan for these terms, and the room that its tables need: 0 if every part is declined, -1 without a plan.
+    """The plan for these terms and scores over ``count`` variables, and the room that its tables need.
 
-    The costs form the groups 1, 2, ..., which end at ``group_stops``. ``known`` are the fields of ``Roles``.
+    The room is -1 if there is no plan. With ``everything``, even a variable that no term needs gets all its values.
     """
-    roles = Roles(*known)
-    count = len(hard) + len(cost_gates)
-    listed, marks = np.empty(count, TERM), np.empty(len(gates), MARK)
+    marks = np.empty(len(gates), MARK)
     plan = Plan(
         gates,
         edges,
         tables,
         np.empty(len(gates), SCOPE),
-        np.empty(count, TERM),
-        np.empty(roles.count + 1, VARIABLE),
-        np.empty(2 * roles.count + 2, SLOT),
-        np.empty(4 * len(gates) + 6 * len(edges), np.int64),
+        np.empty(len(terms), TERM),
+        scores,
+        np.empty(count + 1, VARIABLE),
+        np.empty(2 * count + 2, SLOT),
+        np.empty(4 * len(gates) + 6 * len(edges) + 2 * len(terms), np.int64),
     )
-    _list_terms(hard, cost_gates, weights, group_stops, listed)
-    if not _find_scopes(plan, marks, listed, roles):
+    if not _mark_needed(plan, marks, terms, everything):
         return plan, -1
-    _link(plan, marks, listed, roles)
-    _sort_terms(plan, marks, listed)
-    _allow(plan, np.empty(roles.count + 1, PART), roles)
-    return plan, _describe_slots(plan, marks)
+    _find_scopes(plan, marks)
+    most_cells = max(MOST_CELLS, 2 * _link(plan, marks, terms))
+    _sort_terms(plan, marks, terms)
+    _allow(plan, np.empty(count + 1, PART), most_cells)
+    room = _describe_slots(plan, marks)
+    if room > most_cells:
+        room = 0
+        for index in range(count + 1):
+            plan.variables[index].size, plan.variables[index].offset, plan.variables[index].allowance = 0, 0, 0.0
+    return plan, room
+
+
+@inner_kernel
+def chain_work(plan: Plan, room: int) -> float:
+    """The work of tabulating the local terms and solving the chains."""
+    work = WORK_PER_TABULATED_CELL * (room + 0.0)
+    for index in range(1, len(plan.variables)):
+        work += 1.0 * plan.variables[index].size * plan.variables[plan.variables[index].before].size
+    return work

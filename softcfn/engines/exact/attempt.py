@@ -1,18 +1,24 @@
 """One attempt of the exact engine on a network."""
 
+import math
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from softcfn._support import budget
 from softcfn._support.jit import kernel
 from softcfn.compiler.network import Network
-from softcfn.engines.exact.analysis import analysed
+from softcfn.compiler.parameters import HARD, SCORE, TERM
+from softcfn.engines.exact.analysis import analysed, chain_work
 from softcfn.engines.exact.layout import SEARCHES, UNFINISHED, WIDE_SLOT, Plan
-from softcfn.engines.exact.rounds import add_totals, new_workspace, solve_plan
-from softcfn.gates.kinds import Flags, Floats, Ints
+from softcfn.engines.exact.rounds import add_totals, new_workspace, solve_plan, weigh_terms
+from softcfn.engines.exact.tuning import LONG_WORK, POLL_SECONDS, SHORTEST_LIMIT, WORK_PER_SECOND
+from softcfn.gates.kinds import Flags, Floats, Ints, Records
 
 _OPEN, _TRACKED = range(2)
-_WORK_PER_SECOND, _SHORTEST_LIMIT = 5e6, 0.1
+_TOO_LONG = -1  # a status: the attempt must be made where it can be halted
+_ONE_GROUP, _UNIT_SCALES, _NEVER_HALTED = np.array([2**62]), np.ones(2), np.zeros(1, np.int64)
 
 
 class Attempt(NamedTuple):
@@ -35,64 +41,117 @@ class Attempt(NamedTuple):
 
     @property
     def route(self) -> str:
-        return "A* search" if self.searched else "dynamic programming"
+        return route_of(self.searched)
+
+
+def route_of(has_searched: bool) -> str:
+    return "A* search" if has_searched else "dynamic programming"
+
+
+@kernel
+def _plan(
+    gates: Records,
+    edges: Records,
+    tables: Floats,
+    hard: Ints,
+    cost_gates: Ints,
+    weights: Floats,
+    group_stops: Ints,
+    count: int,
+    everything: bool,
+) -> tuple[Plan, int]:
+    """The costs form the groups 1, 2, ..., which end at ``group_stops``."""
+    terms, group = np.empty(len(cost_gates) + len(hard), TERM), 0
+    for index in range(len(cost_gates)):
+        while index >= group_stops[group]:
+            group += 1
+        term = terms[index]
+        term.gate, term.group, term.factor = cost_gates[index], group + 1, 0
+        term.weight, term.origin = weights[index], 0.0
+    for index in range(len(hard)):
+        term = terms[len(cost_gates) + index]
+        term.gate, term.group, term.factor = hard[index] >> 1, HARD, 0
+        term.weight, term.origin = (np.inf, 0.0) if hard[index] & 1 else (-np.inf, 1.0)
+    return analysed(gates, edges, tables, terms, np.empty(0, SCORE), count, everything)
 
 
 @kernel
 def _attempt(
-    arguments: tuple[Any, ...], scales: Floats, limit: float, found: Ints, totals: Floats, flags: Flags
+    arguments: tuple[Any, ...],
+    scales: Floats,
+    limit: float,
+    most_work: float,
+    halt: Ints,
+    found: Ints,
+    totals: Floats,
+    flags: Flags,
 ) -> tuple[int, int, bool, float]:
-    plan, room = analysed(*arguments)
+    plan, room = _plan(*arguments)
     if room < 0:
         return UNFINISHED, 0, False, 0.0
-    variables, labels = plan.variables, plan.variables[0].offset
-    work = new_workspace(len(plan.gates), len(variables), len(plan.terms), labels, room, len(plan.slots))
+    variables, labels, allowance = plan.variables, plan.variables[0].offset, 0.0
+    for index in range(len(variables)):
+        allowance += variables[index].allowance
+    if chain_work(plan, room) + min(limit, len(found) * allowance) > most_work:
+        return _TOO_LONG, 0, False, 0.0
+    work = new_workspace(len(plan.gates), len(variables), len(plan.terms), labels, room, len(plan.slots), halt)
     for label in range(labels):
         work.suffix[label] = 0.0
-    status, rows = solve_plan(plan, work, scales, scales, limit, found)
+    weigh_terms(plan, work, scales)
+    status, rows = solve_plan(plan, work, scales[:0], limit, found)
     if rows:
-        add_totals(plan, work.values, totals)
+        add_totals(plan, work, totals)
         for index in range(1, len(variables)):
             flags[_OPEN, index] = work.choices[variables[index].part].allowance <= 0
             for row in range(rows):
                 found[row, index] += int(variables[index].lower)
     for index in range(plan.slots[WIDE_SLOT].first_term, plan.slots[WIDE_SLOT].last_term):
         flags[_TRACKED, plan.terms[index].gate] |= work.active[index] > 0
-    allowance = 0.0
-    for index in range(len(variables)):
-        allowance += variables[index].allowance
     return status, rows, work.counts[SEARCHES] > 0, allowance
 
 
-_ONE_GROUP, _UNIT_SCALES = np.array([2**62]), np.ones(2)
+def _supervised(arguments: tuple[Any, ...], scales: Floats, limit: float, *results: Any) -> Any:
+    """Make the attempt in a thread, and halt it on Ctrl-C or once the current budget has ended."""
+    halt, allowed = np.zeros(1, np.int64), budget.current()
+    with ThreadPoolExecutor(1, "softcfn-exact") as executor:
+        try:
+            running = executor.submit(_attempt, arguments, scales, limit, math.inf, halt, *results)
+            while wait([running], POLL_SECONDS).not_done:
+                halt[0] = allowed.is_over()
+        finally:
+            halt[0] = 1
+    return running.result()
 
 
-def _arguments(network: Network, scored: int = 0, chained: int = 0, given: int = 0) -> tuple[Any, ...]:
-    costs, known = network.costs, (network.variable_count, scored, chained, given)
+def _arguments(network: Network, everything: bool) -> tuple[Any, ...]:
+    costs, count = network.costs, network.variable_count
     if len(costs) == 1:
-        return *network.circuit[:3], network.hard, costs[0].gates, costs[0].weights, _ONE_GROUP, known
+        return *network.circuit[:3], network.hard, costs[0].gates, costs[0].weights, _ONE_GROUP, count, everything
     gates, weights = np.concatenate([cost.gates for cost in costs]), np.concatenate([cost.weights for cost in costs])
-    return *network.circuit[:3], network.hard, gates, weights, np.cumsum([len(cost.gates) for cost in costs]), known
+    stops = np.cumsum([len(cost.gates) for cost in costs])
+    return *network.circuit[:3], network.hard, gates, weights, stops, count, everything
 
 
-def plan_of(network: Network, scored: int = 0, chained: int = 0, given: int = 0) -> tuple[Plan, int]:
+def plan_of(network: Network) -> tuple[Plan, int]:
     """The network's plan and the room for its tables, as ``analysed`` gives them. Cost ``i`` is the group ``i + 1``."""
-    return analysed(*_arguments(network, scored, chained, given))
+    return _plan(*_arguments(network, False))
 
 
 def work_limit(seconds: float) -> float:
     """The work that takes a few hundredths of a time limit at most."""
-    return _WORK_PER_SECOND * max(seconds, _SHORTEST_LIMIT)
+    return WORK_PER_SECOND * max(seconds, SHORTEST_LIMIT)
 
 
 def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:
-    """Look for the ``wanted`` best assignments within ``limit`` instructions. Cost i weighs ``scales[i + 1]``."""
-    count = network.variable_count
-    arguments = _arguments(network, count if wanted > 1 else 0)
-    found, totals = np.empty((wanted, count + 1), np.int64), np.zeros(len(scales))
+    """Look for the ``wanted`` best assignments within ``limit`` instructions and the current budget.
+
+    Cost i weighs ``scales[i + 1]``.
+    """
+    arguments = _arguments(network, wanted > 1)
+    found, totals = np.empty((wanted, network.variable_count + 1), np.int64), np.zeros(len(scales))
     flags = np.zeros((2, len(arguments[0])), bool)
-    # Analysis alone compiles much faster than the search, which a declined model should not have to wait for.
-    if count and not getattr(_attempt, "overloads", True) and analysed(*arguments)[1] <= 0:
-        return Attempt(UNFINISHED, found[:0, 1:], totals, False, flags, 0.0)
-    status, rows, searched, allowance = _attempt(arguments, scales, limit, found, totals, flags)
+    result = _attempt(arguments, scales, float(limit), LONG_WORK, _NEVER_HALTED, found, totals, flags)
+    if result[0] == _TOO_LONG:
+        result = _supervised(arguments, scales, float(limit), found, totals, flags)
+    status, rows, searched, allowance = result
     return Attempt(status, found[:rows, 1:], totals, searched, flags, allowance)

@@ -4,30 +4,45 @@ import numpy as np
 
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import evaluate, excess, mixed
-from softcfn.engines.exact.layout import ARENA_TOP, MEMO_SIZE, Plan, Workspace
+from softcfn.engines.exact.layout import (
+    ARENA_TOP,
+    INFEASIBLE,
+    MEMO_SIZE,
+    SOLVED,
+    TABLES_KEY,
+    UNFINISHED,
+    Plan,
+    Workspace,
+)
 from softcfn.gates.kinds import Floats
 
 
 @inner_kernel
-def _tabulate(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Floats) -> int:
+def _tabulate(plan: Plan, work: Workspace, index: int, data: Floats) -> int:
     """Add a slot's table to the arena, and return its place."""
-    slot, own, values = plan.slots[index], plan.variables[index >> 1], work.values
-    before = own.before if index & 1 else 0
+    slot, variable, values = plan.slots[index], plan.variables[index >> 1], work.values
+    before = variable.before if index & 1 else 0
     rows, place = plan.variables[before].size if before else 1, work.counts[ARENA_TOP]
-    work.counts[ARENA_TOP] += own.size * rows
-    for label in range(own.size):
-        values[index >> 1] = own.lower + label
+    work.counts[ARENA_TOP] += variable.size * rows
+    choice, stride, label_stride = work.choices[index >> 1], 0, 0
+    if before and variable.transition:
+        score = plan.scores[variable.transition - 1]
+        stride, label_stride = score.stride, score.second_stride
+    for label in range(variable.size):
+        values[index >> 1] = variable.lower + label
         for row in range(rows):
             if before:
                 values[before] = plan.variables[before].lower + row
             start, stop = slot.first_gate, slot.last_gate
             evaluate(plan.gates, plan.edges, plan.tables, values, plan.lists, start, stop)
-            cost = moves[label * rows + row] if before and own.chained else 0.0
+            cost = 0.0
+            if before and variable.transition:
+                cost = choice.transition_weight * data[choice.transitions + row * stride + label * label_stride]
             for number in range(slot.first_term, slot.last_term):
                 term = plan.terms[number]
-                gate, weight = plan.gates[term.gate], term.weight * scales[term.group]
+                gate, weight = plan.gates[term.gate], work.weights[number]
                 # A truth value counts from its better side, so that a large penalty that is not paid costs no digits.
-                if gate.integer and gate.lower >= 0 and gate.upper <= 1:
+                if (gate.integer and gate.lower >= 0 and gate.upper <= 1) or abs(weight) == np.inf:
                     cost += excess(plan.gates, term.gate, weight, values[term.gate])
                 else:
                     cost += weight * values[term.gate]
@@ -36,10 +51,13 @@ def _tabulate(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Fl
 
 
 @inner_kernel
-def _table(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Floats) -> int:
+def _table(plan: Plan, work: Workspace, index: int, data: Floats) -> int:
     """The place of a slot's table. Slots that are alike and read the same data share one."""
     slot, memo = plan.slots[index], work.memo
-    key = slot.key
+    key = slot.key ^ work.counts[TABLES_KEY]
+    if index & 1 and plan.variables[index >> 1].transition:
+        choice = work.choices[index >> 1]
+        key = mixed(mixed(key, choice.transitions + 0.0), choice.transition_weight)
     for place in range(slot.last_gate, slot.last_datum):
         value = work.values[plan.lists[place]]
         if value:
@@ -48,7 +66,7 @@ def _table(plan: Plan, work: Workspace, index: int, scales: Floats, moves: Float
     while memo[entry + 1] and memo[entry] != key:
         entry = (entry + 2) & (len(memo) - 2)
     if not memo[entry + 1]:
-        memo[entry], memo[entry + 1] = key, 1 + _tabulate(plan, work, index, scales, moves)
+        memo[entry], memo[entry + 1] = key, 1 + _tabulate(plan, work, index, data)
         work.counts[MEMO_SIZE] += 1
     return memo[entry + 1] - 1
 
@@ -67,24 +85,23 @@ def _look_ahead(table: Floats, later: Floats, ahead: Floats) -> None:
 
 
 @inner_kernel
-def solve_chains(plan: Plan, work: Workspace, scales: Floats, moves: Floats) -> bool:
-    """Choose each variable's label. ``work.suffix`` comes with the costs from outside the circuit. False if infeasible.
-
-    ``moves`` are the transition costs of the chained variables.
-    """
+def solve_chains(plan: Plan, work: Workspace, data: Floats) -> int:
+    """Choose each variable's label, and return a status. ``work.suffix`` comes with the costs of the scores."""
     variables, slots, choices, suffix, arena = plan.variables, plan.slots, work.choices, work.suffix, work.arena
     for index in range(len(variables) - 1, 0, -1):
-        own = variables[index]
-        if not own.size:
+        variable = variables[index]
+        if work.halt[0]:
+            return UNFINISHED
+        if not variable.size:
             continue
-        costs = suffix[own.offset : own.offset + own.size]
+        costs = suffix[variable.offset : variable.offset + variable.size]
         if slots[2 * index].last_term > slots[2 * index].first_term:
-            table = arena[_table(plan, work, 2 * index, scales, moves) :]
+            table = arena[_table(plan, work, 2 * index, data) :]
             for label in range(len(costs)):
                 costs[label] += table[label]
-        if own.after:
-            later, ahead = variables[own.after], work.ahead[own.offset : own.offset + own.size]
-            choices[own.after].link = link = _table(plan, work, 2 * own.after + 1, scales, moves)
+        if variable.after:
+            later, ahead = variables[variable.after], work.ahead[variable.offset : variable.offset + variable.size]
+            choices[variable.after].link = link = _table(plan, work, 2 * variable.after + 1, data)
             _look_ahead(arena[link:], suffix[later.offset : later.offset + later.size], ahead)
             for label in range(len(costs)):
                 costs[label] += ahead[label]
@@ -92,16 +109,18 @@ def solve_chains(plan: Plan, work: Workspace, scales: Floats, moves: Floats) -> 
         for label in range(len(costs)):
             least = costs[label] if costs[label] < least else least
         if least == np.inf:
-            return False
+            return INFEASIBLE
         for label in range(len(costs)):
             costs[label] -= least
     for index in range(1, len(variables)):
-        own, least, best = variables[index], np.inf, 0
-        costs, rows = suffix[own.offset : own.offset + own.size], variables[own.before].size
-        table = arena[choices[index].link + choices[own.before].label if own.before and own.size else 0 :]
+        variable, least, best = variables[index], np.inf, 0
+        costs, rows = suffix[variable.offset : variable.offset + variable.size], variables[variable.before].size
+        table = arena[
+            choices[index].link + choices[variable.before].label if variable.before and variable.size else 0 :
+        ]
         for label in range(len(costs)):
-            cost = costs[label] + table[label * rows] if own.before else costs[label]
+            cost = costs[label] + table[label * rows] if variable.before else costs[label]
             if cost < least:
                 least, best = cost, label
         choices[index].label = best
-    return True
+    return SOLVED

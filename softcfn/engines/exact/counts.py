@@ -7,10 +7,10 @@ import numpy as np
 from softcfn.compiler.network import Cost, Network
 from softcfn.compiler.scopes import tabulated
 from softcfn.engines.exact.layout import MANY, Plan
-from softcfn.gates.kinds import IS, LE, MAX, SUM, TABLE, Floats, Ints
+from softcfn.gates.kinds import IS, KIND_COUNT, LE, MAX, SUM, TABLE, Floats, Ints
 from softcfn.gates.sums import opened_sums
 
-_FUNCTIONS = np.isin(np.arange(32), (SUM, IS, LE, MAX, TABLE))  # by kind of gate
+_FUNCTIONS = np.isin(np.arange(KIND_COUNT), (SUM, IS, LE, MAX, TABLE))  # by kind of gate
 _MOST_TERMS, _LONGEST_FUNCTION, _MOST_VALUES = 64, 8, 2**20
 
 
@@ -51,10 +51,10 @@ def counted_terms(plan: Plan) -> dict[int, list[Ints]]:
 def counts_of(network: Network, plan: Plan) -> list[Count]:
     counts, room = [], _MOST_VALUES
     for gate, cones in counted_terms(plan).items():
-        own, parts = network.circuit.gates[gate], Cost(*opened_sums(network.circuit, gate))
+        total, parts = network.circuit.gates[gate], Cost(*opened_sums(network.circuit, gate))
         is_local = not np.count_nonzero(plan.scopes["second"][parts.gates] == MANY)
-        if is_local and own["integer"] and own["upper"] - own["lower"] < room:
-            values = np.arange(own["lower"], own["upper"] + 1)
+        if is_local and total["integer"] and total["upper"] - total["lower"] < room:
+            values = np.arange(total["lower"], total["upper"] + 1)
             terms = {int(cone[-1]): tabulated(network.circuit, cone, 1, len(values)) for cone in cones}
             counts.append(Count(gate, parts, values, terms))
             room -= len(values)

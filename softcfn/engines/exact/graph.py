@@ -4,7 +4,7 @@ import numpy as np
 
 from softcfn._support.jit import inner_kernel
 from softcfn.gates.evaluate import gate_value
-from softcfn.gates.kinds import VAR, Floats, Ints, Records
+from softcfn.gates.kinds import PARAMETER, VAR, Floats, Ints, Records
 
 
 @inner_kernel
@@ -60,9 +60,9 @@ def join_operands(gates: Records, edges: Records, scopes: Records, marks: Record
 def evaluate(
     gates: Records, edges: Records, tables: Floats, values: Floats, lists: Ints, start: int, stop: int
 ) -> None:
-    """Compute the listed gates."""
+    """Compute the listed gates. Variables and parameters have their values already."""
     for place in range(start, stop):
-        if gates[lists[place]].op != VAR:
+        if gates[lists[place]].op != VAR and gates[lists[place]].op != PARAMETER:
             values[lists[place]] = gate_value(gates, edges, tables, values, lists[place])
 
 

@@ -26,13 +26,13 @@ def _nested_bounds(
     low = high = values[index] if running else 1.0 if gate.op == AND else gate.number
     for edge in range(gate.start, gate.stop):
         literal, weight = edges[edge].literal, edges[edge].weight
-        own = marks[literal >> 1]
-        if own.ready <= step:
+        operand = marks[literal >> 1]
+        if operand.ready <= step:
             if running:
                 continue
             least = most = values[literal >> 1]
-        elif own.wakes <= step < own.sleeps:
-            least, most = own.low, own.high
+        elif operand.wakes <= step < operand.sleeps:
+            least, most = operand.low, operand.high
         else:
             least, most = gates[literal >> 1].lower, gates[literal >> 1].upper
         if literal & 1:
@@ -57,14 +57,14 @@ def run_step(
     """What the terms that are ready at this step cost, and the least that the watched ones will cost."""
     paid, foreseen = 0.0, 0.0
     for place in range(len(program)):
-        own = program[place]
-        code, index = own.code, own.gate
+        instruction = program[place]
+        code, index = instruction.code, instruction.gate
         gate = gates[index]
         if code == EVALUATE:
             values[index] = gate_value(gates, edges, tables, values, index)
         elif code == FEED:
-            value = values[own.operand >> 1]
-            value = 1 - value if own.operand & 1 else value
+            value = values[instruction.operand >> 1]
+            value = 1 - value if instruction.operand & 1 else value
             if gate.op == AND:
                 values[index] *= value
             elif gate.op == MAX:
@@ -72,25 +72,25 @@ def run_step(
             elif gate.op == DISTINCT:
                 values[index] = int(values[index]) | (1 << int(value))
             else:
-                values[index] += own.weight * value
+                values[index] += instruction.weight * value
         elif code == BOUND:
             value = values[index]
             if marks[index].nested:
-                low, high = _nested_bounds(gates, edges, marks, values, own.gate, step)
+                low, high = _nested_bounds(gates, edges, marks, values, instruction.gate, step)
             elif gate.op == SUM:
-                low, high = value + own.weight, value + own.extra
+                low, high = value + instruction.weight, value + instruction.extra
             elif gate.op == DISTINCT:
-                low, high = _bit_count(value), _bit_count(value) + own.extra
+                low, high = _bit_count(value), _bit_count(value) + instruction.extra
             else:
                 low, high = (0.0, value) if gate.op == AND else (value, gate.upper)
             marks[index].low, marks[index].high = max(low, gate.lower), min(high, gate.upper)
         elif code == OPEN:
-            values[index] = own.weight
+            values[index] = instruction.weight
         elif code == CLOSE:
             values[index] = tables[int(values[index])] if gate.op == TABLE else _bit_count(values[index])
         elif code == CHARGE:
-            paid += excess(gates, own.gate, own.weight, values[index])
+            paid += excess(gates, instruction.gate, instruction.weight, values[index])
         else:
-            best = marks[index].low if own.weight > 0 else marks[index].high
-            foreseen += excess(gates, own.gate, own.weight, best)
+            best = marks[index].low if instruction.weight > 0 else marks[index].high
+            foreseen += excess(gates, instruction.gate, instruction.weight, best)
     return paid, foreseen

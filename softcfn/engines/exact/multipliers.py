@@ -1,4 +1,4 @@
-"""Moving the price of a count into the chains, by Lagrange multipliers.
+"""Lagrangian relaxation of counts: multipliers move a count's price into the chains.
 
 The search's heuristic knows only local terms, so it is blind to a budget such as ``(y == "D").sum() <= 2``. The terms
 f(S) on a count S equal ``m * S + (f(S) - m * S)``. The first part is local, and with the right multiplier m the chains'
@@ -13,16 +13,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from softcfn._support import budget
 from softcfn.compiler.network import Cost, Network, only
+from softcfn.engines.exact import tuning
 from softcfn.engines.exact.attempt import Attempt, attempt, plan_of
 from softcfn.engines.exact.counts import Count, counts_of
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
 from softcfn.gates.kinds import EDGE, GATE, IS, LE, TABLE, Circuit, Floats, Ints
-
-_MOST_FLAT, _MOST_OTHER_TERMS = 3, 200
-_ROUNDS, _ROUND_WORK = 40, 1e5
-_BASE_WORK, _WORK_PER_EDGE = 1e7, 1000.0  # a search that the multipliers do not make short seldom ends
-_FIRST_STEP, _GROWTH, _SHRINKING, _PRECISION = 0.1, 1.6, 0.5, 1e-3  # of a multiplier's step
 
 
 def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) -> Attempt | None:
@@ -30,17 +27,19 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
     plan = plan_of(network)[0]
     counts, (cost,) = counts_of(network, plan), network.costs
     terms = np.array([gate for count in counts for gate in count.terms], np.int64)
-    if not brief.tracked[terms].any() or np.count_nonzero(brief.tracked) > len(terms) + _MOST_OTHER_TERMS:
+    if not brief.tracked[terms].any() or np.count_nonzero(brief.tracked) > len(terms) + tuning.MOST_OTHER_TERMS:
         return None
     if len(counts) > 1 and not plan.variables["before"].any():  # without chains, the linear relaxation is quicker
         return None
     is_local = np.ones(len(plan.gates), bool)
     is_local[plan.wide_terms] = False
     flat = terms[brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)]
-    if len(flat) > _MOST_FLAT:
+    if len(flat) > tuning.MOST_FLAT_PENALTIES:
         return None
     cases = sorted(_cases(network, only(network, is_local), counts, flat), key=lambda case: case[0])
-    limit = min(limit / max(len(cases), 1), wanted * (_BASE_WORK + _WORK_PER_EDGE * len(plan.edges)))
+    limit = min(
+        limit / max(len(cases), 1), wanted * (tuning.RELAXED_BASE_WORK + tuning.RELAXED_WORK_PER_EDGE * len(plan.edges))
+    )
     ranked: list[tuple[float, Ints]] = []
     for bound, case in cases:
         if len(ranked) == wanted and bound >= ranked[-1][0]:
@@ -49,7 +48,7 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
         if found.status == UNFINISHED:
             return brief
         claims = [case.costs[0].value(values) for values in case.gate_values(found.assignments)]
-        ranked = sorted([*ranked, *zip(claims, found.assignments, strict=True)], key=lambda own: own[0])[:wanted]
+        ranked = sorted([*ranked, *zip(claims, found.assignments, strict=True)], key=lambda pair: pair[0])[:wanted]
     if not ranked:
         return brief._replace(status=INFEASIBLE, searched=True)
     assignments, totals = np.array([row for _, row in ranked]), np.array([0.0, ranked[-1][0] - cost.constant])
@@ -65,8 +64,8 @@ def _cases(network: Network, local: Network, counts: list[Count], flat: Ints) ->
     for literals in itertools.product(*[(2 * gate, 2 * gate + 1) for gate in flat.tolist()]):
         hard = np.union1d(network.hard, np.array(literals, np.int64))
         prices = [count.prices(weights, hard) for count in counts]
-        if (unavoidable := sum(own.min() for own in prices)) < math.inf:
-            bound, multipliers = _multipliers(local, counts, [own - own.min() for own in prices])
+        if (unavoidable := sum(price.min() for price in prices)) < math.inf:
+            bound, multipliers = _multipliers(local, counts, [price - price.min() for price in prices])
             case = _priced(dataclasses.replace(network, hard=hard), counts, prices, multipliers)
             yield least + unavoidable + bound, case
 
@@ -76,12 +75,12 @@ def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> t
     (cost,), size = local.costs, len(counts)
     grouped = dataclasses.replace(local, costs=(cost, *(count.parts for count in counts)))
     typical = np.median(cost.spreads(local.circuit)) if len(cost.gates) else 0.0
-    steps = _FIRST_STEP * typical / np.array([np.abs(count.parts.weights).mean() for count in counts])
+    steps = tuning.FIRST_STEP * typical / np.array([np.abs(count.parts.weights).mean() for count in counts])
     multipliers, signs = np.zeros(size), np.zeros(size)
     best = -math.inf, multipliers
-    for _ in range(_ROUNDS):
-        found = attempt(grouped, _ROUND_WORK, scales=np.append([1.0, 1.0], multipliers))
-        if found.status != SOLVED:
+    for _ in range(tuning.MULTIPLIER_ROUNDS):
+        found = attempt(grouped, tuning.ROUND_WORK, scales=np.append([1.0, 1.0], multipliers))
+        if found.status != SOLVED or budget.current().is_over():
             break
         bound, slopes = found.totals[1], np.zeros(size)
         for number, count in enumerate(counts):
@@ -91,8 +90,11 @@ def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> t
             bound, slopes[number] = bound + least, int(cheapest[-1] > 0) - int(cheapest[0] < 0)
         if bound > best[0]:
             best = bound, multipliers
-        steps, signs = steps * np.choose((1 + signs * slopes).astype(int), [_SHRINKING, 1, _GROWTH]), slopes
-        if (np.abs(signs) * steps <= _PRECISION * np.abs(multipliers)).all():
+        steps, signs = (
+            steps * np.choose((1 + signs * slopes).astype(int), [tuning.STEP_SHRINKING, 1, tuning.STEP_GROWTH]),
+            slopes,
+        )
+        if (np.abs(signs) * steps <= tuning.LAST_STEP * np.abs(multipliers)).all():
             break
         multipliers = multipliers + signs * steps
     return best
@@ -102,13 +104,13 @@ def _priced(network: Network, counts: list[Count], prices: list[Floats], multipl
     """The same costs, with ``m * S`` on each count's parts and a table of the rest in place of its soft terms."""
     (cost,), circuit = network.costs, network.circuit
     weights, constant = cost.by_gate(len(circuit.gates) + len(counts)), cost.constant
-    for count, own, multiplier in zip(counts, prices, multipliers, strict=True):
-        if multiplier or own[own < math.inf].max() == own.min():
-            rest = own - own.min() - multiplier * (count.values - count.parts.constant)
+    for count, price, multiplier in zip(counts, prices, multipliers, strict=True):
+        if multiplier or price[price < math.inf].max() == price.min():
+            rest = price - price.min() - multiplier * (count.values - count.parts.constant)
             weights[list(count.terms)], weights[len(circuit.gates)] = 0.0, 1.0
             weights[count.parts.gates] += multiplier * count.parts.weights
             circuit = _with_table(circuit, count.gate, np.where(rest < math.inf, rest - rest.min(), 0.0))
-            constant += float(own.min() + rest.min())
+            constant += float(price.min() + rest.min())
     gates = np.flatnonzero(weights)
     return dataclasses.replace(network, circuit=circuit, costs=(Cost(gates, weights[gates], constant),))
 

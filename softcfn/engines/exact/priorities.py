@@ -34,7 +34,7 @@ def lexicographic(network: Network, limit: float) -> Attempt:
             scales[1 + i] * np.minimum(np.abs(costs[i].weights), costs[i].spreads(network.circuit))
             for i in range(level)
         ]
-        step = min((own[own > 0].min() for own in steps if own.any()), default=spread)
+        step = min((sizes[sizes > 0].min() for sizes in steps if sizes.any()), default=spread)
         for margin in _MARGINS:
             trial = scales * (margin * spread / step)
             trial[0] = trial[1 + level] = 1.0

@@ -7,19 +7,22 @@ Tracked terms join chains into *blocks*, and a round searches only the blocks th
 import numpy as np
 
 from softcfn._support.jit import allocating_inner_kernel, inner_kernel
+from softcfn.compiler.parameters import HARD
 from softcfn.engines.exact.chains import solve_chains
 from softcfn.engines.exact.graph import collect, evaluate, excess, join, join_operands, root_of
 from softcfn.engines.exact.layout import (
     ARENA_TOP,
     CHOICE,
     CONSTANT_SLOT,
-    HARD,
+    COUNTS,
     INFEASIBLE,
     MARK,
     MEMO_SIZE,
     SEARCHES,
     SOLVED,
+    SPENT,
     STAMP,
+    TABLES_KEY,
     UNFINISHED,
     WIDE_SLOT,
     Plan,
@@ -27,16 +30,20 @@ from softcfn.engines.exact.layout import (
 )
 from softcfn.engines.exact.schedule import INSTRUCTION, order_variables, time_gates, write_program
 from softcfn.engines.exact.search import ENTRY, NODE, OUT_OF_ROOM, OUT_OF_WORK, search
+from softcfn.engines.exact.tuning import (
+    FIRST_NODES,
+    MOST_NUMBERS,
+    NODE_GROWTH,
+    WIDEST_EXCESS,
+    WORK_PER_WRITTEN_INSTRUCTION,
+)
 from softcfn.gates.kinds import Floats, Ints
 
-_FIRST_NODES, _GROWTH, _MOST_NUMBERS = 1024, 8, 2**26
-_WORK_PER_INSTRUCTION = 10
-_WIDEST_EXCESS = 1e5  # a term this far above its least, for its size, would round the other costs away
 _NEW = 2  # in Workspace.active
 
 
 @allocating_inner_kernel
-def new_workspace(gates: int, variables: int, terms: int, labels: int, room: int, slots: int) -> Workspace:
+def new_workspace(gates: int, variables: int, terms: int, labels: int, room: int, slots: int, halt: Ints) -> Workspace:
     """Room for plans of at most these sizes, whose tables take ``room`` numbers and ``slots`` entries of the memo."""
     entries = 8
     while entries < 4 * slots:
@@ -50,13 +57,15 @@ def new_workspace(gates: int, variables: int, terms: int, labels: int, room: int
         np.empty(room, np.float64),
         np.empty(entries, np.int64),
         np.empty(gates, np.int64),
+        np.empty(terms, np.float64),
         np.empty(terms, np.int64),
         np.empty(terms, np.int64),
-        np.empty(4, np.int64),
+        np.empty(COUNTS, np.int64),
+        halt,
     )
     for gate in range(gates):
         work.marks[gate].stamp = 0
-    work.values[0], work.counts[STAMP] = 0.0, 0
+    work.values[0], work.counts[STAMP], work.counts[TABLES_KEY], work.counts[SPENT] = 0.0, 0, 0, 0
     forget_tables(work)
     return work
 
@@ -75,37 +84,55 @@ def evaluate_slot(plan: Plan, values: Floats, index: int) -> None:
 
 
 @inner_kernel
-def add_totals(plan: Plan, values: Floats, totals: Floats) -> None:
-    """Add each group's unscaled cost, and for the hard group the number of broken terms."""
+def weigh_terms(plan: Plan, work: Workspace, scales: Floats) -> None:
+    """Evaluate the gates that depend on parameters alone, and each term's weight. Zero times infinity is zero."""
+    evaluate_slot(plan, work.values, CONSTANT_SLOT)
     for index in range(len(plan.terms)):
         term = plan.terms[index]
-        value = values[term.gate]
-        totals[term.group] += value != (term.weight < 0) if term.group == HARD else term.weight * value
+        scale, factor = scales[term.group], work.values[term.factor] if term.factor else 1.0
+        work.weights[index] = term.weight * scale * factor if scale and factor else 0.0
 
 
 @inner_kernel
-def _track_broken(plan: Plan, work: Workspace, scales: Floats, labels: Ints) -> bool:
+def add_totals(plan: Plan, work: Workspace, totals: Floats) -> float:
+    """Add each group's unscaled cost, and to the hard group each infinite cost. Returns the largest finite one paid."""
+    largest = 0.0
+    for index in range(len(plan.terms)):
+        term = plan.terms[index]
+        amount = work.values[term.gate] - term.origin
+        if amount:
+            cost = amount * term.weight * (work.values[term.factor] if term.factor else 1.0)
+            if abs(cost) < np.inf:
+                totals[term.group] += cost
+            if abs(work.weights[index]) == np.inf:
+                totals[HARD] += 1
+            else:
+                largest = max(largest, abs(amount * work.weights[index]))
+    return largest
+
+
+@inner_kernel
+def _track_broken(plan: Plan, work: Workspace, labels: Ints) -> bool:
     """Evaluate an answer, and track the families of the wide terms that it leaves above their least."""
     values, marks, wide = work.values, work.marks, plan.slots[WIDE_SLOT]
     for index in range(1, len(plan.variables)):
-        if plan.scopes[index].first:
-            values[index] = plan.variables[index].lower + labels[index]
+        values[index] = plan.variables[index].lower + labels[index]
     evaluate_slot(plan, values, WIDE_SLOT)
     work.counts[STAMP] += 1
     broken = False
     for index in range(wide.first_term, wide.last_term):
         term = plan.terms[index]
-        weight, value = term.weight * scales[term.group], values[term.gate]
+        weight, value = work.weights[index], values[term.gate]
         above = excess(plan.gates, term.gate, weight, value)
         part = work.choices[plan.variables[plan.scopes[term.gate].first].part]
         if above > 0 and part.allowance > 0:
             if not work.active[index]:
                 marks[term.family].stamp, broken = work.counts[STAMP], True
-            elif above > _WIDEST_EXCESS * abs(weight) * max(abs(value), 1.0 * plan.gates[term.gate].integer):
+            elif above > WIDEST_EXCESS * abs(weight) * max(abs(value), 1.0 * plan.gates[term.gate].integer):
                 part.allowance = 0.0
     for index in range(wide.first_term, wide.last_term if broken else 0):
         term = plan.terms[index]
-        if marks[term.family].stamp == work.counts[STAMP] and not work.active[index] and scales[term.group]:
+        if marks[term.family].stamp == work.counts[STAMP] and not work.active[index] and work.weights[index]:
             work.active[index] = _NEW
     return broken
 
@@ -134,52 +161,50 @@ def _form_blocks(plan: Plan, work: Workspace, everything: bool) -> None:
 
 
 @allocating_inner_kernel
-def _search_block(plan: Plan, work: Workspace, scales: Floats, root: int, found: Ints) -> int:
+def _search_block(plan: Plan, work: Workspace, root: int, found: Ints) -> int:
     """Search one block at its part's expense. Returns the number of labellings found, or OUT_OF_WORK."""
     part, first_term = work.choices[plan.variables[root].part], work.choices[root].first_term
     order = np.empty(len(plan.variables), np.int64)
     count, steps = order_variables(plan, work, first_term, len(found) > 1, order)
     size, reads = time_gates(plan, work, first_term, count)
     weight = max(1.0, reads / (size + 1))  # of an instruction
-    part.allowance -= _WORK_PER_INSTRUCTION * size
-    if part.allowance <= 0 or size > _MOST_NUMBERS // 4:
+    part.allowance -= WORK_PER_WRITTEN_INSTRUCTION * size
+    if part.allowance <= 0 or size > MOST_NUMBERS // 4:
         return OUT_OF_WORK
     program, ends = np.empty(size + 1, INSTRUCTION), np.empty(2 * steps, np.int64)
-    write_program(plan, work, first_term, count, scales, program, ends, np.empty(2 * steps, np.float64))
-    width, nodes, result = 1, _FIRST_NODES, OUT_OF_ROOM
+    write_program(plan, work, first_term, count, program, ends, np.empty(2 * steps, np.float64))
+    width, nodes, result = 1, FIRST_NODES, OUT_OF_ROOM
     for step in range(steps):
         width = max(width, 1 + ends[2 * step + 1] - ends[2 * step])
-    while result == OUT_OF_ROOM and nodes * (width + 10) <= _MOST_NUMBERS:
+    while result == OUT_OF_ROOM and nodes * (width + 10) <= MOST_NUMBERS:
         states, buckets = np.empty(nodes * width, np.float64), np.empty(nodes, np.int64)
         room = np.empty(nodes, NODE), np.empty(2 * nodes, ENTRY), states, buckets
         result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance / weight, found)
         part.allowance = weight * left if result < 0 else max(weight * left, 1.0)
-        nodes *= _GROWTH
-        while nodes * (width + 10) > _MOST_NUMBERS and nodes > 2 * len(buckets):
+        nodes *= NODE_GROWTH
+        while nodes * (width + 10) > MOST_NUMBERS and nodes > 2 * len(buckets):
             nodes //= 2
     return result if result >= 0 else OUT_OF_WORK
 
 
 @allocating_inner_kernel
-def solve_plan(
-    plan: Plan, work: Workspace, scales: Floats, moves: Floats, limit: float, found: Ints
-) -> tuple[int, int]:
+def solve_plan(plan: Plan, work: Workspace, data: Floats, limit: float, found: Ints) -> tuple[int, int]:
     """Fill the rows of ``found`` with the best labellings, by variable. Returns the status and the number of rows.
 
-    The caller has set the given variables in ``work.values`` and the outside costs in ``work.suffix``, and finds the
-    last row evaluated. ``limit`` caps the work of all parts together. An unfinished part is left no allowance.
+    The caller has called ``weigh_terms`` and put the scores' costs into ``work.suffix``, and finds the last row
+    evaluated. ``limit`` caps the work of all parts together. An unfinished part is left no allowance.
     """
     variables, choices, everything = plan.variables, work.choices, len(found) > 1
     work.counts[SEARCHES] = 0
     for index in range(plan.slots[WIDE_SLOT].first_term, plan.slots[WIDE_SLOT].last_term):
         work.active[index] = 0
-    evaluate_slot(plan, work.values, CONSTANT_SLOT)
     for index in range(plan.slots[CONSTANT_SLOT].last_term):
         term = plan.terms[index]
-        if term.group == HARD and work.values[term.gate] != (term.weight < 0):
+        if abs(work.weights[index]) == np.inf and work.values[term.gate] != term.origin:
             return INFEASIBLE, 0
-    if not solve_chains(plan, work, scales, moves):
-        return INFEASIBLE, 0
+    status = solve_chains(plan, work, data)
+    if status != SOLVED:
+        return status, 0
     for index in range(1, len(variables)):
         found[0, index], work.marks[index].root = choices[index].label, variables[index].head
         choices[index].allowance = variables[index].allowance
@@ -190,7 +215,7 @@ def solve_plan(
     rows, again = 1, everything
     while True:
         for row in range(rows):
-            again |= _track_broken(plan, work, scales, found[row])
+            again |= _track_broken(plan, work, found[row])
         if not again:
             break
         _form_blocks(plan, work, everything)
@@ -201,8 +226,9 @@ def solve_plan(
             if choices[root].dirty and part.allowance > 0:
                 work.counts[SEARCHES] += 1
                 part.allowance = allowed = min(part.allowance - (len(plan.gates) if root == 1 else 0), limit)
-                result = _search_block(plan, work, scales, root, found)
+                result = _search_block(plan, work, root, found)
                 limit -= allowed - part.allowance
+                work.counts[SPENT] += int(allowed - part.allowance)
                 if result == 0:
                     return INFEASIBLE, 0
                 if result > 0:
@@ -212,6 +238,6 @@ def solve_plan(
                 else:
                     part.allowance = 0.0
     for index in range(1, len(variables)):
-        if plan.scopes[index].first and choices[variables[index].part].allowance <= 0:
+        if choices[variables[index].part].allowance <= 0:
             return UNFINISHED, rows
     return SOLVED, rows

@@ -10,6 +10,7 @@ import numpy as np
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import collect
 from softcfn.engines.exact.layout import STAMP, Plan, Workspace
+from softcfn.engines.exact.tuning import SHORTEST_WATCH
 from softcfn.gates.kinds import AND, DISTINCT, IS, LE, MAX, SELECT, SUM, TABLE, VAR, Floats, Ints, Records
 
 # EVALUATE computes a gate at once; OPEN, FEED and CLOSE make a running result; BOUND bounds a watched
@@ -18,7 +19,7 @@ EVALUATE, OPEN, FEED, CLOSE, BOUND, CHARGE, FORESEE, KEEP = range(8)
 INSTRUCTION = np.dtype(
     [("code", np.int32), ("gate", np.int32), ("operand", np.int64), ("weight", np.float64), ("extra", np.float64)]
 )
-_SHORTEST_WATCH, _BITS = 4, 52
+_BITS = 52  # that a double holds
 NEVER = 2**30
 
 
@@ -98,41 +99,45 @@ def time_gates(plan: Plan, work: Workspace, first_term: int, count: int) -> tupl
     for place in range(count):
         index = work.cone[place]
         gate, mark = gates[index], marks[index]
-        mark.wakes, mark.sleeps, mark.nested, mark.heeded, mark.cap = NEVER, -1, 0, 0, -np.inf
+        mark.wakes, mark.sleeps, mark.nested, mark.needed, mark.cap = NEVER, -1, 0, 0, -np.inf
         if not plan.scopes[index].first or gate.op == VAR:
             mark.ready = mark.opens = mark.expires = work.choices[index].position if plan.scopes[index].first else -1
             continue
         ready, opens, early = -1, NEVER, 0
         for edge in range(gate.start, gate.stop):
-            own = marks[edges[edge].literal >> 1]
-            ready, opens = max(ready, own.ready), min(opens, own.ready if own.ready >= 0 else NEVER)
+            operand = marks[edges[edge].literal >> 1]
+            ready, opens = max(ready, operand.ready), min(opens, operand.ready if operand.ready >= 0 else NEVER)
         op = gate.op
         passes_bounds = op == SUM or op == AND or op == MAX or op == LE or op == IS
         for edge in range(gate.start, gate.stop):
-            own = marks[edges[edge].literal >> 1]
-            early += 0 <= own.ready < ready
-            if passes_bounds and own.wakes < own.sleeps:
-                mark.wakes, mark.sleeps, mark.nested = min(mark.wakes, own.wakes), max(mark.sleeps, own.sleeps), 1
+            operand = marks[edges[edge].literal >> 1]
+            early += 0 <= operand.ready < ready
+            if passes_bounds and operand.wakes < operand.sleeps:
+                mark.wakes, mark.sleeps, mark.nested = (
+                    min(mark.wakes, operand.wakes),
+                    max(mark.sleeps, operand.sleeps),
+                    1,
+                )
         running = early > 1 and _may_run(gates, edges, index)
         mark.ready, mark.expires, mark.opens = ready, ready, opens if running else ready
-        if ready - mark.opens >= _SHORTEST_WATCH and op != TABLE:
+        if ready - mark.opens >= SHORTEST_WATCH and op != TABLE:
             mark.wakes, mark.sleeps = min(mark.wakes, opens), ready
         for edge in range(gate.start, gate.stop if not running else gate.start):
-            own = marks[edges[edge].literal >> 1]
-            own.expires = max(own.expires, ready if own.ready >= 0 else -1)
+            operand = marks[edges[edge].literal >> 1]
+            operand.expires = max(operand.expires, ready if operand.ready >= 0 else -1)
     size, reads, term = 0, 0, first_term
     while term >= 0:
         mark = marks[plan.terms[term].gate]
-        mark.heeded, mark.cap = 1, np.inf
+        mark.needed, mark.cap = 1, np.inf
         size += 1 + max(0, mark.sleeps - mark.wakes)
         term = work.following[term]
     for place in range(count - 1, -1, -1):
         gate, mark = gates[work.cone[place]], marks[work.cone[place]]
-        if not mark.heeded:  # its bounds would reach no term
+        if not mark.needed:  # its bounds would reach no term
             mark.wakes, mark.sleeps = NEVER, -1
         elif mark.nested:
             for edge in range(gate.start, gate.stop):
-                marks[edges[edge].literal >> 1].heeded = 1
+                marks[edges[edge].literal >> 1].needed = 1
         _cap_operands(gates, edges, marks, work.cone[place])
         size += 2 + mark.expires - mark.opens + max(0, mark.sleeps - mark.wakes)
         size += gate.stop - gate.start if mark.opens < mark.ready else 0
@@ -146,8 +151,14 @@ def _emit(
 ) -> None:
     """Append an instruction to a section; with an empty program, only count it."""
     if len(program):
-        own = program[ends[section]]
-        own.code, own.gate, own.operand, own.weight, own.extra = code, gate, operand, weight, extra
+        instruction = program[ends[section]]
+        instruction.code, instruction.gate, instruction.operand, instruction.weight, instruction.extra = (
+            code,
+            gate,
+            operand,
+            weight,
+            extra,
+        )
     ends[section] += 1
 
 
@@ -184,14 +195,7 @@ def _emit_gate(plan: Plan, marks: Records, index: int, program: Records, ends: I
 
 @inner_kernel
 def write_program(
-    plan: Plan,
-    work: Workspace,
-    first_term: int,
-    count: int,
-    scales: Floats,
-    program: Records,
-    ends: Ints,
-    rests: Floats,
+    plan: Plan, work: Workspace, first_term: int, count: int, program: Records, ends: Ints, rests: Floats
 ) -> None:
     """Step t runs ``program[ends[2t - 1]:ends[2t]]``, and its state is listed from there to ``ends[2t + 1]``."""
     for section in range(len(ends)):
@@ -204,7 +208,7 @@ def write_program(
             _emit_gate(plan, work.marks, work.cone[place], target, ends, rests)
         term = first_term
         while term >= 0:
-            gate, weight = plan.terms[term].gate, plan.terms[term].weight * scales[plan.terms[term].group]
+            gate, weight = plan.terms[term].gate, work.weights[term]
             mark = work.marks[gate]
             _emit(target, ends, 2 * mark.ready, CHARGE, gate, 0, weight, 0.0)
             for step in range(mark.wakes, mark.sleeps):

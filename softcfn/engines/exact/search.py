@@ -10,6 +10,7 @@ from softcfn._support.jit import inner_kernel
 from softcfn.engines.exact.graph import mixed
 from softcfn.engines.exact.layout import Plan, Workspace
 from softcfn.engines.exact.machine import run_step
+from softcfn.engines.exact.tuning import WORK_PER_NODE
 from softcfn.gates.kinds import Floats, Ints, Records
 
 NODE = np.dtype(
@@ -19,7 +20,6 @@ NODE = np.dtype(
 ENTRY = np.dtype([("key", np.float64), ("node", np.int32), ("label", np.int32)])
 OUT_OF_ROOM, OUT_OF_WORK = -1, -2
 _CLOSE = -1  # in place of a label: the node itself is to be visited
-_WORK_PER_NODE = 40
 
 
 @inner_kernel
@@ -48,14 +48,14 @@ def _drop_first(heap: Records, size: int) -> int:
 
 
 @inner_kernel
-def _is_beaten(nodes: Records, states: Floats, buckets: Ints, width: int, used: int, node: int, wanted: int) -> bool:
+def _is_dominated(nodes: Records, states: Floats, buckets: Ints, width: int, used: int, node: int, wanted: int) -> bool:
     """Whether ``wanted`` visited nodes have the same state at no greater cost. If not, this one counts as visited."""
-    own = nodes[node]
-    bucket = mixed(own.step, own.digest) & (len(buckets) - 1)
+    candidate = nodes[node]
+    bucket = mixed(candidate.step, candidate.digest) & (len(buckets) - 1)
     other = buckets[bucket]
     while other:
         rival = nodes[other]
-        if rival.digest == own.digest and rival.step == own.step and rival.cost <= own.cost:
+        if rival.digest == candidate.digest and rival.step == candidate.step and rival.cost <= candidate.cost:
             same = True
             for slot in range(used):
                 same &= states[other * width + slot] == states[node * width + slot]
@@ -63,7 +63,7 @@ def _is_beaten(nodes: Records, states: Floats, buckets: Ints, width: int, used: 
             if not wanted:
                 return True
         other = rival.next
-    own.next, buckets[bucket] = buckets[bucket], node
+    candidate.next, buckets[bucket] = buckets[bucket], node
     return False
 
 
@@ -94,8 +94,8 @@ def search(
                 return done, allowance
             key, node, label = heap[0].key, heap[0].node, heap[0].label
             size = _drop_first(heap, size)
-        own = nodes[node]
-        step = own.step + 1
+        current = nodes[node]
+        step = current.step + 1
         begin, kept = (ends[2 * step - 1], ends[2 * step - 2]) if step else (0, 0)
         if label == _CLOSE and step == len(order):
             while node:
@@ -105,18 +105,24 @@ def search(
             if done == len(found):
                 return done, allowance
             continue
-        if label == _CLOSE and node and _is_beaten(nodes, states, buckets, width, 1 + begin - kept, node, len(found)):
+        if (
+            label == _CLOSE
+            and node
+            and _is_dominated(nodes, states, buckets, width, 1 + begin - kept, node, len(found))
+        ):
             count, node, loaded = count - (node == count - 1), -1, -1
             continue
-        if allowance < 0 or count == len(nodes) or size + 2 > len(heap):
-            return OUT_OF_WORK if allowance < 0 else OUT_OF_ROOM, allowance
+        if allowance < 0 or work.halt[0]:
+            return OUT_OF_WORK, -1.0
+        if count == len(nodes) or size + 2 > len(heap):
+            return OUT_OF_ROOM, allowance
 
         # Take this label, or the cheapest, and queue the one that follows it.
         variable = variables[order[step]]
         before = variables[variable.before]
         costs, rows = suffix[variable.offset : variable.offset + variable.size], before.size
-        table = arena[work.choices[order[step]].link + own.label if variable.before else 0 :]
-        least = work.ahead[before.offset + own.label] if variable.before else 0.0
+        table = arena[work.choices[order[step]].link + current.label if variable.before else 0 :]
+        least = work.ahead[before.offset + current.label] if variable.before else 0.0
         cost = -np.inf
         if label != _CLOSE:
             cost = costs[label] + table[label * before.size] if variable.before else costs[label]
@@ -128,18 +134,18 @@ def search(
                     next_cost, next_label = trial, other
             if label != _CLOSE:
                 break
-            cost, label, key = next_cost, next_label, own.estimate
+            cost, label, key = next_cost, next_label, current.estimate
         if next_label >= 0:
-            size = _push(heap, size, own.estimate + (next_cost - least), node, next_label)
+            size = _push(heap, size, current.estimate + (next_cost - least), node, next_label)
 
         for place in range(kept, begin if loaded != node else kept):
             values[program[place].gate] = states[node * width + 1 + place - kept]
         values[order[step]] = variable.lower + label
         middle, end = ends[2 * step], ends[2 * step + 1]
         paid, foreseen = run_step(plan.gates, plan.edges, plan.tables, work.marks, values, program[begin:middle], step)
-        allowance -= _WORK_PER_NODE + end - begin + variable.size
+        allowance -= WORK_PER_NODE + end - begin + variable.size
         child, parent, node, loaded = nodes[count], node, -1, -1
-        child.cost = own.cost + (cost - least) + paid
+        child.cost = current.cost + (cost - least) + paid
         child.estimate, child.parent, child.label, child.step = child.cost + foreseen, parent, label, step
         if child.estimate < np.inf:
             states[count * width] = digest = label + 0.0 if variable.after else 0.0

@@ -7,7 +7,6 @@ from typing import Any, Literal, overload
 
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import showing, tracked
-from softcfn.engines.lookup import engine_named
 from softcfn.inference import solving
 from softcfn.inference.batch.running import Batch
 from softcfn.inference.solution import Solution
@@ -43,8 +42,7 @@ def solve_many(
         raise TypeError("solve_many takes a list or an iterator of models; for one model call model.solve()")
     if n_jobs is not None and (not hasattr(n_jobs, "__index__") or n_jobs == 0):
         raise ModelError(f"n_jobs must be a whole number other than 0, or None for all cores, not {n_jobs!r}")
-    engine_named(solver)
-    solving.settings_for(Problem(), {name: options[name] for name in options.keys() - {"start", "on_solution"}})
+    solving.check_options(solver, options)
     total = operator.length_hint(models)
     solutions = _with_progress(Batch(iter(models), total, n_jobs, solver, options).solutions(), total, progress)
     return solutions if stream else list(solutions)

@@ -1,5 +1,6 @@
 """Scores and data of many instances, packed token after token."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -8,29 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
-from softcfn.expressions import LabelSet
-from softcfn.gates.kinds import Flags, Floats, Ints
-
-
-def as_array(values: Any) -> NDArray[Any]:
-    """An array, also from a PyTorch tensor, which may need gradients or have a float type that NumPy lacks."""
-    if hasattr(values, "detach"):
-        values = values.detach()
-        if values.device.type != "cpu":
-            raise ModelError(f"a tensor is on the device {values.device}; pass tensor.cpu()")
-        return (values.float() if str(values.dtype) == "torch.bfloat16" else values).numpy()
-    return np.asarray(values)
-
-
-def as_scores(values: Any, what: str) -> Floats:
-    array = as_array(values)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{what} must be numbers, not of type {array.dtype}")
-    return np.require(array, np.float64, ["C", "W"])
+from softcfn.expressions import LabelSet, as_array, as_scores
+from softcfn.gates.kinds import Flags, Ints
 
 
 def _is_array(values: Any) -> bool:
-    return hasattr(values, "detach") or (isinstance(values, np.ndarray) and (values.dtype != object or values.ndim > 1))
+    """Whether this is one array, and not a sequence of arrays."""
+    if hasattr(values, "detach"):
+        return True
+    return hasattr(values, "__array__") and (
+        np.ndim(values) > 1 or getattr(values, "dtype", object) != np.dtype(object)
+    )
 
 
 def _listed(values: Any) -> list[Any]:
@@ -60,6 +49,29 @@ class Batch:
                 self.data[name] = as_array(values)
             else:
                 self.data[name] = self.packed(values, f"the data {name!r}")
+            if self.data[name].dtype.kind in "iu" and self.data[name].itemsize < 8:  # or arithmetic would wrap around
+                self.data[name] = self.data[name].astype(np.int64)
+        # What a trace depends on besides the length.
+        self.kinds = tuple(
+            [(name, name in self.scalars, array.shape[1:], array.dtype.char) for name, array in self.data.items()]
+        )
+
+    @functools.cached_property
+    def by_length(self) -> list[tuple[int, Ints]]:
+        """Each length but 0 with its instances. The longest come first, so that threads end together."""
+        order = (-self.lengths).argsort()
+        counts = np.bincount(self.lengths)
+        lengths = counts.nonzero()[0][::-1]
+        ends = counts[lengths].cumsum().tolist()
+        return [
+            (length, order[first:last])
+            for length, first, last in zip(lengths.tolist(), [0, *ends], ends, strict=False)
+            if length
+        ]
+
+    @property
+    def has_empty(self) -> bool:
+        return np.count_nonzero(self.lengths) < len(self)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -120,11 +132,7 @@ class Batch:
         values = self.packed(labels, what)
         if values.ndim != 1:
             raise ModelError(f"{what} must have one label per token, not shape {values.shape[1:]}")
-        if values.dtype.kind not in "iu" or label_set.array.dtype.kind in "if":
-            return label_set.codes(values).astype(np.int64)
-        for code in values[(values < 0) | (values >= len(label_set))][:1]:
-            raise ModelError(f"{what} has the code {code}, but the codes are 0 to {len(label_set) - 1}")
-        return values.astype(np.int64)
+        return label_set.assigned_codes(values, what).astype(np.int64)
 
     def tokens(self, instance: int) -> slice:
         return slice(self.offsets[instance], self.offsets[instance + 1])

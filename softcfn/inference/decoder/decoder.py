@@ -3,7 +3,6 @@
 import itertools
 import math
 import pickle
-import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -13,16 +12,18 @@ from numpy.typing import NDArray
 
 from softcfn._support.budget import Budget
 from softcfn._support.errors import ModelError
-from softcfn.expressions import LabelSet
-from softcfn.inference.decoder.batch import Batch, as_array
-from softcfn.inference.decoder.pool import TRUTH, Column, Pool
+from softcfn.expressions import LabelSet, as_array
+from softcfn.inference.compiled.running import checked_jobs
+from softcfn.inference.compiled.templates import Templates
+from softcfn.inference.decoder.batch import Batch
 from softcfn.inference.decoder.result import Decoded
-from softcfn.inference.decoder.rules import Rules, instance_model, stating
-from softcfn.inference.decoder.running import run
+from softcfn.inference.decoder.rules import Rules, instance_model
+from softcfn.inference.decoder.running import Run
 from softcfn.inference.decoder.scoring import Scoring, checked_scores, checked_weights
+from softcfn.inference.decoder.sequences import FIRST_NAMED_GROUP, Sequences
 from softcfn.inference.model import Model
 
-_MOST_POOLS, _MOST_BYTES = 8, 2**28
+_PROBE_LENGTH = 32
 _NO_GOLD = np.zeros(0, np.int64)
 
 
@@ -49,17 +50,13 @@ class Decoder:
     ) -> None:
         if rules is not None and not callable(rules):
             raise TypeError(f"rules must be a function such as rules(m, y), not {rules!r}")
-        if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs):
-            raise ModelError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
         self._label_set = LabelSet.of(range(labels) if isinstance(labels, int | np.integer) else labels)
-        self.rules, self.n_jobs, self.weights = rules, n_jobs, checked_weights(weights)
+        self.rules, self.n_jobs, self.weights = rules, checked_jobs(n_jobs), checked_weights(weights)
         Budget(time_limit)  # checks it
         self.time_limit = time_limit
         self._transitions, self._chained = np.zeros((len(self.labels) + 2, len(self.labels))), transitions is not None
         self._transitions = self._with_transitions(transitions, start, end)
-        self._pools: dict[Any, Pool] = {}
-        self._bounds: dict[str, tuple[int, int]] = {}  # of the whole-numbered data seen so far
-        self._lock = threading.Lock()
+        self._templates = Templates(FIRST_NAMED_GROUP)
         self.obstacle: str | None = None  # why the last call's rules could not be traced, if so
 
     @property
@@ -92,12 +89,7 @@ class Decoder:
     ) -> Decoded:
         """The objectives and totals of given labels. The arguments are those of ``decode``."""
         batch = self.batch(scores, mask, data=data)
-        scoring, codes = self._scoring(batch, **options), batch.codes(labels, self._label_set, "labels")
-        result = self._run(batch, scoring, codes)
-        if math.inf in scoring.weights.values():  # rules made hard have no totals, so these come from soft ones
-            finite = {name: weight for name, weight in scoring.weights.items() if weight < math.inf}
-            result.totals = self._run(batch, scoring._replace(weights=finite), codes).totals
-        return result
+        return self._run(batch, self._scoring(batch, **options), batch.codes(labels, self._label_set, "labels"))
 
     def stream(self, instances: Iterable[Any], batch_size: int = 1024, **options: Any) -> Iterator[NDArray[Any] | None]:
         """The labels of each instance, which is its scores or a pair (scores, data). One batch is held at a time."""
@@ -116,7 +108,9 @@ class Decoder:
         """One instance as an ordinary model, whose labels are the variable "y"."""
         batch = self.batch([scores], data={name: [values] for name, values in (data or {}).items()})
         scoring = self._scoring(batch, gold=None if gold is None else [gold], **options)
-        rules = instance_model(stating(self.rules, batch.data), self.labels, len(batch.scores), batch.data_of(0))
+        rules = self._templates.calling(
+            instance_model, self.rules, self._label_set, len(batch.scores), batch.data_of(0)
+        )
         return scoring.completed(rules, batch.scores, scoring.gold)
 
     def _with_transitions(self, transitions: Any, start: Any, end: Any) -> NDArray[np.float64]:
@@ -157,40 +151,33 @@ class Decoder:
         factors = {**self.weights, **checked_weights(weights)}
         return Scoring(table, chained, factors, float(emission_scale), float(transition_scale), codes, losses)
 
-    def _columns(self, batch: Batch) -> tuple[Column, ...] | None:
-        """How a trace sees the batch's data; None if it cannot. Bounds only widen, so that traces stay valid."""
-        columns = []
-        for name, values in batch.data.items():
-            if values.dtype.kind not in "biu":
-                return None
-            if values.dtype != bool:
-                least, most = self._bounds.get(name, TRUTH)
-                self._bounds[name] = min(least, int(values.min(initial=0))), max(most, int(values.max(initial=0)))
-            shape = None if name in batch.scalars else values.shape[1:]
-            columns.append(Column(name, shape, TRUTH if values.dtype == bool else self._bounds[name]))
-        return tuple(columns)
-
     def _run(self, batch: Batch, scoring: Scoring, codes: NDArray[np.int64] | None) -> Decoded:
-        hardened = frozenset(name for name, weight in scoring.weights.items() if weight == math.inf)
-        with self._lock:
-            key = self._columns(batch), tuple(batch.data), hardened, scoring.chained
-            pool = self._pools.pop(key, None)
-            if pool is None or pool.nbytes > _MOST_BYTES:
-                pool = Pool(stating(self.rules, batch.data), self.labels, key[0], hardened, scoring.chained)
-            while len(self._pools) >= _MOST_POOLS or sum(own.nbytes for own in self._pools.values()) > _MOST_BYTES:
-                del self._pools[next(iter(self._pools))]
-            self._pools[key] = pool
-            plans = pool.plans_for(batch.lengths, scoring.weights)
-            self.obstacle = pool.obstacle
-        return run(plans, batch, scoring, self._label_set, codes, self.n_jobs, self.time_limit)
+        self._templates.follow(self.rules)
+        run = Run(batch, scoring, codes, self.time_limit)
+        run.solve(Sequences(self.rules, self._label_set, batch, scoring, codes is None), self._templates, self.n_jobs)
+        self.obstacle = run.obstacle
+        if not scoring.weights.keys() <= run.totals.keys() and run.obstacle is None and len(batch.scores):
+            self._check_names(batch, scoring, run.totals)
+        return run.result(self._label_set)
+
+    def _check_names(self, batch: Batch, scoring: Scoring, known: Iterable[str]) -> None:
+        """Refuse a weight that names no rule. Short sequences may lack a rule, so a longer one is traced first."""
+        tokens = np.arange(_PROBE_LENGTH) % len(batch.scores)
+        data = {name: values[:1] if name in batch.scalars else [values[tokens]] for name, values in batch.data.items()}
+        probe = Sequences(self.rules, self._label_set, self.batch([batch.scores[tokens]], data=data), scoring, False)
+        is_traced = all(wave.obstacle is None for wave in self._templates.waves(probe))
+        names = list(dict.fromkeys([*self._templates.groups, *known]))
+        for name in scoring.weights:
+            if name not in names and is_traced:
+                raise ModelError(f"there is a weight for {name!r}, but the rules are {names}")
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle  # it also pickles lambdas and local functions
 
-        return {**vars(self), "rules": cloudpickle.dumps(self.rules), "_pools": {}, "_lock": None}
+        return {**vars(self), "rules": cloudpickle.dumps(self.rules)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, rules=pickle.loads(state["rules"]), _lock=threading.Lock())
+        vars(self).update(state, rules=pickle.loads(state["rules"]))
 
     def __repr__(self) -> str:
         return f"<Decoder of {len(self.labels)} labels, with the rules {getattr(self.rules, '__name__', self.rules)}>"

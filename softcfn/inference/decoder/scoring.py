@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softcfn._support.errors import ModelError
+from softcfn.expressions import as_scores
 from softcfn.expressions.data import at
 from softcfn.gates.kinds import Floats, Ints
-from softcfn.inference.decoder.batch import as_scores
 from softcfn.inference.decoder.rules import NAME
 from softcfn.inference.model import Model
 from softcfn.inference.solution import Solution
@@ -21,14 +21,10 @@ def checked_scores(values: Any, shape: tuple[int, ...], what: str) -> Floats:
     if scores.shape != shape:
         raise ModelError(f"{what} have shape {scores.shape}, but must have {shape}")
     if not (scores < np.inf).all():
-        raise not_a_score(scores, what)
+        place = np.argwhere(~(scores < np.inf))[0]
+        fault = "NaN" if np.isnan(scores[tuple(place)]) else "+inf"
+        raise ModelError(f"{what} have {fault}{at(place)}; a score is a finite number, or -inf to forbid")
     return scores
-
-
-def not_a_score(scores: Floats, what: str) -> ModelError:
-    place = np.argwhere(~(scores < np.inf))[0]
-    fault = "NaN" if np.isnan(scores[tuple(place)]) else "+inf"
-    return ModelError(f"{what} have {fault}{at(place)}; a score is a finite number, or -inf to forbid")
 
 
 def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
@@ -66,6 +62,18 @@ class Scoring(NamedTuple):
         m.rules = [rule.weighted(self.weights.get(rule.name, 1.0)) for rule in m.rules]
         return m
 
+    def sums(self, scores: Floats, gold: Ints, codes: Ints) -> tuple[float, float, float]:
+        """The unscaled emission and transition scores of one instance's codes, and their loss."""
+        if not len(codes):
+            return 0.0, 0.0, 0.0
+        k = scores.shape[1]
+        transition = self.transitions[np.append(k, codes[:-1]), codes].sum() + self.transitions[k + 1, codes[-1]]
+        return (
+            scores[np.arange(len(codes)), codes].sum(),
+            transition,
+            self.losses[gold, codes].sum() if len(gold) else 0,
+        )
+
 
 def declared_totals(rules: Model, solution: Solution) -> tuple[float, dict[str, float]]:
     """The cost of the rules' own objective, and each name's sum of declared penalty * d."""
@@ -73,8 +81,9 @@ def declared_totals(rules: Model, solution: Solution) -> tuple[float, dict[str, 
     starts, distances = solution.network.terms.rule_starts, solution.term_values
     for number, rule in enumerate(rules.rules):
         penalties = np.broadcast_to(rule.penalty, rule.shape).ravel()
-        soft = np.isfinite(penalties) & (penalties != 0)
-        paid = penalties[soft] @ distances[starts[number] : starts[number + 1]][soft]
+        measured = distances[starts[number] : starts[number + 1]]
+        soft = np.isfinite(penalties) & (penalties != 0) & np.isfinite(measured)
+        paid = penalties[soft] @ measured[soft]
         totals[rule.name] = totals.get(rule.name, 0.0) + float(paid)
     own = 0.0 if rules.score is None else float(solution[rules.score])
     return -own if rules.maximizing else own, totals

@@ -57,7 +57,7 @@ def test_rules_are_traced_once_per_length_whatever_the_weights():
     decoder = sc.Decoder(LABELS, rules)
     for weight in (1, 0, -2):
         decoder.decode(scores, data={"mask": masks}, weights={"rule": weight})
-    assert lengths == [3, 4]
+    assert sorted(lengths) == [3, 4]
 
 
 @pytest.mark.parametrize("plain", [False, True])
@@ -254,3 +254,83 @@ def test_a_time_limit_leaves_only_the_hard_instance_unproven():
     assert result.objectives == pytest.approx(sc.Decoder(3, rules).evaluate(scores, list(result)).objectives)
     with pytest.raises(sc.ModelError, match="time_limit"):
         sc.Decoder(3, time_limit=-1)
+
+
+def _agrees_with_its_models(decoder, scores, data, **options):
+    result = decoder.decode(scores, data=data, **options)
+    for i, own in enumerate(scores):
+        solution = decoder.model(own, {name: values[i] for name, values in data.items()}, **options).solve()
+        assert result.objectives[i] == pytest.approx(solution.objective if solution else -math.inf)
+    return result
+
+
+def test_whole_numbers_that_happen_to_be_0_and_1_stay_numbers():
+    def rules(m, y, head, a, b):
+        m.hard(y[head[0]] == "B")
+        m.soft((np.diff(head) > 0).implies(y[1:] == "C"), 3.0)
+        m.soft(sc.implies(a + b >= 2, y == "C"), 0.5)  # truth values count, as in expressions
+
+    scores, _, masks = instances(8, [3, 3, 3])
+    decoder = sc.Decoder(LABELS, rules)
+    for heads in ([0, 1, 0], [2, 0, 2], [0, 1, 0]):
+        data = {"head": [np.array(heads, np.uint8)] * 3, "a": masks, "b": [np.ones(3, bool)] * 3}
+        result = _agrees_with_its_models(decoder, scores, data)
+        assert result.fallbacks == 0 and {labels[heads[0]] for labels in result} == {"B"}
+        assert result.totals["rule 3"].tolist() == [
+            0.5 * (mask & (own != "C")).sum() for mask, own in zip(masks, result, strict=True)
+        ]
+
+
+def test_floats_text_penalties_and_positions_are_compiled():
+    def rules(m, y, confidence, word, position, key):
+        m.hard(sc.implies(confidence > 0.7, y != "A"))
+        m.soft(sc.implies(word == "the", y == "B"), confidence, name="words")
+        m.soft(y[position] == "C", 2.0)
+        m.soft(sc.implies(key[1:] != key[:-1], y[1:] == y[:-1]), 0.5)
+
+    rng, lengths = np.random.default_rng(9), [1, 4, 4, 7, 4, 7]
+    scores, transitions, _ = instances(9, lengths)
+    data = {
+        "confidence": [rng.random(n) for n in lengths],
+        "word": [rng.choice(["the", "cat"], n).tolist() for n in lengths],
+        "position": [rng.integers(n) for n in lengths],
+        "key": [2**60 + rng.integers(2, size=n) for n in lengths],
+    }
+    decoder = sc.Decoder(LABELS, rules, transitions=transitions)
+    for weight in (1.0, 0.0, 3.0, math.inf):
+        assert _agrees_with_its_models(decoder, scores, data, weights={"words": weight}).fallbacks == 0
+
+
+def test_changed_and_replaced_rules_are_noticed():
+    most, scores = 3, [np.array([[0, 1.0, 0]] * 4)]
+    decoder = sc.Decoder(LABELS, lambda y: (y == "B").sum() <= most)
+    assert decoder.decode(scores).objectives == [3]
+    most = 1
+    assert decoder.decode(scores).objectives == [1]
+    decoder.rules = lambda y: y == "A"
+    assert decoder.decode(scores)[0].tolist() == ["A"] * 4
+
+
+def test_an_empty_sequence_keeps_the_rules_that_read_no_token():
+    def rules(m, y, mask):
+        m.hard(mask[0].implies(y[0] == "A"))
+        m.soft((y == "B").any(), 2.0)
+
+    data = {"mask": [np.zeros(0, bool), np.ones(1, bool)]}
+    result = _agrees_with_its_models(sc.Decoder(LABELS, rules), [np.zeros((0, 3)), np.zeros((1, 3))], data)
+    assert result.objectives.tolist() == [-2, -2]
+
+
+@pytest.mark.parametrize("weight", [0.0, 1.0, 1e18])
+def test_infinite_and_huge_costs_under_a_weight(weight):
+    def rules(m, y):
+        m.penalize(sc.constant([np.inf, 1.0, 0.0])[y], name="table")
+        m.soft(y[0] == "C", name="table")
+
+    scores = instances(10, [3, 5])[0]
+    assert _agrees_with_its_models(sc.Decoder(LABELS, rules), scores, {}, weights={"table": weight}).feasible.all()
+
+
+@pytest.mark.parametrize("labels", [{"B": 1, "C": 2, "A": 0}, {1: "B", 2: "C", 0: "A"}])
+def test_labels_as_a_mapping(labels):
+    assert sc.Decoder(labels).decode([np.eye(3)])[0].tolist() == LABELS

@@ -1,0 +1,123 @@
+"""The data of a compiled model's instances, each given as a mapping from names to arrays."""
+
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softcfn._support.errors import ModelError
+from softcfn.expressions import Expr, as_array
+from softcfn.gates.kinds import Ints
+from softcfn.inference.compiled.structure import Additions
+from softcfn.inference.compiled.trace import TracedModel, traced
+from softcfn.inference.model import Model
+
+_NO_NUMBERS = np.zeros(0)
+_SCALARS = frozenset([bool, int, float])
+Path = str | tuple[Any, ...]  # a datum's name; for an entry of a mapping, that name and the keys that lead to it
+
+
+class Arguments:
+    """A batch for ``Templates``. Lists and other libraries' arrays are read as NumPy's, and mappings are opened."""
+
+    def __init__(self, build: Callable[..., Any], instances: Iterable[Mapping[str, Any]]) -> None:
+        self._build, self._given = build, list(instances)
+        self._read: list[dict[Path, Any]] = []
+        groups: dict[Hashable, list[int]] = {}
+        pieces: list[Any] = []
+        sizes, firsts = [0], []
+        for number, given in enumerate(self._given):
+            if type(given) is not dict and not isinstance(given, Mapping):
+                raise TypeError(
+                    f"instance {number} must map the names of its data to values, but is a {type(given).__name__}"
+                )
+            read: dict[Path, Any] = {}
+            key: list[Any] = []
+            firsts.append(len(pieces))
+            for name, value in given.items():
+                if type(value) is np.ndarray and value.dtype.kind in "biuf":  # the quick way for the usual ones
+                    read[name] = value
+                    key += (name, value.shape, value.dtype)
+                    pieces.append(value)
+                    sizes.append(value.size)
+                else:
+                    _add(name, value, read, key, pieces, sizes)
+            self._read.append(read)
+            groups.setdefault(tuple(key), []).append(number)
+        self.groups = [(key, np.array(members)) for key, members in groups.items()]
+        self.data = np.concatenate(pieces or [_NO_NUMBERS], None, dtype=np.float64)
+        width = max(map(len, self._read), default=0)
+        starts = np.array(list(itertools.accumulate(sizes)))
+        if len(pieces) == width * len(firsts):
+            self.starts = starts[:-1].reshape(len(firsts), width)
+        else:
+            self.starts = starts.take(np.array(firsts)[:, None] + np.arange(width), mode="clip")
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    def stacked(self, source: int, instances: Ints) -> NDArray[Any]:
+        path = list(self._read[instances[0]])[source]
+        return np.array([self._read[instance][path] for instance in instances.tolist()])
+
+    def traced(self, instance: int) -> tuple[TracedModel, Additions]:
+        return traced(self._state, self._read[instance], counts_truths=False), Additions()
+
+    def model(self, instance: int) -> Model:
+        """The function gets arrays, as in a trace; or, if it cannot work with those, the data as they were given."""
+        read, given = self._read[instance], self._given[instance]
+        try:
+            self._state(model := Model(), read)
+        except Exception:
+            if all(read.get(name) is value for name, value in given.items()):
+                raise
+            self._state(model := Model(), dict(given))
+        return model
+
+    def _state(self, model: Model, data: dict[Any, Any]) -> None:
+        nested: dict[Any, Any] = {}
+        for path, value in data.items():
+            *outer, last = path if type(path) is tuple else (path,)
+            place = nested
+            for name in outer:
+                place = place.setdefault(name, {})
+            place[last] = value
+        result = self._build(model, **nested)
+        if isinstance(result, Model) and result is not model:
+            raise TypeError("the function returned a model of its own; it must state the problem on its first argument")
+
+
+def _add(path: Path, value: Any, read: dict[Path, Any], key: list[Any], pieces: list[Any], sizes: list[int]) -> None:
+    """Note one datum: what a trace gets for it, its shape and type, and its numbers."""
+    if type(value) is dict and value:
+        for name, part in value.items():
+            _add((*path, name) if type(path) is tuple else (path, name), part, read, key, pieces, sizes)
+        return
+    numbers: Any = _NO_NUMBERS
+    if type(value) in _SCALARS and (type(value) is not int or abs(value) < 2**63):
+        numbers = value
+    elif isinstance(value, list | tuple) or (hasattr(value, "__array__") and not isinstance(value, Expr)):
+        value = _as_array(value)
+        numbers = value if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf" else numbers
+    is_array = isinstance(value, np.ndarray | np.generic)
+    read[path] = value
+    key += (path, value.shape, "U" if value.dtype.kind == "U" else value.dtype) if is_array else (path, type(value))
+    pieces.append(numbers)
+    sizes.append(1 if type(numbers) in _SCALARS else numbers.size)
+
+
+def _as_array(value: Any) -> Any:
+    """A list stays as it is if its rows differ in length, or if NumPy would turn its numbers into text."""
+    if isinstance(value, np.generic):
+        return value
+    if not isinstance(value, list | tuple):
+        return as_array(value, "a datum")
+    try:
+        array = as_array(value, "a datum")
+    except (ModelError, TypeError):
+        return value
+    if array.dtype.kind == "U" and not all(isinstance(part, str) for part in np.array(value, object).flat):
+        return value
+    return array if array.size else array.astype(np.int64)

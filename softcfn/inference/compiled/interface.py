@@ -1,0 +1,158 @@
+"""``sc.compile``."""
+
+import functools
+import inspect
+import math
+import pickle
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from softcfn._support.budget import Budget
+from softcfn._support.errors import EngineError
+from softcfn.compiler.parameters import HARD
+from softcfn.engines.exact.attempt import route_of, work_limit
+from softcfn.engines.exact.batch import OUT_OF_RANGE, Answers
+from softcfn.engines.exact.layout import SOLVED
+from softcfn.engines.exact.tuning import LONG_WORK
+from softcfn.inference.compiled.arguments import Arguments
+from softcfn.inference.compiled.running import checked_jobs, new_answers, solve_batch
+from softcfn.inference.compiled.solutions import CompiledSolution, Solutions
+from softcfn.inference.compiled.structure import OBJECTIVE
+from softcfn.inference.compiled.templates import Templates, Trace, Wave
+from softcfn.inference.model import Model
+from softcfn.inference.solution import Solution
+from softcfn.inference.solving import check_options
+
+_SCALES = np.ones(OBJECTIVE + 1)
+_ONLY_FOR_MODELS = ("start", "on_solution", "verbose")  # options that the loop over templates does not have
+
+
+class Compiled:
+    """A function that states a model, traced once for each combination of its data's shapes and types."""
+
+    def __init__(
+        self, build: Callable[..., Any], solver: str = "auto", *, n_jobs: int | None = None, **options: Any
+    ) -> None:
+        if not callable(build):
+            raise TypeError(f"compile takes a function such as build(m, scores), not {build!r}")
+        check_options(solver, options)
+        self.build, self.solver, self.n_jobs, self.options = build, solver, checked_jobs(n_jobs), options
+        self.obstacle: str | None = None  # why some instances of the last call were stated one at a time, if so
+        self._templates = Templates()
+
+    def solve(self, *arrays: Any, **data: Any) -> Solution:
+        """The solution for one instance's data, given as ``build`` takes them after the model."""
+        return self._solved([self._named(arrays, data)])[2](0)
+
+    def solve_many(self, instances: Iterable[Mapping[str, Any]]) -> Solutions:
+        """A solution for each mapping of names to data. The options, ``time_limit`` too, apply to each instance."""
+        if isinstance(instances, Mapping):
+            raise TypeError("solve_many takes a list with a mapping of data per instance; for one, call solve(**data)")
+        return Solutions(*self._solved(instances))
+
+    def model(self, *arrays: Any, **data: Any) -> Model:
+        """One instance as an ordinary model, to explain, to compare or to solve for its k best."""
+        return self._templates.calling(Arguments(self.build, [self._named(arrays, data)]).model, 0)
+
+    def _named(self, arrays: tuple[Any, ...], data: dict[str, Any]) -> dict[str, Any]:
+        if not arrays:
+            return data
+        _, *named = inspect.signature(self.build).bind_partial(None, *arrays).arguments.items()
+        return dict(**dict(named), **data)
+
+    def _solved(self, instances: Iterable[Mapping[str, Any]]) -> tuple[Any, int, Callable[[int], Solution]]:
+        """The objectives, the number of fallbacks, and what gives each instance's solution."""
+        started, batch, obstacle = time.perf_counter(), Arguments(self.build, instances), None
+        objectives, sources = np.empty(len(batch)), dict[int, Any]()
+        self._templates.follow(self.build)
+        fallbacks: dict[int, Solution] = {}
+        for wave in self._templates.waves(batch):
+            self.obstacle = obstacle = wave.obstacle or obstacle
+            answers, left = self._from_templates(wave, len(batch))
+            for members, trace in zip(wave.members, wave.traces, strict=True):
+                if trace is not None and trace.model is not None:
+                    objectives[members] = answers.totals[members, OBJECTIVE] * (-1 if trace.model.maximizing else 1)
+                    sources.update(dict.fromkeys(members.tolist(), (wave, trace, answers)))
+            if np.count_nonzero(answers.statuses):
+                objectives[[number for part in wave.members for number in part[answers.statuses[part] != SOLVED]]] = (
+                    np.nan
+                )
+                fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
+            wave.release()
+        for instance, solution in fallbacks.items():
+            objectives[instance] = np.nan if solution.objective is None else solution.objective
+        objectives += 0.0
+        seconds = (time.perf_counter() - started) / max(len(batch), 1)
+
+        def solution_of(instance: int) -> Solution:
+            if instance in fallbacks:
+                return fallbacks[instance]
+            return _solution(*sources[instance], instance, float(objectives[instance]), seconds)
+
+        return objectives.copy(), len(fallbacks), solution_of
+
+    def _from_templates(self, wave: Wave, count: int) -> tuple[Answers, list[tuple[int, int]]]:
+        sizes, options = np.zeros(count + 1, np.int64), self.options
+        for members, template in zip(wave.members, wave.templates, strict=True):
+            sizes[1:][members] = template.variable_count if template else 0
+        answers, templates = new_answers(sizes.cumsum(), len(_SCALES)), wave.templates
+        arguments = wave.data, wave.starts, answers, _SCALES
+        if self.solver != "auto" or any(options.get(name) not in (None, False) for name in _ONLY_FOR_MODELS):
+            templates = [None] * len(templates)
+        limit = math.inf if options.get("time_limit") is None else work_limit(options["time_limit"])
+        n_jobs = self.n_jobs or options.get("threads")
+        if options.get("stop") is None:
+            left = solve_batch(wave.members, templates, *arguments, limit, n_jobs)
+        else:
+            with Budget(stop=options["stop"]).applied():
+                left = solve_batch(wave.members, templates, *arguments, min(limit, LONG_WORK), n_jobs)
+        if np.count_nonzero(answers.totals[:, HARD]) and answers.totals[answers.statuses == SOLVED, HARD].any():
+            raise EngineError("the search gave an assignment that breaks a hard rule")
+        return answers, left
+
+    def _as_models(
+        self, wave: Wave, answers: Answers, left: list[tuple[int, int]], names_instance: bool
+    ) -> Iterator[tuple[int, Solution]]:
+        for row, instance in left:
+            try:
+                model = self._templates.model(wave, row, instance, answers.statuses[instance] != OUT_OF_RANGE)
+                solution = model.solve(self.solver, **self.options)
+            except Exception as error:
+                if names_instance:
+                    error.add_note(f"This is instance {instance}.")
+                raise
+            if solution.interrupted and names_instance:
+                raise KeyboardInterrupt
+            yield instance, solution
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle  # it also pickles lambdas and local functions
+
+        return {**vars(self), "build": cloudpickle.dumps(self.build)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, build=pickle.loads(state["build"]))
+
+    def __repr__(self) -> str:
+        return f"<Compiled model of {getattr(self.build, '__name__', self.build)}>"
+
+
+def _solution(wave: Wave, trace: Trace, answers: Answers, instance: int, objective: float, seconds: float) -> Solution:
+    model, route = functools.partial(wave.instantiated, instance, trace), route_of(answers.searched[instance])
+    assert trace.model is not None
+    if answers.statuses[instance] != SOLVED:
+        return CompiledSolution(trace.model, model, None, None, route, seconds)
+    assignment = answers.codes[answers.offsets[instance] : answers.offsets[instance + 1]]
+    return CompiledSolution(trace.model, model, assignment, objective, route, seconds)
+
+
+def compile(build: Callable[..., Any], solver: str = "auto", **options: Any) -> Compiled:
+    """Compile ``build(m, **data)``, which states a problem on the model ``m``, to solve it for many instances.
+
+    The answers are those of the ordinary models that ``build`` states. The options are those of ``Model.solve``, and
+    ``n_jobs``, the threads for ``solve_many``.
+    """
+    return Compiled(build, solver, **options)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import inspect
 import multiprocessing
 import subprocess
 import sys
@@ -31,22 +32,25 @@ class Task(NamedTuple):
     model: Callable[..., sc.Model]
     program: Callable[..., peers.Program]
     toulbar2: Callable[..., list[int]]
+    build: Callable[..., None]  # for sc.compile
     decoder: Callable[[], sc.Decoder] | None = None
 
 
 def _sequence_task(name: str, corpus: Any, labels: list[str], hmm: Hmm, test: Sequence[Any], *peer_models: Any) -> Task:
-    def model(scores: np.ndarray, transitions: np.ndarray, cue: Any, penalty: float) -> sc.Model:
-        m = sc.Model()
+    def build(m: sc.Model, scores: np.ndarray, transitions: np.ndarray, cue: Any, penalty: float) -> None:
         y = m.labels(len(scores), labels)
         m.maximize(y.score(scores) + y.transition_score(transitions))
         corpus.add_rules(m, y, cue, penalty)
+
+    def model(*data: Any) -> sc.Model:
+        build(m := sc.Model(), *data)
         return m
 
     def decoder() -> sc.Decoder:
         return sc.Decoder(labels, lambda m, y, **cue: corpus.add_rules(m, y, cue, PENALTY))
 
     instances = [(hmm.scores(own.words), hmm.transitions, corpus.cues(own.words)) for own in test]
-    return Task(name, instances, model, *peer_models, decoder)
+    return Task(name, instances, model, *peer_models, build, decoder)
 
 
 def tasks(data: Path) -> Iterator[Task]:
@@ -62,7 +66,14 @@ def tasks(data: Path) -> Iterator[Task]:
     )
     classifiers = conll04.Classifiers(conll04.read_sentences(data / "conll04", "train"))
     instances = [classifiers.scores(own) for own in conll04.read_sentences(data / "conll04", "test")]
-    yield Task("CoNLL04", instances, conll04.joint_model, peers.joint_program, peers.joint_with_toulbar2)
+    yield Task(
+        "CoNLL04",
+        instances,
+        conll04.joint_model,
+        peers.joint_program,
+        peers.joint_with_toulbar2,
+        conll04.state_sentence,
+    )
 
 
 def _each(work: Callable[..., Any], instances: Sequence[tuple[Any, ...]]) -> tuple[np.ndarray, list[Any]]:
@@ -101,6 +112,13 @@ def _decode(decoder: sc.Decoder, instances: Sequence[tuple[Any, ...]]) -> Any:
     return result
 
 
+def _solve_many(infer: sc.Compiled, instances: Sequence[dict[str, Any]]) -> sc.Solutions:
+    results = infer.solve_many(instances)
+    for solution in results:
+        dict(solution)  # the peers read their labels too
+    return results
+
+
 def against_peers(task: Task, count: int) -> Iterator[list[str]]:
     """Everyone solves the same ``count`` instances, but the two peers that are far behind take a tenth of them."""
     instances = task.instances[:: max(1, len(task.instances) // count)][:count]
@@ -127,21 +145,23 @@ def against_peers(task: Task, count: int) -> Iterator[list[str]]:
             duration(np.quantile(seconds, 0.99)),
             f"{fastest / seconds.mean():.3g}",
         ]
-    if task.decoder:
-        _decode(task.decoder(), instances[:1])
-        decoder = task.decoder()
-        first, result = timed(lambda: _decode(decoder, instances))
-        _check(result.objectives, objectives, "the decoder")
-        later = timed(lambda: _decode(decoder, instances), 10)[0]
-        alone = np.quantile([timed(functools.partial(_decode, decoder, [own]))[0] for own in instances], 0.99)
-        for name, total, tail in (("first batch, which traces", first, ""), ("later batches", later, duration(alone))):
-            yield [
-                f"softcfn decoder, {name}",
-                str(len(ours)),
-                duration(total / len(ours)),
-                tail,
-                f"{fastest * len(ours) / total:.3g}",
-            ]
+    names = list(inspect.signature(task.build).parameters)[1:]
+    named = [dict(zip(names, (*instance, PENALTY), strict=True)) for instance in instances]
+    clients = [("sc.compile", functools.partial(sc.compile, task.build), _solve_many, named)]
+    clients += [("Decoder", task.decoder, _decode, instances)] if task.decoder else []
+    for name, make, solve, batch in clients:
+        solve(make(), batch[:1])  # loads the kernels
+        client = make()
+        first, result = timed(functools.partial(solve, client, batch))
+        _check(result.objectives, objectives, name)
+        later = timed(functools.partial(solve, client, batch), 10)[0]
+        alone = np.array([timed(functools.partial(solve, client, [instance]))[0] for instance in batch])
+        for how, mean, tail in (
+            ("first batch, which traces", first / len(batch), ""),
+            ("later batches", later / len(batch), ""),
+            ("a call per instance", alone.mean(), duration(np.quantile(alone, 0.99))),
+        ):
+            yield [f"softcfn {name}, {how}", str(len(batch)), duration(mean), tail, f"{fastest / mean:.3g}"]
 
 
 def flat_scores(task: Task, count: int) -> list[str]:

@@ -137,17 +137,16 @@ class Classifiers:
         return self._types.scores(entities), self._relations.scores(links)
 
 
-def joint_model(type_scores: np.ndarray, relation_scores: np.ndarray, penalty: float | None = 1.0) -> sc.Model:
-    """The model of one sentence, whose variables are "type" and "relation".
+def state_sentence(m: sc.Model, type_scores: np.ndarray, relation_scores: np.ndarray, penalty: float | None) -> None:
+    """State one sentence, whose variables are "type" and "relation". This is a function for ``sc.compile``.
 
     Every rule has the same penalty: ``math.inf`` makes them hard, and None leaves them out.
     """
-    m = sc.Model()
     heads, tails = pairs(len(type_scores))
     entity, relation = m.labels(len(type_scores), TYPES, name="type"), m.labels(len(heads), RELATIONS, name="relation")
     m.maximize(entity.score(type_scores) + relation.score(relation_scores))
     if penalty is None:
-        return m
+        return
     for name, (head, tail) in SIGNATURES.items():
         fits = (entity[heads] == head) & (entity[tails] == tail)
         m.soft((relation == name).implies(fits), penalty, name=f"{name} joins {head} to {tail}")
@@ -155,4 +154,8 @@ def joint_model(type_scores: np.ndarray, relation_scores: np.ndarray, penalty: f
     backward = np.lexsort((heads, tails))[forward]
     m.soft(~(related[forward] & related[backward]), penalty, name="a relation runs one way")
     m.soft(related.any(), penalty, name="has a relation")  # this corpus keeps only sentences that do
+
+
+def joint_model(type_scores: np.ndarray, relation_scores: np.ndarray, penalty: float | None = 1.0) -> sc.Model:
+    state_sentence(m := sc.Model(), type_scores, relation_scores, penalty)
     return m

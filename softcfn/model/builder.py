@@ -30,7 +30,9 @@ Shape = int | tuple[int, ...]
 class Builder(Problem):
     """The methods of ``Model`` that state a problem. Layers below the engines build their models with it."""
 
-    def labels(self, shape: Shape, labels: Iterable[Hashable] | Mapping[Any, Any], name: str | None = None) -> Labels:
+    def labels(
+        self, shape: Shape, labels: Iterable[Hashable] | Mapping[Any, Any] | LabelSet, name: str | None = None
+    ) -> Labels:
         """An array with one of ``labels`` in each cell. They are listed, or given as ``label2id`` or ``id2label``."""
         label_set = LabelSet.of(labels)
         return self._declare(name, "y", shape, 0, len(label_set) - 1, lambda wires: Labels(self.tape, wires, label_set))

@@ -188,7 +188,8 @@ def solve_range(
             gates = np.empty(len(plan.gates), GATE)
             if narrow(plan, inputs, data, starts[instance], gates):
                 count = len(plan.variables) - 1
-                plan, room = analysed(gates, plan.edges, plan.tables, plan.terms, plan.scores, count, np.bool_(False))
+                everything: Any = np.bool_(False)  # a literal would be compiled apart
+                plan, room = analysed(gates, plan.edges, plan.tables, plan.terms, plan.scores, count, everything)
             else:
                 plan = Plan(
                     gates,

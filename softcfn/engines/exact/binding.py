@@ -76,7 +76,7 @@ def largest_gain(plan: Plan, work: Workspace) -> float:
         term, weight = plan.terms[index], work.weights[index]
         gate = plan.gates[term.gate]
         amount = (gate.lower if weight > 0 else gate.upper) - term.origin
-        only_forbids = amount == 0 if term.gate else weight > 0
+        only_forbids = amount == 0 or (not term.gate and weight * amount > 0)
         if weight != weight or (abs(weight) == np.inf and not only_forbids) or (weight == -np.inf and not term.origin):
             return np.inf
         if amount and plan.scopes[term.gate].first:

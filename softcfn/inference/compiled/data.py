@@ -90,7 +90,7 @@ class TracingTape(Tape):
         if self.counts_truths and function in ARITHMETIC:
             arguments = [a.astype(int) if isinstance(a, Data) and a.kind is Kind.BOOLEAN else a for a in arguments]
         stored = mapped(mapped((tuple(arguments), options or {}), np.ndarray, np.array), Data, Data.read)
-        return Data(self, self.program.record(Step(function, *stored, elementwise)))
+        return Data(self, self.program.record(Step(function, stored[0], stored[1], elementwise)))
 
 
 def _has_variables(arguments: Any) -> bool:

@@ -66,7 +66,7 @@ def instantiated(
     }
     model.declarations = list(model.variables.values())
     model.score, model.maximizing = mapped(traced.score, Expr, moved), traced.maximizing
-    model.rules = [Rule(*[moved(part) if isinstance(part, Expr) else part for part in rule]) for rule in traced.rules]
+    model.rules = [Rule._make(mapped(list(rule), Expr, moved)) for rule in traced.rules]
     if blocks is None:
         has_repairs = any(rule.kind == "repair" for rule in model.rules)
         model.rules = [_with_plain_penalty(rule, has_repairs) for rule in model.rules]

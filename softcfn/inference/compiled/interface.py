@@ -90,7 +90,8 @@ class Compiled:
         def solution_of(instance: int) -> Solution:
             if instance in fallbacks:
                 return fallbacks[instance]
-            return _solution(*sources[instance], instance, float(objectives[instance]), seconds)
+            wave, trace, answers = sources[instance]
+            return _solution(wave, trace, answers, instance, float(objectives[instance]), seconds)
 
         return objectives.copy(), len(fallbacks), solution_of
 

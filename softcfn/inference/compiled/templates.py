@@ -82,9 +82,11 @@ class Trace:
         assert self.model is not None
         try:
             model = instantiated(self.model, values_of, self.folded)
-            return Structure(model, self.model.tape, self._group_of, self._additions).template()
+            template = Structure(model, self.model.tape, self._group_of, self._additions).template()
         except (OutOfBoundsError, Untraceable):
             return None
+        template.nbytes += 3 * _BYTES_PER_OBJECT + sum(entries.nbytes for _, entries in self.folded_entries)  # its key
+        return template
 
 
 class Wave:
@@ -226,8 +228,6 @@ class Templates:
                 self._entries.move_to_end(key)
                 return self._entries[key]
             if (entry := make()) is not None:
-                if isinstance(entry, Template):
-                    entry.nbytes += _BYTES_PER_OBJECT + len(key[1])  # type: ignore[index]
                 self._entries[key], self.nbytes = entry, self.nbytes + entry.nbytes
                 while self.nbytes > MOST_CACHED_BYTES:
                     self.nbytes -= self._entries.popitem(last=False)[1].nbytes

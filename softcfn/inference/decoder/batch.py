@@ -71,7 +71,7 @@ class Batch:
 
     @property
     def has_empty(self) -> bool:
-        return np.count_nonzero(self.lengths) < len(self)
+        return bool(np.count_nonzero(self.lengths) < len(self))
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -73,10 +73,10 @@ def draft_linear(work: Workspace, begin: int, end: int) -> tuple[int, float]:
 
 @inner_kernel
 def _absorb_constant(work: Workspace, constant: int, term: int) -> None:
-    """Make two terms such as ``1e30 * b - 1e30`` one, ``1e30 * (b - 1)``, if the first is a constant that cancels."""
+    """Make ``1e30 * b - 1e30`` into ``1e30 * (b - 1)``. The constant is a term of its own, or the term's offset."""
     _, varies, offset, _ = over(load(work.terms, constant), 0.0)
     gate, scale, other_offset, _ = over(load(work.terms, term), 0.0)
-    if varies or other_offset or abs(scale) < HUGE or not work.gates[gate].integer:
+    if (constant != term and (varies or other_offset)) or abs(scale) < HUGE or not work.gates[gate].integer:
         return
     root, lower, upper = np.rint(-offset / scale), work.gates[gate].lower, work.gates[gate].upper
     if root != 0 and lower <= root <= upper and root * scale == -offset:

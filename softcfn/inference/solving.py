@@ -137,6 +137,8 @@ def _repaired(network: Network, outcome: Outcome, budget: Budget) -> Solution:
         return Solution(network, outcome)
     assignment, is_proven = with_nearest_repairs(network, repairs, outcome.assignment, budget)
     solution = Solution(network, outcome._replace(assignment=assignment))
+    if not is_proven and not solution.feasible and outcome.status is Status.UNKNOWN:
+        return Solution(network, outcome._replace(assignment=None))  # a copy may break its rule, and so measure nothing
     if not is_proven:
         solution.unproven_measures = tuple(dict.fromkeys(rule.name for rule in repairs))
         solution.route += f", with the Hamming measure of {', '.join(map(repr, solution.unproven_measures))} unproven"
@@ -160,7 +162,7 @@ def evaluated(network: Network, assignment: Ints, budget: Budget | None = None) 
     """
     outcome = Outcome(Status.UNKNOWN, assignment, (-math.inf,) * len(network.costs), "evaluation")
     solution = _repaired(network, outcome, budget or current())
-    if solution.unproven_measures and not solution.feasible:
+    if solution.assignment is None:
         raise OutOfBudget
     solution.status = Status.FEASIBLE if solution.feasible else Status.INFEASIBLE
     return solution

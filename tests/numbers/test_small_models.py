@@ -130,8 +130,21 @@ def test_a_mask_that_cannot_be_taken_out_of_its_term_gives_no_proof():
     x, scores = m.ints(12, 0, 3), random.normal(size=(12, 4))
     scores[:, 0] = -1e30
     m.maximize(sc.constant(scores)[np.arange(12), x].min() + x @ random.normal(size=12))
-    solution = m.solve("local", iterations=30)
-    assert solution.status == "feasible" and solution.bound >= solution.objective
+    solution = m.solve()
+    assert solution.status == "feasible" and solution.bound > solution.objective > -100
+
+
+@pytest.mark.parametrize("big", [1e9, 1e30])
+def test_masks_beside_a_python_predicate(big):
+    random, m = np.random.default_rng(0), sc.Model()
+    x, scores = m.ints(7, 0, 3), random.normal(size=(7, 4))
+    scores[:3, 0] = -big
+    m.maximize(sc.constant(scores)[np.arange(7), x].sum())
+    m.soft(sc.holds(lambda values: int(sum(values)) % 2 == 0, x), big)
+    every = np.indices([4] * 7).reshape(7, -1).T
+    best = scores[np.arange(7), every[every.sum(1) % 2 == 0]].sum(1).max()
+    solution = m.solve()
+    assert solution.bound >= best - 1e-9 and (solution.status != "optimal" or solution.objective >= best - 1e-9)
 
 
 @pytest.mark.parametrize("big", [1e9, 1e11])

@@ -112,7 +112,7 @@ class Untidy:
 
     def product(self):
         (rule, holds), big = self.rule(), self.huge()
-        self.add_score(~rule * big, lambda a: big * (not holds(a)))
+        self.add_score(~rule * big if self.random.random() < 0.7 else ~rule / (1 / big), lambda a: big * (not holds(a)))
 
     def difference(self):
         (rule, holds), big = self.rule(), self.huge()

@@ -56,6 +56,7 @@ class SplitCost:
         # If it can, the first cap outweighs all ordinary costs together, so the fewest outsized ones are paid.
         self.first_cap = min(2 * self._ordinary_spread or math.inf, FIRST_CAP * self.largest_ordinary) or 1.0
 
+    @functools.cached_property
     def blur(self) -> float:
         """The size of the ordinary terms that hide a huge number which could not be taken out of them."""
         cost, circuit = self.ordinary, self.circuit
@@ -162,7 +163,7 @@ class Split:
     def ranks_truly(self, assignment: Ints) -> bool:
         """Whether all that ranks after this assignment under the first caps does so without them."""
         values = self.network.gate_values(assignment)
-        return not any(cost.blur() or cost.hidden_gap(values, cost.first_cap, 0.0) for cost in self.costs)
+        return not any(cost.blur or cost.hidden_gap(values, cost.first_cap, 0.0) for cost in self.costs)
 
     def without_top_tier(self, level: int, gate_values: Floats, cap: float) -> "Split | None":
         """As ``SplitCost.without_top_tier``, at one priority."""
@@ -196,6 +197,6 @@ def split_costs(network: Network) -> Split | None:
     for whole, cost in zip(network.costs, split.costs, strict=True):
         largest = max(cost.largest, abs(whole.constant))
         is_harmless = largest < HUGE or largest <= min(HARMLESS * cost.largest_ordinary, LARGEST_GIVEN)
-        if cost.blur() or not (is_harmless or (cost.largest <= LARGEST_WHOLE and _is_exact(network.circuit, whole))):
+        if cost.blur or not (is_harmless or (cost.largest <= LARGEST_WHOLE and _is_exact(network.circuit, whole))):
             return split
     return None

@@ -59,8 +59,10 @@ class _Rounds:
             assert self.first is not None
             return self.first if self.first.status is Status.INFEASIBLE else self.first._replace(bounds=self.bounds)
         costs = self.network.cost_values(self.best_values)
-        sizes = self.network.cost_sizes(self.best_values)
-        is_blurred = any(cost.blur() > TIER * size for cost, size in zip(self.whole.costs, sizes, strict=True))
+        is_blurred = any(
+            cost.blur and cost.blur > TIER * self.network.cost_sizes(self.best_values)[level]
+            for level, cost in enumerate(self.whole.costs)
+        )
         status, bounds = (Status.OPTIMAL, costs) if is_proven and not is_blurred else (Status.FEASIBLE, self.bounds)
         route = "a search that was cut short" if self.first is None else self.first.route
         return Outcome(status, self.best, min(bounds, costs), route, self.interrupted, tuple(self.trace))
@@ -134,7 +136,7 @@ class _Rounds:
         for cost, cap, relaxed, bound in zip(split.costs, caps, capped.costs, outcome.bounds, strict=True):
             gap = 0.0 if outcome.status is Status.OPTIMAL else max(relaxed.value(values) - bound, 0) / cost.scale(cap)
             hidden = cost.hidden_gap(values, cap, gap)
-            margin = RESOLUTION * (hidden + cost.blur() + (cap if cap > cost.first_cap else 0.0))
+            margin = RESOLUTION * (hidden + cost.blur + (cap if cap > cost.first_cap else 0.0))
             gaps.append(gap + hidden + margin if is_exact and gap + hidden < LARGEST / 2 else math.inf)
             is_exact &= not hidden
         if split is self.whole:  # later rounds search only a part

@@ -52,8 +52,9 @@ class Entries:
         strides[self._places], self._lower[self._places] = self._edges["weight"], operands["lower"]
         self._sizes[self._places] = operands["upper"] - operands["lower"] + 1
         corners = circuit.gates["number"][gates] + (strides * self._lower).sum(1)
-        rows = np.column_stack([keys, corners, strides, self._sizes])
-        _, self.first_gate, self.table_of = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+        rows = np.ascontiguousarray(np.column_stack([keys, corners, strides, self._sizes]))
+        as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()  # far quicker to sort than rows are
+        _, self.first_gate, self.table_of = np.unique(as_bytes, return_index=True, return_inverse=True)
 
         counts = self._sizes[self.first_gate].prod(1).astype(np.int64)
         self.starts = np.append(0, counts.cumsum())

@@ -39,7 +39,7 @@ def magnitudes(circuit: Circuit, gates: Ints) -> Floats:
 
 def times(weights: Floats, values: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return np.clip(weights * values, -LARGEST, LARGEST)
+        return np.minimum(np.maximum(weights * values, -LARGEST), LARGEST)
 
 
 def steps(circuit: Circuit, cost: Cost) -> Floats:

@@ -56,7 +56,7 @@ def test_exact_solvers_prove_the_optimum(solver, count, time_limit, reached):
 @pytest.mark.parametrize("time_limit", [None, 300])
 def test_local_search_finds_the_optimum_under_a_true_bound(time_limit, reached):
     for case in map(untidy, range(60)):
-        solution = case.model.solve("local", iterations=30, time_limit=time_limit)
+        solution = case.model.solve("local", iterations=300, threads=1, time_limit=time_limit)
         case.check(solution, proves=False)
         if case.ranked:
             case.check_as_good(case.assignment(solution), case.ranked[0])

@@ -173,8 +173,12 @@ def why_not(
         raise ModelError("the request uses a variable that was declared after the solution was found")
 
     if complete is not None:
-        other: Solution | None = evaluated(network, complete[: network.variable_count])
-        status = Status.OPTIMAL if other else Status.INFEASIBLE
+        try:
+            other: Solution | None = evaluated(network, complete[: network.variable_count], solve.budget)
+        except OutOfBudget:  # while finding its Hamming measures
+            return Contrast(solution, Status.UNKNOWN)
+        assert other is not None
+        status = Status.INFEASIBLE if not other else Status.FEASIBLE if other.unproven_measures else Status.OPTIMAL
     elif solution.status is Status.OPTIMAL and solution[Expr(problem.tape, given, Kind.BOOLEAN)].all():
         other, status = solution, Status.OPTIMAL
     else:

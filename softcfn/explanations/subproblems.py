@@ -47,7 +47,10 @@ def carried_over(found: Solution, network: Network) -> Solution:
     """A variant's feasible solution as one of the model itself. Its Hamming repairs need no second solve."""
     assert found.assignment is not None
     bounds = (-math.inf,) * len(network.costs)
-    return Solution(network, Outcome(Status.FEASIBLE, found.assignment[: network.variable_count], bounds, "evaluation"))
+    outcome = Outcome(Status.FEASIBLE, found.assignment[: network.variable_count], bounds, "evaluation")
+    solution = Solution(network, outcome)
+    solution.unproven_measures = found.unproven_measures
+    return solution
 
 
 def problem_of(subject: Problem | Solution) -> Problem:

@@ -6,6 +6,7 @@ may take either value on any row that has not been put to it.
 """
 
 import copy
+import functools
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ import numpy as np
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.network import Network, compile_network
 from softcfn.compiler.terms import TAPE_LOCK
+from softcfn.engines import outsized
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.lookup import engine_named
@@ -113,7 +115,7 @@ class _Refinement:
         lower[:count], upper[:count] = self.network.lower, self.network.upper
         if start is not None:
             start = np.append(start[:count], np.full(tape.variable_count - count, np.nan))
-        engine = engine_named("local") if locally else self.engine
+        engine = functools.partial(outsized.solve, engine=engine_named("local")) if locally else self.engine
         settings = replace(self.settings, budget=budget, start=start, on_solution=None)
         try:
             with budget.applied():
@@ -127,7 +129,9 @@ class _Refinement:
 
     def offer(self, assignment: Ints, route: str) -> None:
         self.incumbent.nearest = assignment
-        self.incumbent.offer(assignment, route)
+        if (point := self.incumbent.evaluated(assignment)) is not None:
+            exact = self.network.cost_values(point.gate_values)  # exact beside huge costs too
+            self.incumbent.record(point._replace(costs=exact), route)
 
     def _add_counterexamples(self, guesses: list[Expr], assignment: Ints) -> bool:
         """Put the assignment to each predicate, and tell whether any guess was wrong."""

@@ -13,6 +13,7 @@ from softcfn._support.errors import ModelError
 from softcfn._support.progress import tracked
 from softcfn._support.reports import Block, Report, Table
 from softcfn.compiler.network import compile_network
+from softcfn.engines import outsized
 from softcfn.engines.base import Settings
 from softcfn.engines.lookup import engine_named
 from softcfn.icn import CostFunction
@@ -99,7 +100,7 @@ def _traces(
         for settings in (Settings(iterations=1), *runs):  # the first loads the search
             budget = Budget(time_limit, stop)
             with budget.applied():
-                outcome = local(network, replace(settings, budget=budget))
+                outcome = outsized.solve(network, replace(settings, budget=budget), engine=local)
             if outcome.interrupted:
                 raise KeyboardInterrupt
             traces.append(outcome.trace)

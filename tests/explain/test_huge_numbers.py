@@ -75,11 +75,12 @@ def test_a_huge_cost_of_relaxing_leaves_the_cheapest_relaxation(huge):
 @pytest.mark.parametrize("huge", HUGE)
 def test_a_mask_proves_nothing_about_a_black_box(huge):
     m = sc.Model()
-    x, b = m.ints(12, 0, 11), m.labels((), ["masked", "free"])
-    m.maximize(x.sum() + b.score([-huge, 0.0]))
+    x, b, costly = m.ints(12, 0, 11), m.labels((), ["masked", "free"]), m.bools()
+    m.maximize(x.sum() + b.score([-huge, 0.0]) - 50 * costly)
+    m.soft(costly, huge)
     m.hard(sc.holds(lambda v, most: v.sum() <= most, x, 100))
     solution = m.solve("highs", iterations=200)
-    assert (solution.status, solution.objective) == ("feasible", 100)
+    assert (solution.status, solution.objective) == ("feasible", 50) and solution.bound > 50
 
 
 def test_an_early_answer_that_pays_a_mask_stays_out_of_the_plot():

@@ -148,7 +148,7 @@ class Network:
 def only(network: Network, kept: Flags) -> Network:
     """The network with the terms on the kept gates, and no constant."""
     costs = tuple(Cost(cost.gates[kept[cost.gates]], cost.weights[kept[cost.gates]], 0.0) for cost in network.costs)
-    return replace(network, hard=network.hard[kept[gate_of(network.hard)]], costs=costs)
+    return replace(network, hard=network.hard[kept[gate_of(network.hard)]], costs=costs, has_huge_costs=False)
 
 
 @lean_kernel

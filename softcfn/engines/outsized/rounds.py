@@ -24,6 +24,7 @@ def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
     if not network.has_huge_costs:
         return engine(network, settings)
     if (split := split_costs(network)) is None:
+        network = dataclasses.replace(network, has_huge_costs=False)
         return checked(network, engine(network, settings))
     return _Rounds(network, split, settings, engine).outcome()
 

@@ -28,6 +28,7 @@ from softcfn.engines.hybrid.state import SharedState
 from softcfn.engines.linear import program_size
 from softcfn.engines.linear.size import ProgramSize
 from softcfn.engines.native import largest_native_rule
+from softcfn.gates.kinds import Ints
 
 if TYPE_CHECKING:
     from softcfn.engines.hybrid.improving import Improver
@@ -80,6 +81,7 @@ class _Schedule:
         turn = max(turn, tuning.TURN_PER_OPERAND * len(network.circuit.edges))
         self._turn = min(turn, tuning.LONGEST_TURN_SHARE * state.seconds)
         self._is_proving, self._turn_began = self._has_solver, state.budget.elapsed()
+        self._solver_gained_at = -math.inf
         self._head_start_ends = self._turn_began + min(tuning.HEAD_START, self._turn / 4)
         self._workers: list[threading.Thread] = []
         self._trial_seconds = 0.0  # that workers have spent while the solver led
@@ -131,10 +133,17 @@ class _Schedule:
         state = self._state
         self._is_proving, self._turn_began = True, state.budget.elapsed()
         settings = state.delegated(
-            _SOLVER, threads=self._solver_threads, budget=state.budget.share(until=self._should_yield)
+            _SOLVER,
+            threads=self._solver_threads,
+            budget=state.budget.share(until=self._should_yield),
+            on_solution=self._take_from_solver,
         )
         state.take(integer_program.solve(state.network, settings))
         self._is_proving = False
+
+    def _take_from_solver(self, assignment: Ints) -> None:
+        if self._state.offer(assignment, _SOLVER):
+            self._solver_gained_at = self._state.budget.elapsed()
 
     def _should_yield(self) -> bool:
         """Whether the workers should have the solver's cores."""
@@ -142,8 +151,10 @@ class _Schedule:
         spent = state.budget.elapsed() - began
         if spent <= self._turn:
             return False
-        if not self._spare and self._largest_rule:
-            return state.finder != _SOLVER
+        if self._largest_rule and state.budget.elapsed() - self._solver_gained_at < self._turn:
+            return False
+        if self._largest_rule and not self._spare:
+            return True
         if not self._spare:  # turns on a single core
             return began < self._turn or spent > 2 * self._turn
         if best is None or state.finder == _SOLVER or state.improved_at < began:
@@ -158,10 +169,18 @@ class _Schedule:
         began, recalled = budget.elapsed(), threading.Event()
         hired = self._hire(self._cores - self._spare, budget.share(until=recalled.is_set))
         while not budget.is_over() and any(worker.is_alive() for worker in hired):
-            idle = budget.elapsed() - max(began, state.improved_at)
-            if self._has_solver and idle > tuning.STALL_SHARE * state.seconds and budget.remaining() > self._turn:
+            if self._has_solver and budget.remaining() > self._turn and self._have_stalled(began):
                 recalled.set()
             state.ended.wait(tuning.POLL)
+
+    def _have_stalled(self, began: float) -> bool:
+        """Whether the workers, who have had all the cores since ``began``, no longer gain enough to keep them."""
+        state, now = self._state, self._state.budget.elapsed()
+        if not self._largest_rule:
+            return now - max(began, state.improved_at) > tuning.STALL_SHARE * state.seconds
+        earlier = next((cost for seconds, cost in reversed(state.trace) if seconds < now - self._turn), math.inf)
+        latest = state.trace[-1][1] if state.trace else math.inf
+        return now - began > self._turn and not earlier - latest > tuning.WORTHWHILE_GAIN * abs(latest)
 
     def _hire(self, count: int, budget: Budget) -> list[threading.Thread]:
         for _ in range(count):

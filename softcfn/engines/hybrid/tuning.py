@@ -18,6 +18,8 @@ STALL_SHARE = 0.25  # workers that gain nothing for so long give the cores back 
 # CP-SAT has neighbourhoods of its own for tours and schedules, so there the workers run only while they lead, and
 # otherwise for this share of the time, to see whether they could.
 TRIAL_SHARE = 0.1
+# They get all the cores only after a turn in which CP-SAT gained nothing, and keep them while a turn gains this much.
+WORTHWHILE_GAIN = 0.01  # of the cost
 # On a rule over more items than this CP-SAT is slow to find any answer, so local search looks for one first.
 LARGE_RULE = 150
 FIRST_ANSWER_SHARE = 0.4

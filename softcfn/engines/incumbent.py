@@ -12,14 +12,13 @@ import numpy as np
 
 from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import EngineError
-from softcfn.compiler.network import Cost, Network
+from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.gates.kinds import Floats, Ints
 
 _ROUNDING = 1e-15  # a few units in the last place of a double
 _SOLVER_GAP = 1e-9  # relative; a solver's optimum may miss the true one by this much
-_CANCELLING = 100  # terms that are so many times larger than their sum are added exactly
-_HUGE, _SOLVER_ROUNDING = 1e9, 1e-13  # a solver's bound is blurred by this share of a huge constant in the cost
+_BLUR = 1e-13  # of a sum of huge costs, relative to the size of its terms
 
 
 class Point(NamedTuple):
@@ -28,18 +27,6 @@ class Point(NamedTuple):
     assignment: Ints
     gate_values: Floats
     costs: tuple[float, ...]
-
-
-def total(constant: float, terms: Floats) -> float:
-    """A sum that keeps its small parts where huge ones cancel, as a penalty's do while its rule holds."""
-    plain = constant + float(terms.sum())
-    if abs(constant) + np.abs(terms).sum() <= _CANCELLING * abs(plain):
-        return plain
-    return math.fsum([constant, *terms[terms != 0].tolist()])
-
-
-def cost_of(cost: Cost, gate_values: Floats) -> float:
-    return total(cost.constant, cost.weights * gate_values[cost.gates])
 
 
 def saving(network: Network, old: Point, new: Point) -> float:
@@ -97,7 +84,7 @@ class Incumbent:
         values = network.gate_values(assignment)
         if not network.is_feasible(values):
             return None
-        return Point(assignment, values, tuple([cost_of(cost, values) for cost in network.costs]))
+        return Point(assignment, values, network.cost_values(values))
 
     def offer(self, assignment: Ints, route: str) -> bool:
         """Keep the assignment, which the caller must not change afterwards, if it is feasible and the best so far."""
@@ -194,9 +181,11 @@ class Incumbent:
                 self.take_bound(outcome.bounds[0])
 
     def take_bound(self, bound: float) -> None:
-        """As ``raise_bound``, for a bound that a solver added up in floating point."""
-        constant = abs(self.network.costs[0].constant)
-        self.raise_bound(bound - _SOLVER_ROUNDING * constant if constant >= _HUGE else bound)
+        """As ``raise_bound``, for a bound that was added up from the network's costs, where huge ones may cancel."""
+        if self.network.has_huge_costs:
+            cost = self.network.costs[0]
+            bound -= _BLUR * (abs(cost.constant) + float(np.abs(cost.least_terms(self.network.circuit)).sum()))
+        self.raise_bound(bound)
 
     def outcome(self, route: str | None = None) -> Outcome:
         """End the run: later offers are ignored. ``route`` replaces that of the best assignment."""

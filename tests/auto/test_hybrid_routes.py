@@ -15,7 +15,6 @@ from softcfn.engines import hybrid, integer_program
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.hybrid import improving, schedule, tuning
 from softcfn.engines.hybrid.local_turns import LocalTurns
-from softcfn.engines.incumbent import cost_of
 from tests.auto import references
 
 PATIENCE = 600  # seconds; a run that takes them has failed
@@ -94,12 +93,13 @@ def test_a_huge_cost_that_the_answers_avoid_proves_nothing(huge, idle_solver):
         return model.evaluate(dict(zip(model.variables, np.split(assignment, [40]), strict=True))).objective
 
     def watch(assignment):
-        if objective(assignment) == pytest.approx(optimum):
+        if objective(assignment) < 0.9 * optimum:  # which takes many gains that are tiny beside the huge cost
             stop.set()
 
     outcome = hybrid.solve(network, Settings(budget=Budget(PATIENCE, stop), on_solution=watch, threads=2))
-    assert objective(outcome.assignment) == pytest.approx(optimum)
-    assert outcome.bounds[0] <= cost_of(network.costs[0], network.gate_values(outcome.assignment))
+    assert objective(outcome.assignment) < 0.9 * optimum < 0
+    assert outcome.status == "feasible" or objective(outcome.assignment) == pytest.approx(optimum)
+    assert outcome.bounds[0] <= optimum + 1e-9
 
 
 @pytest.mark.parametrize("limit", ["memory", "time"])

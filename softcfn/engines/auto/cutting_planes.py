@@ -8,7 +8,7 @@ from softcfn.compiler.network import Network, only
 from softcfn.engines import hybrid, integer_program
 from softcfn.engines.auto import tuning
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.engines.incumbent import Incumbent, total
+from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.linear import program_size
 from softcfn.gates.kinds import Flags, Floats, Ints, gate_of, is_negated
 
@@ -59,7 +59,7 @@ def _solve_in_rounds(run: Incumbent, terms: Ints, omitted: Flags) -> None:
 def _without(network: Network, omitted: Flags) -> Network:
     """The relaxation in which the omitted terms, all truth values, cost their least."""
     part, (cost,) = only(network, ~omitted), network.costs
-    constant = total(cost.constant, np.minimum(cost.weights[omitted[cost.gates]], 0))
+    constant = cost.constant + float(np.minimum(cost.weights[omitted[cost.gates]], 0).sum())
     return dataclasses.replace(part, costs=(part.costs[0]._replace(constant=constant),))
 
 

@@ -12,7 +12,7 @@ from softcfn.engines.auto import cutting_planes, tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, plan_of
 from softcfn.engines.exact.layout import Plan
-from softcfn.engines.incumbent import Incumbent, total
+from softcfn.engines.incumbent import Incumbent
 from softcfn.gates.kinds import AND, Flags, Ints
 
 
@@ -87,7 +87,7 @@ def _rest(network: Network, batch: Flags, assignment: Ints) -> Network:
     held = np.flatnonzero(~batch[1 : 1 + network.variable_count])
     gates["lower"][held + 1] = gates["upper"][held + 1] = assignment[held]
     costs = tuple(
-        kept._replace(constant=total(cost.constant, (cost.weights * values[cost.gates])[~batch[cost.gates]]))
+        kept._replace(constant=cost.value(np.where(batch, 0, values)))
         for kept, cost in zip(part.costs, network.costs, strict=True)
     )
     return dataclasses.replace(part, circuit=network.circuit._replace(gates=gates), costs=costs)

@@ -83,7 +83,7 @@ class Improver:
         budget = effort.budget.share(seconds=tuning.RELAXING_SHARE * state.seconds)
         while not budget.is_over():
             self._relaxation.advance()
-            state.raise_bound(self._relaxation.bound())
+            state.take_bound(self._relaxation.bound())
             if self._relaxation.has_converged():
                 return
         self._relax_again_at = budget.elapsed() + tuning.RELAXING_REST_SHARE * state.seconds

@@ -7,7 +7,7 @@ import numpy as np
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Settings
 from softcfn.engines.hybrid import tuning
-from softcfn.engines.incumbent import Incumbent, Point, saving, total
+from softcfn.engines.incumbent import Incumbent, Point, saving
 
 
 class SharedState(Incumbent):
@@ -27,8 +27,8 @@ class SharedState(Incumbent):
 
     def add_plain_bound(self) -> None:
         """Bound the cost by the least that each term can cost."""
-        cost = self.network.costs[0]
-        self.raise_bound(total(cost.constant, cost.least_terms(self.network.circuit)))
+        cost, gates = self.network.costs[0], self.network.circuit.gates
+        self.take_bound(cost.value(np.where(cost.by_gate(len(gates)) > 0, gates["lower"], gates["upper"])))
 
     def record(self, point: Point, route: str) -> bool:
         with self.lock:

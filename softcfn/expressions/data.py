@@ -102,7 +102,7 @@ def as_scores(values: Any, what: str) -> Floats:
         array = _from_objects(array, what)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{what} must be numbers, not of type {array.dtype}")
-    return np.require(array, np.float64, ["C", "W"])
+    return array if array.dtype == np.float64 and array.flags.carray else np.array(array, np.float64, order="C")
 
 
 def numbers(values: Any, what: str = "a constant") -> tuple[NDArray[Any], Kind]:

@@ -334,3 +334,24 @@ def test_infinite_and_huge_costs_under_a_weight(weight):
 @pytest.mark.parametrize("labels", [{"B": 1, "C": 2, "A": 0}, {1: "B", 2: "C", 0: "A"}])
 def test_labels_as_a_mapping(labels):
     assert sc.Decoder(labels).decode([np.eye(3)])[0].tolist() == LABELS
+
+
+@pytest.mark.parametrize("priority", [0, 1])  # with a priority, each instance is an ordinary model
+def test_transition_scores_per_step(priority):
+    rng = np.random.default_rng(11)
+    padded, steps, mask = rng.normal(size=(5, 5, 3)), rng.normal(size=(5, 4, 3, 3)), rng.random((5, 5)) < 0.7
+    mask[0], mask[1], steps[2, :, 0, 0] = False, np.arange(5) == 2, -np.inf
+    decoder = sc.Decoder(LABELS, lambda m, y: m.soft((y == "A").sum() <= 1, 50.0, priority=priority), end=[0, 1, 2])
+    result = decoder.decode(padded, mask, transitions=steps, transition_scale=2)
+    scores = [rows[kept] for rows, kept in zip(padded, mask, strict=True)]
+    tables = [rows[kept.nonzero()[0][1:] - 1] for rows, kept in zip(steps, mask, strict=True)]
+    listed = decoder.decode(scores, transitions=tables, transition_scale=2)
+    assert result.fallbacks == (5 if priority else 1) and listed.objectives == pytest.approx(result.objectives)
+    for i in range(1, 5):
+        places = np.arange(len(scores[i]))
+        paths = [np.array(v) for v in itertools.product(range(3), repeat=len(places)) if v.count(0) <= 1]
+        totals = [scores[i][places, v].sum() + 2 * (tables[i][places[:-1], v[:-1], v[1:]].sum() + v[-1]) for v in paths]
+        model = decoder.model(scores[i], transitions=tables[i], transition_scale=2)
+        assert [result.objectives[i], model.solve().objective] == pytest.approx([max(totals)] * 2)
+    with pytest.raises(sc.ModelError, match="transition scores of instance 1 have shape"):
+        decoder.decode(scores, transitions=[tables[0], *[np.zeros((9, 3, 3))] * 4])

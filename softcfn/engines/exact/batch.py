@@ -52,7 +52,7 @@ from softcfn.gates.kinds import EDGE, GATE, Flags, Floats, Ints, Records
 OUT_OF_RANGE = 3  # a status: some datum is outside the bounds that the network was stated for
 # A template's header has the address and the length of each array of its plan and of its inputs, and then these.
 _ROOM, _MOST_WORK, _TABLES_KEY, _HAS_WHOLE_NUMBERS, _HEADER_SIZE = range(20, 25)
-NO_HEADER = np.full(_HEADER_SIZE, -1)  # for instances without a template
+NO_HEADER = np.full(_HEADER_SIZE, -1).tobytes()  # for instances without a template
 
 
 class Template:
@@ -68,26 +68,16 @@ class Template:
         self._arrays = *plan, inputs
         self.header = np.array(
             [
-                *[number for array in self._arrays for number in (array.__array_interface__["data"][0], len(array))],
+                *[number for array in self._arrays for number in (array.ctypes.data, len(array))],
                 room,
                 int(WORK_BEFORE_MULTIPLIERS) if has_counts else 2**62,
                 hash(plan.tables.tobytes()),
                 inputs["is_whole_number"].any(),
             ]
-        )
+        ).tobytes()
         self.variable_count = count
         self.nbytes = sum(array.nbytes for array in self._arrays)
         self.size = len(plan.gates) + int(plan.variables["offset"][0]) * (room >= 0)  # a measure of work
-
-
-class Instances(NamedTuple):
-    """Instance ``order[t]`` has the template ``headers[rows[t]]``. Source j of instance i is at ``starts[i, j]``."""
-
-    order: Ints  # those to solve, with equal templates together
-    rows: Ints
-    headers: Ints
-    data: Floats
-    starts: Ints
 
 
 class Answers(NamedTuple):
@@ -171,7 +161,8 @@ def solve_range(
 ) -> int:
     """Solve the instances ``order[first:last]``, each within ``limit``; or, if that is 0, only evaluate their codes.
 
-    Returns after about 0.1 s, with the place in ``order`` to go on from.
+    Instance ``order[t]`` has the template ``headers[rows[t]]``, and source j of instance i is at ``starts[i, j]`` in
+    the data. Returns after about 0.1 s, with the place in ``order`` to go on from.
     """
     (order, rows, headers, data, starts), answers = instances, Answers(*results)  # plain tuples are passed faster
     halt, found = np.zeros(1, np.int64), np.empty((1, 1), np.int64)

@@ -81,7 +81,7 @@ def _look_ahead(table: Floats, later: Floats, ahead: Floats) -> None:
         rest = later[label]
         for row in range(rows):
             cost = table[label * rows + row] + rest
-            ahead[row] = cost if cost < ahead[row] else ahead[row]
+            ahead[row] = (cost if cost < ahead[row] else ahead[row]) + 0.0  # or LLVM makes it a slow masked store
 
 
 @inner_kernel

@@ -202,7 +202,8 @@ class Data(Parameter):
     def _block(self, **changes: Any) -> Block:
         if self.kind is Kind.LABEL:
             raise Untraceable(f"data of type {self.dtype} are used as numbers")
-        return Block(self.source, *_BOUNDS[self.kind])._replace(**changes)
+        block = Block(self.source, *_BOUNDS[self.kind])
+        return block._replace(**changes) if changes else block
 
     def _gates(self, block: Block) -> Wires:
         numbers = self.tape.first_number(block) + self.places

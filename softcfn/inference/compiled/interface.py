@@ -17,8 +17,9 @@ from softcfn.engines.exact.attempt import route_of, work_limit
 from softcfn.engines.exact.batch import OUT_OF_RANGE, Answers
 from softcfn.engines.exact.layout import SOLVED
 from softcfn.engines.exact.tuning import LONG_WORK
+from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.arguments import Arguments
-from softcfn.inference.compiled.running import checked_jobs, new_answers, solve_batch
+from softcfn.inference.compiled.running import checked_jobs, new_answers, solve_batch, solve_one
 from softcfn.inference.compiled.solutions import CompiledSolution, Solutions
 from softcfn.inference.compiled.structure import OBJECTIVE
 from softcfn.inference.compiled.templates import Templates, Trace, Wave
@@ -39,19 +40,32 @@ class Compiled:
         if not callable(build):
             raise TypeError(f"compile takes a function such as build(m, scores), not {build!r}")
         check_options(solver, options)
-        self.build, self.solver, self.n_jobs, self.options = build, solver, checked_jobs(n_jobs), options
+        self.build, self._solver, self._options = build, solver, options
+        self._threads = checked_jobs(n_jobs) or options.get("threads")
         self.obstacle: str | None = None  # why some instances of the last call were stated one at a time, if so
-        self._templates = Templates()
+        self._templates, self._stop = Templates(), options.get("stop")
+        self._uses_templates = solver == "auto" and all(options.get(name) in (None, False) for name in _ONLY_FOR_MODELS)
+        self._limit = work_limit(math.inf if options.get("time_limit") is None else options["time_limit"])
 
     def solve(self, *arrays: Any, **data: Any) -> Solution:
         """The solution for one instance's data, given as ``build`` takes them after the model."""
-        return self._solved([self._named(arrays, data)])[2](0)
+        started, batch = time.perf_counter(), Arguments(self.build, [self._named(arrays, data)])
+        self._templates.follow(self.build)
+        trace = self._templates.ready(batch.groups[0][0]) if self._uses_templates and self._stop is None else None
+        if trace is not None and trace.template is not None:
+            answers = solve_one(trace.template, batch.data, batch.starts, _SCALES, self._limit)
+            if answers.statuses[0] == SOLVED and not answers.totals[0, HARD]:
+                self.obstacle = None
+                return _solution(trace, batch.data, batch.starts, answers, 0, time.perf_counter() - started)
+        return self._solved(batch, started)[0]
 
     def solve_many(self, instances: Iterable[Mapping[str, Any]]) -> Solutions:
         """A solution for each mapping of names to data. The options, ``time_limit`` too, apply to each instance."""
         if isinstance(instances, Mapping):
             raise TypeError("solve_many takes a list with a mapping of data per instance; for one, call solve(**data)")
-        return Solutions(*self._solved(instances))
+        started = time.perf_counter()
+        self._templates.follow(self.build)
+        return self._solved(Arguments(self.build, instances), started)
 
     def model(self, *arrays: Any, **data: Any) -> Model:
         """One instance as an ordinary model, to explain, to compare or to solve for its k best."""
@@ -63,54 +77,42 @@ class Compiled:
         _, *named = inspect.signature(self.build).bind_partial(None, *arrays).arguments.items()
         return dict(**dict(named), **data)
 
-    def _solved(self, instances: Iterable[Mapping[str, Any]]) -> tuple[Any, int, Callable[[int], Solution]]:
-        """The objectives, the number of fallbacks, and what gives each instance's solution."""
-        started, batch, obstacle = time.perf_counter(), Arguments(self.build, instances), None
-        objectives, sources = np.empty(len(batch)), dict[int, Any]()
-        self._templates.follow(self.build)
+    def _solved(self, batch: Arguments, started: float) -> Solutions:
+        objectives, obstacle = np.empty(len(batch)), None
+        sources: dict[int, Any] = {}  # by instance: what its solution is made from, once it is asked for
         fallbacks: dict[int, Solution] = {}
         for wave in self._templates.waves(batch):
             self.obstacle = obstacle = wave.obstacle or obstacle
             answers, left = self._from_templates(wave, len(batch))
+            costs = np.where(answers.statuses == SOLVED, answers.totals[:, OBJECTIVE], np.nan)
             for members, trace in zip(wave.members, wave.traces, strict=True):
-                if trace is not None and trace.model is not None:
-                    objectives[members] = answers.totals[members, OBJECTIVE] * (-1 if trace.model.maximizing else 1)
-                    sources.update(dict.fromkeys(members.tolist(), (wave, trace, answers)))
-            if np.count_nonzero(answers.statuses):
-                objectives[[number for part in wave.members for number in part[answers.statuses[part] != SOLVED]]] = (
-                    np.nan
-                )
-                fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
-            wave.release()
+                if trace is not None:
+                    objectives[members] = trace.sign * costs[members] + 0.0
+                    sources.update(dict.fromkeys(members.tolist(), (trace, wave.data, wave.starts, answers)))
+            fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
         for instance, solution in fallbacks.items():
             objectives[instance] = np.nan if solution.objective is None else solution.objective
-        objectives += 0.0
         seconds = (time.perf_counter() - started) / max(len(batch), 1)
 
         def solution_of(instance: int) -> Solution:
             if instance in fallbacks:
                 return fallbacks[instance]
-            wave, trace, answers = sources[instance]
-            return _solution(wave, trace, answers, instance, float(objectives[instance]), seconds)
+            trace, data, starts, answers = sources[instance]
+            return _solution(trace, data, starts, answers, instance, seconds)
 
-        return objectives.copy(), len(fallbacks), solution_of
+        return Solutions(objectives, len(fallbacks), solution_of)
 
     def _from_templates(self, wave: Wave, count: int) -> tuple[Answers, list[tuple[int, int]]]:
-        sizes, options = np.zeros(count + 1, np.int64), self.options
-        for members, template in zip(wave.members, wave.templates, strict=True):
+        """The answers, and the row and the number of each instance that is left."""
+        templates = wave.templates if self._uses_templates else [None] * len(wave.templates)
+        sizes = np.zeros(count + 1, np.int64)
+        for members, template in zip(wave.members, templates, strict=True):
             sizes[1:][members] = template.variable_count if template else 0
-        answers, templates = new_answers(sizes.cumsum(), len(_SCALES)), wave.templates
-        arguments = wave.data, wave.starts, answers, _SCALES
-        if self.solver != "auto" or any(options.get(name) not in (None, False) for name in _ONLY_FOR_MODELS):
-            templates = [None] * len(templates)
-        limit = math.inf if options.get("time_limit") is None else work_limit(options["time_limit"])
-        n_jobs = self.n_jobs or options.get("threads")
-        if options.get("stop") is None:
-            left = solve_batch(wave.members, templates, *arguments, limit, n_jobs)
-        else:
-            with Budget(stop=options["stop"]).applied():
-                left = solve_batch(wave.members, templates, *arguments, min(limit, LONG_WORK), n_jobs)
-        if np.count_nonzero(answers.totals[:, HARD]) and answers.totals[answers.statuses == SOLVED, HARD].any():
+        answers = new_answers(sizes.cumsum(), len(_SCALES))
+        limit = self._limit if self._stop is None else min(self._limit, LONG_WORK)  # a model's search can be halted
+        with Budget(stop=self._stop).applied():
+            left = solve_batch(wave.members, templates, wave.data, wave.starts, answers, _SCALES, limit, self._threads)
+        if np.count_nonzero(answers.totals[answers.statuses == SOLVED, HARD]):
             raise EngineError("the search gave an assignment that breaks a hard rule")
         return answers, left
 
@@ -120,7 +122,7 @@ class Compiled:
         for row, instance in left:
             try:
                 model = self._templates.model(wave, row, instance, answers.statuses[instance] != OUT_OF_RANGE)
-                solution = model.solve(self.solver, **self.options)
+                solution = model.solve(self._solver, **self._options)
             except Exception as error:
                 if names_instance:
                     error.add_note(f"This is instance {instance}.")
@@ -141,12 +143,13 @@ class Compiled:
         return f"<Compiled model of {getattr(self.build, '__name__', self.build)}>"
 
 
-def _solution(wave: Wave, trace: Trace, answers: Answers, instance: int, objective: float, seconds: float) -> Solution:
-    model, route = functools.partial(wave.instantiated, instance, trace), route_of(answers.searched[instance])
+def _solution(trace: Trace, data: Floats, starts: Ints, answers: Answers, instance: int, seconds: float) -> Solution:
+    model, route = functools.partial(trace.instantiated, data, starts[instance]), route_of(answers.searched[instance])
     assert trace.model is not None
     if answers.statuses[instance] != SOLVED:
         return CompiledSolution(trace.model, model, None, None, route, seconds)
     assignment = answers.codes[answers.offsets[instance] : answers.offsets[instance + 1]]
+    objective = trace.sign * answers.totals.item(instance, OBJECTIVE) + 0.0
     return CompiledSolution(trace.model, model, assignment, objective, route, seconds)
 
 

@@ -10,10 +10,12 @@ import numpy as np
 
 from softcfn._support import budget
 from softcfn._support.errors import ModelError
-from softcfn.engines.exact.batch import NO_HEADER, Answers, Instances, Template, solve_range
+from softcfn.engines.exact.batch import NO_HEADER, Answers, Template, solve_range
 from softcfn.engines.exact.layout import UNFINISHED
 from softcfn.engines.exact.tuning import CHUNKS_PER_THREAD, LEAST_CHUNK
 from softcfn.gates.kinds import Floats, Ints
+
+_FIRST = np.zeros(1, np.int64)
 
 
 def checked_jobs(n_jobs: int | None) -> int | None:
@@ -44,6 +46,14 @@ def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "softcfn-batch")
 
 
+def solve_one(template: Template, data: Floats, starts: Ints, scales: Floats, limit: float) -> Answers:
+    """As ``solve_batch`` for one instance, at a third of its fixed cost."""
+    answers = new_answers(np.array([0, template.variable_count]), len(scales))
+    header = np.frombuffer(bytearray(template.header), np.int64)[None]
+    solve_range((_FIRST, _FIRST, header, data, starts), tuple(answers), scales, limit, 0, 1)
+    return answers
+
+
 def solve_batch(
     members: Sequence[Ints],
     templates: Sequence[Template | None],
@@ -62,8 +72,9 @@ def solve_batch(
         return []
     counts = [len(part) for part in members]
     order, rows = np.concatenate(members), np.arange(len(counts)).repeat(counts)
-    headers = np.array([NO_HEADER if template is None else template.header for template in templates])
-    arguments = tuple(Instances(order, rows, headers, data, starts)), tuple(answers), scales, float(limit)
+    headers = bytearray().join([NO_HEADER if template is None else template.header for template in templates])
+    instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(counts), -1), data, starts
+    arguments = instances, tuple(answers), scales, float(limit)
     size = sum([count * template.size for count, template in zip(counts, templates, strict=True) if template])
     chunks = min(len(order), size // LEAST_CHUNK)
     threads = 1 if chunks < 2 else _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
@@ -86,5 +97,7 @@ def solve_batch(
         is_abandoned = True
         for helper in helpers:
             helper.add_done_callback(lambda _, kept=templates: None)  # type: ignore[misc]
-    left = (answers.statuses[order] >= UNFINISHED).nonzero()[0]
-    return list(zip(rows[left].tolist(), order[left].tolist(), strict=True)) if len(left) else []
+    if not np.count_nonzero(answers.statuses):
+        return []
+    left = answers.statuses[order] >= UNFINISHED
+    return list(zip(rows[left].tolist(), order[left].tolist(), strict=True))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.compiler.expansion import expanded
+from softcfn.compiler.expansion import expanded, expansion_size
 from softcfn.compiler.network import Terms, compile_network, refactored
 from softcfn.compiler.parameters import SCORE, Elements, LinearCosts, linear_costs, structural_blocks
 from softcfn.compiler.terms import term_wires
@@ -21,6 +21,7 @@ from softcfn.inference.compiled.data import TracingTape
 from softcfn.model.problem import Problem, Rule
 
 OBJECTIVE = 1  # the group of the model's own score
+_LARGEST_EXPANSION = 200_000  # gates, or about 0.2 s; a model takes a larger rule whole, within its time limit
 _IS_NODE = np.isin(np.arange(KIND_COUNT), NODES)
 
 
@@ -70,6 +71,8 @@ class Structure:
             if np.count_nonzero(network.circuit.gates["op"] == INFINITE):  # at a weight of 0 it forbids nothing
                 only_hard = np.where(network.terms.factors == np.inf, np.inf, 0.0)
                 network = replace(network, hard=refactored(network, network.problem, only_hard).hard)
+            if expansion_size(network) > _LARGEST_EXPANSION:
+                raise Untraceable("it has a global rule that is too large to write out")
             network = expanded(network)
         except ModelError as error:  # it comes again, from the instance's own model
             raise Untraceable(f"{type(error).__name__}: {error}") from None

@@ -66,6 +66,11 @@ class Trace:
             objects = len(self.model.rules) + len(self.model.tape.program.sources)
             self.nbytes += self.model.tape.nbytes + _BYTES_PER_OBJECT * objects + getattr(self.template, "nbytes", 0)
 
+    @property
+    def sign(self) -> float:
+        """What turns a cost into the objective."""
+        return -1.0 if self.model is not None and self.model.maximizing else 1.0
+
     @functools.cached_property
     def folded_entries(self) -> list[tuple[int, Ints]]:
         """For each folded block, its source and the entries that the model reads."""
@@ -76,6 +81,11 @@ class Trace:
             (block.source, entries[owners == number] if block.table is None else np.asarray(block.table, np.int64))
             for block, number in blocks
         ]
+
+    def instantiated(self, data: Floats, starts: Ints) -> Model:
+        """The model of an instance. Raises ``OutOfBoundsError`` if the trace does not cover it."""
+        assert self.model is not None
+        return instantiated(self.model, lambda source: data[starts[source] :])
 
     def folded_template(self, values_of: Callable[[int], Any]) -> Template | None:
         """None if the instance has to be solved as a model."""
@@ -117,15 +127,6 @@ class Wave:
             self.data = np.concatenate([self.data, *(values for _, _, values in results)], None, dtype=np.float64)
         return self
 
-    def release(self) -> None:
-        """Keep only what ``instantiated`` needs, as solutions hold on to their wave."""
-        self.templates, self.traces = [], []
-        del self.batch
-
-    def instantiated(self, instance: int, trace: Trace) -> Model:
-        """Raises ``OutOfBoundsError`` if the trace does not cover the instance."""
-        return instantiated(trace.model, lambda source: self.data[self.starts[instance, source] :])  # type: ignore[arg-type]
-
 
 class Templates:
     """A cache by the least recent use. It is emptied when the function, or anything that it reads, has changed."""
@@ -148,10 +149,30 @@ class Templates:
                 self._environment, self.groups, self.nbytes = Environment(function), {}, 0
                 self._entries.clear()
 
+    def ready(self, key: Hashable) -> Trace | None:
+        """A group's trace, if it is known and its template takes the data as they are."""
+        with self._lock:
+            trace = self._entries.get(key)
+            if trace is None or trace.template is None or trace.steps:
+                return None
+            self._entries.move_to_end(key)
+            return trace
+
     def waves(self, batch: Batch) -> Iterator[Wave]:
         """All the batch's instances. Those with a trace come first, so that new traces evict none that is awaited."""
-        wave, results = Wave(batch), list[tuple[Ints, int, NDArray[Any]]]()
-        for key, members in sorted(batch.groups, key=lambda group: group[0] not in self._entries):
+        wave = Wave(batch)
+        others: list[tuple[Hashable, Ints]] = []
+        results: list[tuple[Ints, int, NDArray[Any]]] = []
+        for key, members in batch.groups:
+            if (trace := self.ready(key)) is not None:
+                wave.add(members, trace, trace.template)
+                wave.nbytes += trace.nbytes
+            else:
+                others.insert(0 if key in self._entries else len(others), (key, members))
+        for key, members in others:
+            if wave.nbytes > MOST_WAVE_BYTES:
+                yield wave.with_results(results)
+                wave, results = Wave(batch), []
             trace = self._cached(key, lambda: self._traced(batch, members))  # noqa: B023
             wave.obstacle, wave.nbytes = trace.obstacle or wave.obstacle, wave.nbytes + trace.nbytes
             try:
@@ -165,7 +186,7 @@ class Templates:
             for part, template in parts:
                 wave.add(part, trace if trace.model is not None else None, template)
                 wave.nbytes += template.nbytes if template and trace.folded else 0
-                if wave.nbytes > MOST_WAVE_BYTES:
+                if wave.nbytes > MOST_WAVE_BYTES and trace.folded:
                     yield wave.with_results(results)
                     wave, results = Wave(batch), [result for result in results if result[0] is members]
         yield wave.with_results(results)
@@ -174,7 +195,7 @@ class Templates:
         """An instance as an ordinary model: from its trace if that ``is_covered``, else from the function."""
         if (trace := wave.traces[row]) is not None and is_covered:
             try:
-                return wave.instantiated(instance, trace)
+                return trace.instantiated(wave.data, wave.starts[instance])
             except OutOfBoundsError:
                 pass
         try:
@@ -194,9 +215,9 @@ class Templates:
                 self._environment.ignore_changes()
 
     def _traced(self, batch: Batch, members: Ints) -> Trace:
-        return self.calling(Trace, batch, int(members[0]), self._group_of)
+        return self.calling(Trace, batch, int(members[0]), self.group_of)
 
-    def _group_of(self, name: str) -> int:
+    def group_of(self, name: str) -> int:
         if self._first_named_group is None:
             return OBJECTIVE
         return self.groups.setdefault(name, self._first_named_group + len(self.groups))

@@ -1,6 +1,6 @@
 """Scores and data of many instances, packed token after token."""
 
-import functools
+import bisect
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
 from softcfn.expressions import LabelSet, as_array, as_scores
-from softcfn.gates.kinds import Flags, Ints
+from softcfn.gates.kinds import Flags, Floats, Ints
 
 
 def _is_array(values: Any) -> bool:
@@ -23,8 +23,25 @@ def _is_array(values: Any) -> bool:
 
 
 def _listed(values: Any) -> list[Any]:
-    values = list(values)
+    values = values if type(values) is list else list(values)
     return values if set(map(type, values)) <= {np.ndarray} else list(map(as_array, values))
+
+
+def is_per_step(transitions: Any) -> bool:
+    """Whether these are tables by instance and step, and not one table."""
+    if _is_array(transitions):
+        return np.ndim(transitions) > 2
+    return isinstance(transitions, list | tuple) and any(as_array(part).ndim > 1 for part in transitions)
+
+
+def _grouped(lengths: Ints) -> dict[int, Ints]:
+    """The instances of each length. The longest come first, so that threads end together."""
+    order = lengths.argsort()
+    rising, groups, stop = lengths[order].tolist(), {}, len(order)
+    while stop:
+        start = bisect.bisect_left(rising, rising[stop - 1], 0, stop)
+        groups[rising[start]], stop = order[start:stop], start
+    return groups
 
 
 class Batch:
@@ -37,7 +54,8 @@ class Batch:
         else:
             self._read_listed(label_count, _listed(scores))
         self.offsets: Ints = np.zeros(len(self.lengths) + 1, np.int64)
-        np.cumsum(self.lengths, out=self.offsets[1:])
+        self.lengths.cumsum(out=self.offsets[1:])
+        self.by_length = _grouped(self.lengths)
         if data is not None and not isinstance(data, Mapping):
             raise TypeError(f"data must map names to values, as in {{'capital': masks}}, not {type(data).__name__}")
         self.data: dict[str, NDArray[Any]] = {}
@@ -51,27 +69,10 @@ class Batch:
                 self.data[name] = self.packed(values, f"the data {name!r}")
             if self.data[name].dtype.kind in "iu" and self.data[name].itemsize < 8:  # or arithmetic would wrap around
                 self.data[name] = self.data[name].astype(np.int64)
-        # What a trace depends on besides the length.
-        self.kinds = tuple(
-            [(name, name in self.scalars, array.shape[1:], array.dtype.char) for name, array in self.data.items()]
+        # What a trace depends on besides the length, as text, which is hashed only once.
+        self.kinds = str(
+            [(name, name in self.scalars, data.shape[1:], data.dtype.char) for name, data in self.data.items()]
         )
-
-    @functools.cached_property
-    def by_length(self) -> list[tuple[int, Ints]]:
-        """Each length but 0 with its instances. The longest come first, so that threads end together."""
-        order = (-self.lengths).argsort()
-        counts = np.bincount(self.lengths)
-        lengths = counts.nonzero()[0][::-1]
-        ends = counts[lengths].cumsum().tolist()
-        return [
-            (length, order[first:last])
-            for length, first, last in zip(lengths.tolist(), [0, *ends], ends, strict=False)
-            if length
-        ]
-
-    @property
-    def has_empty(self) -> bool:
-        return bool(np.count_nonzero(self.lengths) < len(self))
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -92,7 +93,7 @@ class Batch:
         self.scores = as_scores(scores[self.mask], "the scores")
 
     def _read_listed(self, label_count: int, arrays: list[NDArray[Any]]) -> None:
-        shapes = [own.shape for own in arrays]
+        shapes = [array.shape for array in arrays]
         for shape in set(shapes) - {(0,)}:
             if shape[1:] != (label_count,):
                 raise ModelError(
@@ -121,11 +122,30 @@ class Batch:
             raise ModelError(
                 f"{what} has shape {arrays[wrong].shape} for instance {wrong}, which has {self.lengths[wrong]} tokens"
             )
-        filled = list(itertools.compress(arrays, lengths))
+        filled = list(itertools.compress(arrays, lengths)) if 0 in self.by_length else arrays
         try:
-            return np.concatenate(filled) if filled else np.zeros(0, bool)
+            return np.concatenate(filled) if len(filled) else np.zeros(0, bool)
         except ValueError:
             raise ModelError(f"{what} must have one shape per token in every instance") from None
+
+    def steps(self, transitions: Any) -> Floats:
+        """For each token, the scores of the step that leads to it; zero for a first token.
+
+        An instance has a table per step between its tokens or, if padded, between the columns of the mask.
+        """
+        k, tables = self.scores.shape[1], _listed(transitions)
+        if len(tables) != len(self):
+            raise ModelError(f"there are transition scores for {len(tables)} instances, but scores for {len(self)}")
+        steps = np.zeros((len(self.scores), k, k))
+        for instance, table in enumerate(tables):
+            count = max(self.lengths[instance] - 1, 0)
+            if self.mask is not None and len(table) == self.mask.shape[1] - 1:
+                table = table[self.mask[instance].nonzero()[0][1:] - 1]
+            if table.shape != (count, k, k) and (table.size or count):
+                shape = (int(count), k, k)
+                raise ModelError(f"the transition scores of instance {instance} have shape {table.shape}, not {shape}")
+            steps[self.tokens(instance)][1:] = table.reshape(count, k, k)
+        return steps
 
     def codes(self, labels: Any, label_set: LabelSet, what: str) -> Ints:
         """A code per token. Whole numbers are taken as codes, unless the labels are numbers themselves."""

@@ -15,7 +15,7 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions import LabelSet, as_array
 from softcfn.inference.compiled.running import checked_jobs
 from softcfn.inference.compiled.templates import Templates
-from softcfn.inference.decoder.batch import Batch
+from softcfn.inference.decoder.batch import Batch, is_per_step
 from softcfn.inference.decoder.result import Decoded
 from softcfn.inference.decoder.rules import Rules, instance_model
 from softcfn.inference.decoder.running import Run
@@ -24,7 +24,7 @@ from softcfn.inference.decoder.sequences import FIRST_NAMED_GROUP, Sequences
 from softcfn.inference.model import Model
 
 _PROBE_LENGTH = 32
-_NO_GOLD = np.zeros(0, np.int64)
+_NO_GOLD, _NO_STEPS = np.zeros(0, np.int64), np.zeros(0)
 
 
 class Decoder:
@@ -77,7 +77,8 @@ class Decoder:
         """The best labels for a list of (tokens, labels) arrays, or for one padded array with its mask.
 
         ``data`` maps each of the rules' names for data to a value per token or per instance. Options: ``transitions``,
-        ``start`` and ``end`` scores; ``weights``, a factor by rule name on its declared penalty; ``emission_scale`` and
+        one table or one per step of each instance; ``start`` and ``end`` scores;
+        ``weights``, a factor by rule name on its declared penalty; ``emission_scale`` and
         ``transition_scale``; and ``gold`` labels, from which each token that differs earns ``loss``, a number or a
         matrix by gold label and label.
         """
@@ -99,21 +100,26 @@ class Decoder:
         while chunk := list(itertools.islice(remaining, batch_size)):
             data = None
             if isinstance(chunk[0], tuple) and len(chunk[0]) == 2 and isinstance(chunk[0][1], Mapping):
-                if any(own.keys() != chunk[0][1].keys() for _, own in chunk):
+                if any(named.keys() != chunk[0][1].keys() for _, named in chunk):
                     raise ModelError(f"every instance needs the same data; the first has {list(chunk[0][1])}")
-                chunk, data = [own for own, _ in chunk], {name: [own[name] for _, own in chunk] for name in chunk[0][1]}
+                data = {name: [named[name] for _, named in chunk] for name in chunk[0][1]}
+                chunk = [scores for scores, _ in chunk]
             yield from self.decode(chunk, data=data, **options)
 
     def model(self, scores: Any, data: Mapping[str, Any] | None = None, *, gold: Any = None, **options: Any) -> Model:
         """One instance as an ordinary model, whose labels are the variable "y"."""
         batch = self.batch([scores], data={name: [values] for name, values in (data or {}).items()})
+        if options.get("transitions") is not None and as_array(options["transitions"]).ndim == 3:
+            options["transitions"] = [options["transitions"]]
         scoring = self._scoring(batch, gold=None if gold is None else [gold], **options)
         rules = self._templates.calling(
             instance_model, self.rules, self._label_set, len(batch.scores), batch.data_of(0)
         )
-        return scoring.completed(rules, batch.scores, scoring.gold)
+        return scoring.completed(rules, batch.scores, batch.tokens(0))
 
     def _with_transitions(self, transitions: Any, start: Any, end: Any) -> NDArray[np.float64]:
+        if transitions is None and start is None and end is None:
+            return self._transitions
         k, table = len(self.labels), self._transitions.copy()
         if transitions is not None:
             table[:k] = checked_scores(transitions, (k, k), "the transition scores")
@@ -147,26 +153,31 @@ class Decoder:
             if not np.isfinite(given).all():
                 raise ModelError("the loss must be finite")
             losses = checked_scores(given if given.ndim else given * (1 - np.eye(k)), (k, k), "the losses")
-        table, chained = self._with_transitions(transitions, start, end), self._chained or transitions is not None
+        chained, steps = self._chained or transitions is not None, _NO_STEPS
+        if transitions is not None and is_per_step(transitions):
+            transitions, steps = np.zeros((k, k)), batch.steps(transitions)
+            checked_scores(steps, (len(batch.scores), k, k), "the transition scores")
+        table = self._with_transitions(transitions, start, end)
         factors = {**self.weights, **checked_weights(weights)}
-        return Scoring(table, chained, factors, float(emission_scale), float(transition_scale), codes, losses)
+        return Scoring(table, steps, chained, factors, float(emission_scale), float(transition_scale), codes, losses)
 
     def _run(self, batch: Batch, scoring: Scoring, codes: NDArray[np.int64] | None) -> Decoded:
         self._templates.follow(self.rules)
-        run = Run(batch, scoring, codes, self.time_limit)
-        run.solve(Sequences(self.rules, self._label_set, batch, scoring, codes is None), self._templates, self.n_jobs)
+        run = Run(self._templates, batch, scoring, codes, self.time_limit)
+        run.solve(Sequences(self.rules, self._label_set, batch, scoring, codes is None), self.n_jobs)
         self.obstacle = run.obstacle
-        if not scoring.weights.keys() <= run.totals.keys() and run.obstacle is None and len(batch.scores):
-            self._check_names(batch, scoring, run.totals)
+        if not scoring.weights.keys() <= self._templates.groups.keys() and run.obstacle is None and len(batch.scores):
+            self._check_names(batch, scoring)
         return run.result(self._label_set)
 
-    def _check_names(self, batch: Batch, scoring: Scoring, known: Iterable[str]) -> None:
+    def _check_names(self, batch: Batch, scoring: Scoring) -> None:
         """Refuse a weight that names no rule. Short sequences may lack a rule, so a longer one is traced first."""
         tokens = np.arange(_PROBE_LENGTH) % len(batch.scores)
         data = {name: values[:1] if name in batch.scalars else [values[tokens]] for name, values in batch.data.items()}
-        probe = Sequences(self.rules, self._label_set, self.batch([batch.scores[tokens]], data=data), scoring, False)
+        longer = self.batch([batch.scores[tokens]], data=data)
+        probe = Sequences(self.rules, self._label_set, longer, self._scoring(longer), False)
         is_traced = all(wave.obstacle is None for wave in self._templates.waves(probe))
-        names = list(dict.fromkeys([*self._templates.groups, *known]))
+        names = list(self._templates.groups)
         for name in scoring.weights:
             if name not in names and is_traced:
                 raise ModelError(f"there is a weight for {name!r}, but the rules are {names}")

@@ -36,7 +36,7 @@ class Decoded(Sequence[NDArray[Any] | None]):
     def _sequences(self) -> list[NDArray[Any] | None]:
         tokens, ends = self.labels[self.codes], self.offsets.tolist()
         sequences: list[NDArray[Any] | None] = [tokens[start:stop] for start, stop in itertools.pairwise(ends)]
-        for instance in np.isnan(self.emission_scores).nonzero()[0]:
+        for instance in np.isnan(self.emission_scores).nonzero()[0].tolist():
             sequences[instance] = None
         return sequences
 

@@ -40,6 +40,7 @@ def _scaled(scores: Floats, scale: float) -> Floats:
 
 class Scoring(NamedTuple):
     transitions: Floats  # with two more rows: the scores of starting and of ending with each label
+    steps: Floats  # by token, the table of the step that leads to it, in place of the first rows; or none
     chained: bool  # whether there are transition scores
     weights: dict[str, float]
     emission_scale: float
@@ -47,27 +48,30 @@ class Scoring(NamedTuple):
     gold: Ints  # a code per token, or none
     losses: Floats  # by gold label and label
 
-    def completed(self, rules: Model, scores: Floats, gold: Ints) -> Model:
+    def completed(self, rules: Model, all_scores: Floats, tokens: slice) -> Model:
         """The model of one instance's rules, with their weights and the objective."""
-        m, k = rules.copy(), scores.shape[1]
+        m, k, scores, gold = rules.copy(), all_scores.shape[1], all_scores[tokens], self.gold[tokens]
         y: Any = m.variable(NAME).array
         transitions = _scaled(self.transitions, self.transition_scale)
         scores = _scaled(scores, self.emission_scale) + (self.losses[gold] if len(gold) else 0)
         scores[:1] += transitions[k]
         scores[-1:] += transitions[k + 1]
-        total = y.score(scores) + (y.transition_score(transitions[:k]) if self.chained else 0)
+        steps = _scaled(self.steps[tokens][1:], self.transition_scale) if len(self.steps) else transitions[:k]
+        total = y.score(scores) + (y.transition_score(steps) if self.chained else 0)
         if m.score is not None:
             total = total + m.score if m.maximizing else total - m.score
         m.score, m.maximizing = total, True
         m.rules = [rule.weighted(self.weights.get(rule.name, 1.0)) for rule in m.rules]
         return m
 
-    def sums(self, scores: Floats, gold: Ints, codes: Ints) -> tuple[float, float, float]:
+    def sums(self, all_scores: Floats, tokens: slice, codes: Ints) -> tuple[float, float, float]:
         """The unscaled emission and transition scores of one instance's codes, and their loss."""
         if not len(codes):
             return 0.0, 0.0, 0.0
-        k = scores.shape[1]
+        k, scores, gold = all_scores.shape[1], all_scores[tokens], self.gold[tokens]
         transition = self.transitions[np.append(k, codes[:-1]), codes].sum() + self.transitions[k + 1, codes[-1]]
+        if len(self.steps):
+            transition += self.steps[tokens][np.arange(1, len(codes)), codes[:-1], codes[1:]].sum()
         return (
             scores[np.arange(len(codes)), codes].sum(),
             transition,

@@ -18,7 +18,8 @@ from softcfn.inference.decoder.scoring import Scoring
 from softcfn.inference.model import Model
 
 EMISSION, TRANSITION, LOSS, FIRST_NAMED_GROUP = range(OBJECTIVE + 1, OBJECTIVE + 5)  # groups of costs
-_SCORES, _TRANSITIONS, _LOSSES, _FIRST_DATUM = range(4)  # sources
+_SCORES, _TRANSITIONS, _LOSSES, _STEPS, _FIRST_DATUM = range(5)  # sources
+_NO_NUMBERS = np.zeros(0)
 
 
 class Sequences:
@@ -29,19 +30,22 @@ class Sequences:
 
     def __init__(self, rules: Rules | None, label_set: LabelSet, batch: Batch, scoring: Scoring, hardens: bool) -> None:
         self._rules, self._label_set, self._batch, self._is_chained = rules, label_set, batch, scoring.chained
-        self._names = list(batch.data)
+        self._names, self._has_steps = list(batch.data), len(scoring.steps) > 0
         self._hardened = frozenset([name for name, weight in scoring.weights.items() if hardens and weight == np.inf])
-        kinds = scoring.chained, self._hardened, batch.kinds
-        self.groups: list[tuple[Hashable, Ints]] = [((length, kinds), members) for length, members in batch.by_length]
-        arrays = [batch.scores, scoring.transitions, scoring.losses[scoring.gold], *batch.data.values()]
-        arrays = [array if array.dtype.kind in "biuf" else np.zeros(0) for array in arrays]
+        kinds = f"{scoring.chained} {self._has_steps} {sorted(self._hardened)} {batch.kinds}"
+        self.groups: list[tuple[Hashable, Ints]] = [
+            ((n, kinds), members) for n, members in batch.by_length.items() if n
+        ]
+        losses = scoring.losses[scoring.gold] if len(scoring.gold) else _NO_NUMBERS
+        arrays = [batch.scores, scoring.transitions, losses, scoring.steps]
+        arrays += [array if array.dtype.kind in "biuf" else _NO_NUMBERS for array in batch.data.values()]
         self.data = np.concatenate(arrays, None, dtype=np.float64)
-        widths = [array.size // max(len(array), 1) for array in arrays]
+        widths = [array.size // (len(array) or 1) for array in arrays]  # per token
         firsts = [0, *itertools.accumulate([array.size for array in arrays[:-1]])]
         widths[_TRANSITIONS] = 0
-        if not len(scoring.gold):
+        if not len(losses):
             firsts[_LOSSES] = -1  # absent
-        self.starts = batch.offsets[:-1, None] * widths + firsts
+        self.starts = batch.offsets[:-1, None] * np.array(widths) + np.array(firsts)
         for name in batch.scalars:
             source = _FIRST_DATUM + self._names.index(name)
             self.starts[:, source] = firsts[source] + np.arange(len(batch))
@@ -79,4 +83,6 @@ class Sequences:
         scores["stride"] = 1
         pairs = scores[2 * length + 2 :]
         pairs["second"], pairs["stride"], pairs["second_stride"] = pairs["first"] + 1, k, 1
+        if self._has_steps:
+            pairs["source"], pairs["index"] = _STEPS, k * k * pairs["first"]
         return scores

@@ -44,10 +44,13 @@ class Budget:
         return max(0.0, self.deadline - now()) if self.is_timed else math.inf
 
     def is_stopped(self) -> bool:
-        return any(signal() for signal in self._signals)
+        for signal in self._signals:  # noqa: SIM110 (a generator would cost more than the signals)
+            if signal():
+                return True
+        return False
 
     def is_over(self) -> bool:
-        return not self.remaining() or self.is_stopped()
+        return (self.deadline < math.inf and now() >= self.deadline) or self.is_stopped()
 
     def check(self) -> None:
         if self.is_over():

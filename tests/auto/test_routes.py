@@ -1,10 +1,15 @@
 """Each route of ``auto`` is taken, and reaches an optimum that was found independently."""
 
+import threading
+
 import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn.engines import integer_program
+from softcfn._support.budget import Budget, OutOfBudget
+from softcfn.compiler.network import compile_network
+from softcfn.engines import auto, integer_program
+from softcfn.engines.base import Settings
 from softcfn.engines.exact import multipliers
 from softcfn.engines.native import largest_native_rule
 from tests.auto import references
@@ -88,3 +93,18 @@ def test_the_answers_of_a_part_are_reported_as_those_of_the_whole_model():
     solution = model.solve(time_limit=3600, on_solution=lambda found: seen.append(found.objective))
     assert solution.route.startswith("independent parts")
     assert [seen[-1], solution.trace[-1][1]] == pytest.approx([optimum, optimum])
+
+
+@pytest.mark.parametrize("ending", [OutOfBudget, KeyboardInterrupt])
+@pytest.mark.parametrize("phase", ["auto.attempt", "pairwise.attempt.advance", "hybrid.schedule.program_size"])
+def test_a_model_without_hard_rules_has_an_answer_wherever_the_solve_ends(phase, ending, monkeypatch):
+    def end(*_, **__):
+        stop.set()
+        raise ending
+
+    stop, (model, optimum) = threading.Event(), references.banded(0, 30, width=5, arity=2 + ("hybrid" in phase))
+    monkeypatch.setattr(f"softcfn.engines.{phase}", end)
+    network = compile_network(model)
+    outcome = auto.solve(network, Settings(budget=Budget(3600, stop)))
+    assert (outcome.status, outcome.interrupted) == ("feasible", ending is KeyboardInterrupt)
+    assert outcome.bounds[0] <= optimum

@@ -40,8 +40,9 @@ def _with_fallback(network: Network, settings: Settings) -> Outcome:
 def _within_budget(network: Network, settings: Settings) -> Outcome:
     try:
         return _solve(network, settings)
-    except OutOfBudget:
+    except (OutOfBudget, KeyboardInterrupt) as end:
         run = Incumbent(network, settings)
+        run.interrupted = isinstance(end, KeyboardInterrupt)
         run.offer_start()
         return run.outcome("auto" if run.best is None else None)
 
@@ -93,7 +94,10 @@ def _after_brief_search(network: Network, brief: Attempt, settings: Settings) ->
 
     run = Incumbent(network, settings)
     branch_and_bound(run)
-    if run.is_proven or run.interrupted:
+    if run.is_proven:
+        return run.outcome()
+    if run.interrupted:
+        run.offer_start()
         return run.outcome()
     if run.best is None:
         return _search_longer(network, brief, settings)

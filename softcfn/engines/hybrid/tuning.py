@@ -25,7 +25,7 @@ LARGE_RULE = 150
 FIRST_ANSWER_SHARE = 0.4
 
 POLL = 0.02  # seconds between two looks at the other threads
-GRACE = 0.2  # seconds that the workers get to end
+GRACE = 0.1  # seconds that the workers get to end, after the solver has had its own
 
 # Local search runs in turns. Of the workers' time it gets the larger share while it has lately gained most.
 LOCAL_TURN = 0.25  # seconds

@@ -36,7 +36,7 @@ class BinaryNetwork:
         """A variable that has at most one allowed value for each value of another passes its costs to that one."""
         for y, neighbours in enumerate(self.tables):
             checkpoint()
-            x = next((x for x, table in neighbours.items() if (np.isfinite(table).sum(0) <= 1).all()), None)
+            x = next((x for x, table in neighbours.items() if _is_functional(table)), None)
             if x is None or len(self.unary[x]) > 2 * len(self.unary[y]):
                 continue
             link = neighbours.pop(x)
@@ -54,6 +54,12 @@ class BinaryNetwork:
         for y, (x, image) in reversed(self._eliminated.items()):
             values[y] = image[values[x]]
         return values
+
+
+def _is_functional(table: Floats) -> bool:
+    """Whether each column has at most one allowed entry."""
+    allowed = table < np.inf
+    return np.count_nonzero(allowed) <= table.shape[1] and bool((allowed.sum(0) <= 1).all())
 
 
 def arc_graph(binary: BinaryNetwork) -> tuple[ArcGraph, Ints]:

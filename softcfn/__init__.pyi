@@ -53,12 +53,15 @@ from .rules import circuit as circuit
 from .rules import count as count
 from .rules import cumulative as cumulative
 from .rules import holds as holds
+from .rules import joint_score as joint_score
 from .rules import linear_sum as linear_sum
+from .rules import no_crossing as no_crossing
 from .rules import no_overlap as no_overlap
 from .rules import one_run_per_label as one_run_per_label
 from .rules import ordered as ordered
 from .rules import regular as regular
 from .rules import table as table
 from .rules import table_cost as table_cost
+from .rules import tree as tree
 
 __version__: str

@@ -34,6 +34,22 @@ def overload(starts, lengths, demands, capacity, present):
     return sum(max(0, load - capacity) for load in [0, *loads])
 
 
+def crossings(starts, lengths, present):
+    spans = [
+        (start, start + length) for start, length, is_there in zip(starts, lengths, present, strict=True) if is_there
+    ]
+    return sum(a < c < b < d for a, b in spans for c, d in spans)
+
+
+def tree_faults(heads, projective, single_root):
+    heads, rooted = list(heads), {0}
+    for _ in heads:
+        rooted |= {word for word, head in enumerate(heads, 1) if head in rooted}
+    arcs = [(min(word, head), abs(word - head), True) for word, head in enumerate(heads, 1)]
+    crossed = crossings(*zip(*arcs, strict=True)) if projective else 0
+    return len(heads) + 1 - len(rooted) + crossed + single_root * max(heads.count(0) - 1, 0)
+
+
 def unvisited(successors):
     """The positions that following the successors from 0 never arrives at."""
     position, missing = 0, set(range(len(successors)))
@@ -219,12 +235,14 @@ class Generator:
         return node
 
     def global_rule(self, depth):
-        rng, kind = self.rng, self.rng.randrange(15)
+        rng, kind = self.rng, self.rng.randrange(17)
         numbers = self.some(self.x) if depth <= 0 else self.array([self.number(depth - 1) for _ in range(3)])
         tags, p = self.some(self.y), rng.randint(0, 3)
         either, ignored = rng.choice([(numbers, self.values[0]), (tags, "A")])
         pairs = itertools.combinations
         rules = [
+            self.parse,
+            lambda: self.brackets(depth),
             lambda: (sc.all_different(either.expression), lambda v: len(set(v)) == len(v), either),
             lambda: (
                 sc.all_different(either.expression, ignore=[ignored]),
@@ -300,6 +318,22 @@ class Generator:
         count = self.rng.randint(2, 3)
         successors = self.array([successor(), *(self.rng.choice([successor(), self.size()]) for _ in range(count - 1))])
         return sc.circuit(successors.expression), lambda v: not unvisited(v), successors
+
+    def parse(self):
+        def head():
+            cell, shift = self.rng.choice(self.x), self.rng.choice([0, 0, 1]) + self.values[0]
+            return combined(cell.expression - shift, lambda v: v - shift, cell)
+
+        heads = self.array([head(), *(self.rng.choice([head(), self.size()]) for _ in range(self.rng.randint(0, 3)))])
+        options = self.rng.random() < 0.5, self.rng.random() < 0.5
+        return sc.tree(heads.expression, *options), lambda v: not tree_faults(v, *options), heads
+
+    def brackets(self, depth):
+        count = self.rng.randint(2, 4)
+        starts = self.column(count, lambda: self.number(depth - 1), range(-1, 3))
+        lengths, present = self.column(count, self.size, range(4)), self.column(count, self.test, [True])
+        rule = sc.no_crossing(starts.expression, lengths.expression, present=present.expression)
+        return rule, lambda *columns: not crossings(*columns), starts, lengths, present
 
     def far_apart(self, numbers):
         others = [-7000, 500, 1000, 9000, 50_000]

@@ -23,9 +23,11 @@ from softcfn.gates.kinds import (
     GATE,
     HOLDS,
     KIND_COUNT,
+    NO_CROSSING,
     NO_OVERLAP,
     NODES,
     SUM,
+    TREE,
     TRUE,
     VAR,
     VIOLATION,
@@ -47,8 +49,12 @@ from softcfn.rules.circuit import expand_holds as circuit_holds
 from softcfn.rules.circuit import expand_violation as circuit_violation
 from softcfn.rules.cumulative import expand_holds as cumulative_holds
 from softcfn.rules.cumulative import expand_violation as cumulative_violation
+from softcfn.rules.no_crossing import expand_holds as no_crossing_holds
+from softcfn.rules.no_crossing import expand_violation as no_crossing_violation
 from softcfn.rules.no_overlap import expand_holds as no_overlap_holds
 from softcfn.rules.no_overlap import expand_violation as no_overlap_violation
+from softcfn.rules.tree import expand_holds as tree_holds
+from softcfn.rules.tree import expand_violation as tree_violation
 
 __all__ = ["TooLargeError", "expanded", "expansion_size", "needed_nodes"]
 
@@ -59,12 +65,18 @@ _EXPANDERS: dict[tuple[int, float], Expander] = {
     (CUMULATIVE, VIOLATION): cumulative_violation,
     (CIRCUIT, HOLDS): circuit_holds,
     (CIRCUIT, VIOLATION): circuit_violation,
+    (TREE, HOLDS): tree_holds,
+    (TREE, VIOLATION): tree_violation,
+    (NO_CROSSING, HOLDS): no_crossing_holds,
+    (NO_CROSSING, VIOLATION): no_crossing_violation,
     (WIDE_DISTINCT, 0.0): expand_distinct_count,
 }
 _WORDS = {  # for messages: the rule, and its operands per element
     NO_OVERLAP: ("no_overlap over {:,} tasks", 3),
     CUMULATIVE: ("cumulative over {:,} tasks", 4),
     CIRCUIT: ("circuit over {:,} positions", 1),
+    TREE: ("tree over {:,} words", 1),
+    NO_CROSSING: ("no_crossing over {:,} spans", 3),
     WIDE_DISTINCT: ("all_different or distinct_count over {:,} values of a wide range", 1),
 }
 _NONE = np.zeros(0, np.int64)
@@ -73,7 +85,7 @@ _NONE = np.zeros(0, np.int64)
 @lean_kernel
 def _has_nodes(gates: Records) -> bool:
     for gate in range(len(gates)):  # noqa: SIM110
-        if NO_OVERLAP <= gates[gate].op <= WIDE_DISTINCT:
+        if NO_OVERLAP <= gates[gate].op <= WIDE_DISTINCT or gates[gate].op >= TREE:
             return True
     return False
 
@@ -133,8 +145,9 @@ def expanded(network: Network, kinds: Collection[int] = NODES, keep: Collection[
 
 
 def _words(circuit: Circuit, node: int) -> str:
-    words, width = _WORDS[circuit.gates["op"][node]]
-    return words.format(len(operands_of(circuit, node)) // width)
+    op = circuit.gates["op"][node]
+    words, width = _WORDS[op]
+    return words.format(len(operands_of(circuit, node)) // width - (2 if op == TREE else 0))
 
 
 def _expansion(circuit: Circuit, node: int) -> Expansion:

@@ -11,7 +11,7 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind
 from softcfn.formats.source import FormatError, Source, shown
 from softcfn.formats.tape_checks import KINDS, Checked, Gates, Ranges
-from softcfn.gates.kinds import CONST, CUMULATIVE, EXACT, NO_OVERLAP, TABLE, VAR, Floats, Ints
+from softcfn.gates.kinds import CONST, CUMULATIVE, EXACT, NO_CROSSING, NO_OVERLAP, TABLE, VAR, Floats, Ints
 from softcfn.gates.nodes import split_tasks
 from softcfn.gates.tape import Tape
 from softcfn.model import measures
@@ -165,7 +165,7 @@ def _add_gates(model: Builder, fields: Any, tables: Any) -> Ranges:
 def _check_tasks(tape: Tape) -> None:
     """The test that stating the rule makes, which interval arithmetic on the tape is too coarse for."""
     sizes = []
-    for gate in np.flatnonzero(np.isin(tape.op, (NO_OVERLAP, CUMULATIVE))).tolist():
+    for gate in np.flatnonzero(np.isin(tape.op, (NO_OVERLAP, NO_CROSSING, CUMULATIVE))).tolist():
         tasks = split_tasks(tape.op[gate], tape.operands[tape.start[gate] : tape.start[gate + 1]])
         sizes += [tasks.lengths, tasks.demands]
     if sizes and not (Expr(tape, np.concatenate(sizes), Kind.REAL).bounds()[0] >= 0).all():

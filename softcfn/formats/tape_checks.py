@@ -24,6 +24,7 @@ from softcfn.gates.kinds import (
     MIN,
     MOD,
     MUL,
+    NO_CROSSING,
     NO_OVERLAP,
     RATIO,
     SAME,
@@ -32,6 +33,7 @@ from softcfn.gates.kinds import (
     SUB,
     SUM,
     TABLE,
+    TREE,
     VAR,
     WIDE_DISTINCT,
     Flags,
@@ -63,10 +65,13 @@ KINDS = {  # the word for each kind of gate in a file, and its least and greates
     "no overlap": (NO_OVERLAP, 3, _ANY),
     "cumulative": (CUMULATIVE, 5, _ANY),
     "circuit": (CIRCUIT, 1, _ANY),
+    "tree": (TREE, 3, _ANY),
+    "no crossing": (NO_CROSSING, 3, _ANY),
     "step": (STEP, 1, 1),
     "same literal": (SAME, 2, 2),
 }
-_OPERAND_GROUPS = {TABLE: (2, 0), NO_OVERLAP: (3, 0), CUMULATIVE: (4, 1)}  # so many per axis or task, and the rest
+# So many operands per axis or task, and the rest.
+_OPERAND_GROUPS = {TABLE: (2, 0), NO_OVERLAP: (3, 0), NO_CROSSING: (3, 0), CUMULATIVE: (4, 1)}
 WIDEST_COUNTED = 2.0**24
 _FEWEST_COMPILED = 20_000  # gates and operands; fewer are checked faster than the kernel is loaded
 
@@ -132,7 +137,8 @@ def _sweep(op: Ints, counts: Ints, operands: Ints, lower: Floats, upper: Floats,
             else:
                 low = max(low, a) if kind == MAX else min(low, a)
                 high, most = min(high, b) if kind == MIN else max(high, b), max(most, reach)
-        if kind == AND or kind == LE or kind == EQ or kind == MATCH or kind == SAME or NO_OVERLAP <= kind <= CIRCUIT:
+        is_rule_node = NO_OVERLAP <= kind <= CIRCUIT or kind >= TREE
+        if kind == AND or kind == LE or kind == EQ or kind == MATCH or kind == SAME or is_rule_node:
             low, high, most = 0.0, 1.0, 1.0
         elif kind == DISTINCT or kind == WIDE_DISTINCT:
             low, high, most = min(1.0, stop - start), float(stop - start), float(stop - start)
@@ -194,14 +200,16 @@ class Checked:
         is_length, is_index = (kind == TABLE) & (place >= axes), (kind == TABLE) & (place < axes)
         is_choice, is_divisor = (kind == SELECT) & (place == 0), np.isin(kind, (DIV, MOD)) & (place == 1)
         tasks = np.maximum(counts[owners] // np.where(kind == CUMULATIVE, 4, 3), 1)
-        is_presence = ((kind == NO_OVERLAP) | (kind == CUMULATIVE)) & (place // tasks == 2)
-        needs_truth = is_negated(operands) | (kind == AND) | (kind == SAME) | is_presence
-        needs_whole = is_choice | np.isin(kind, (TABLE, DIV, MOD, DISTINCT, MATCH, CIRCUIT))
+        is_presence = np.isin(kind, (NO_OVERLAP, NO_CROSSING, CUMULATIVE)) & (place // tasks == 2)
+        is_option = (kind == TREE) & (place >= counts[owners] - 2)
+        needs_truth = is_negated(operands) | (kind == AND) | (kind == SAME) | is_presence | is_option
+        needs_whole = is_choice | np.isin(kind, (TABLE, DIV, MOD, DISTINCT, MATCH, CIRCUIT, TREE))
         lower, upper = ranges.of(operands)
         for wrong, message in (
             (needs_truth & ~ranges.truth(operands), "needs a truth value where it has a number"),
             (needs_whole & ~ranges.whole(operands), "needs whole numbers that stay below 2**53"),
             (is_length & ((op[sources] != CONST) | (lower < 1)), "needs positive constants for its table's shape"),
+            (is_option & (op[sources] != CONST), "needs constants for its options"),
         ):
             if wrong.any():
                 return owners[wrong.argmax()], message

@@ -9,7 +9,7 @@ from softcfn.compiler.expansion import TooLargeError, expanded
 from softcfn.compiler.network import Network, compile_network
 from softcfn.formats.decomposition import Counting, Decomposition, Knapsack, Table, misfit
 from softcfn.formats.precision import MOST_DECIMALS
-from softcfn.gates.kinds import CUMULATIVE, EXACT, NO_OVERLAP, Floats
+from softcfn.gates.kinds import CUMULATIVE, EXACT, NO_CROSSING, NO_OVERLAP, Floats
 from softcfn.model.problem import Problem
 
 _FEWEST_ROUNDED_DECIMALS = 6
@@ -44,7 +44,7 @@ def writable_network(problem: Problem, kind: str) -> Network:
         if rule.kind == "repair":
             raise misfit(kind, f"the Hamming measure of the rule {rule.name!r} needs hidden variables")
     try:  # a circuit or a distinct count is no narrower in plain gates, so those stay whole
-        return expanded(compile_network(problem), (NO_OVERLAP, CUMULATIVE))
+        return expanded(compile_network(problem), (NO_OVERLAP, NO_CROSSING, CUMULATIVE))
     except TooLargeError:
         raise misfit(kind, "its no_overlap or cumulative rules have too many tasks") from None
 

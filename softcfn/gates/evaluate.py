@@ -20,6 +20,7 @@ from softcfn.gates.kinds import (
     SELECT,
     SUM,
     TABLE,
+    TREE,
     VAR,
     WIDE_DISTINCT,
     Circuit,
@@ -59,7 +60,7 @@ def _rarer_value(edges: Records, values: Floats, op: int, start: int, stop: int,
         return result
     if op == DISTINCT or op == WIDE_DISTINCT:
         return float(count_distinct(edges, values, start, stop))
-    if op == NO_OVERLAP or op == CUMULATIVE or op == CIRCUIT:
+    if op == NO_OVERLAP or op == CUMULATIVE or op == CIRCUIT or op >= TREE:
         amount = violation(edges, values, op, start, stop)
         return (1.0 if amount == 0 else 0.0) if result == HOLDS else amount
     a = literal_value(values, edges[start].literal)

@@ -35,8 +35,11 @@ NO_OVERLAP = 14
 CUMULATIVE = 15
 CIRCUIT = 16
 WIDE_DISTINCT = 17  # as DISTINCT, of values that lie too far apart to be tested one by one
-NODES = (NO_OVERLAP, CUMULATIVE, CIRCUIT, WIDE_DISTINCT)
-# The c of the first three says what the gate's value is: whether the rule holds, or by how much it is broken.
+TREE = 27
+NO_CROSSING = 28
+RULE_NODES = (NO_OVERLAP, CUMULATIVE, CIRCUIT, TREE, NO_CROSSING)
+NODES = (*RULE_NODES, WIDE_DISTINCT)
+# The c of a rule node says what the gate's value is: whether the rule holds, or by how much it is broken.
 HOLDS, VIOLATION = 0.0, 1.0
 
 # A tape has no weights. It holds the kinds above except IS and INFINITE, and those below. There SUM and MAX have no
@@ -54,7 +57,7 @@ SAME = 25  # a constant: whether the truth values a and b simplify to one litera
 # ``block * BLOCK_STRIDE + entry``, and it has no operand if it is a single value. Only the exact engine meets it.
 PARAMETER = 26
 BLOCK_STRIDE = 2**32
-KIND_COUNT = 27
+KIND_COUNT = 29
 
 GATE = np.dtype(
     [

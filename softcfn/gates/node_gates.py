@@ -3,7 +3,7 @@
 from softcfn._support.jit import inner_kernel
 from softcfn.gates.arithmetic import draft_numerators, drafted
 from softcfn.gates.intern import Workspace
-from softcfn.gates.kinds import CUMULATIVE, EXACT, HOLDS, NO_OVERLAP, VIOLATION, WIDE_DISTINCT
+from softcfn.gates.kinds import CUMULATIVE, EXACT, HOLDS, NO_CROSSING, NO_OVERLAP, TREE, VIOLATION, WIDE_DISTINCT
 from softcfn.gates.logic import not_positive
 from softcfn.gates.views import View, align, load, magnitude, view_of
 
@@ -11,8 +11,8 @@ from softcfn.gates.views import View, align, load, magnitude, view_of
 @inner_kernel
 def node(work: Workspace, op: int, number: float, count: int) -> View:
     """The node over the first ``count`` terms. If they cannot be scaled exactly, its gate is not an integer."""
-    tasks = count // 3 if op == NO_OVERLAP else count // 4
-    has_tasks = op == NO_OVERLAP or op == CUMULATIVE
+    has_pairs = op == NO_OVERLAP or op == NO_CROSSING
+    tasks, has_tasks = count // 3 if has_pairs else count // 4, has_pairs or op == CUMULATIVE
     divisor = 1.0 if align(work, 0, 2 * tasks if has_tasks else count, False) else 0.0
     for task in range(tasks if has_tasks else 0):
         if (
@@ -20,7 +20,7 @@ def node(work: Workspace, op: int, number: float, count: int) -> View:
             >= EXACT
         ):
             divisor = 0.0
-    most = tasks * (tasks - 1) / 2 if op == NO_OVERLAP else float(count)
+    most = tasks * (tasks - 1) / 2 if has_pairs else float(count * count if op == TREE else count)
     if op == CUMULATIVE:
         divisor *= align(work, 3 * tasks, count, True)
         most = 0.0

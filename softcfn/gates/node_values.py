@@ -3,7 +3,17 @@
 import numpy as np
 
 from softcfn._support.jit import inner_kernel
-from softcfn.gates.kinds import CUMULATIVE, DISTINCT, HOLDS, NO_OVERLAP, WIDE_DISTINCT, Floats, Records
+from softcfn.gates.kinds import (
+    CUMULATIVE,
+    DISTINCT,
+    HOLDS,
+    NO_CROSSING,
+    NO_OVERLAP,
+    TREE,
+    WIDE_DISTINCT,
+    Floats,
+    Records,
+)
 from softcfn.gates.nodes import Tasks, split_tasks
 
 
@@ -38,14 +48,20 @@ def _task(edges: Records, values: Floats, edge: int, count: int) -> tuple[float,
 
 
 @inner_kernel
-def _overlaps(edges: Records, values: Floats, start: int, count: int) -> float:
+def _cross(begin: float, end: float, other_begin: float, other_end: float) -> bool:
+    return begin < other_begin < end < other_end or other_begin < begin < other_end < end
+
+
+@inner_kernel
+def _overlaps(edges: Records, values: Floats, start: int, count: int, may_nest: bool) -> float:
     pairs = 0.0
     for task in range(start, start + count):
         begin, end, present = _task(edges, values, task, count)
         if present:
             for other in range(start, task):
                 other_begin, other_end, other_present = _task(edges, values, other, count)
-                pairs += other_present and other_begin < end and begin < other_end
+                if other_present and other_begin < end and begin < other_end:
+                    pairs += not may_nest or _cross(begin, end, other_begin, other_end)
     return pairs
 
 
@@ -95,10 +111,31 @@ def _unvisited(edges: Records, values: Floats, start: int, count: int) -> float:
 
 
 @inner_kernel
+def _tree_faults(edges: Records, values: Floats, start: int, count: int) -> float:
+    is_projective = literal_value(values, edges[start + count].literal) != 0
+    faults, roots = 0.0, 0.0
+    for word in range(1, count + 1):
+        head = ancestor = literal_value(values, edges[start + word - 1].literal)
+        roots += head == 0
+        for _ in range(count):
+            # While there is no fault, every earlier word is known to lead to the root.
+            if not 0 < ancestor <= count or (ancestor < word and not faults):
+                break
+            ancestor = literal_value(values, edges[start + int(ancestor) - 1].literal)
+        faults += ancestor != 0 and (faults > 0 or not 0 < ancestor < word)
+        for other in range(1, word if is_projective else 0):
+            other_head = literal_value(values, edges[start + other - 1].literal)
+            faults += _cross(min(head, word), max(head, word), min(other_head, other), max(other_head, other))
+    return faults + (max(roots - 1, 0.0) if literal_value(values, edges[start + count + 1].literal) else 0.0)
+
+
+@inner_kernel
 def violation(edges: Records, values: Floats, op: int, start: int, stop: int) -> float:
     """By how much the node over ``edges[start:stop]`` is broken."""
-    if op == NO_OVERLAP:
-        return _overlaps(edges, values, start, (stop - start) // 3)
+    if op == NO_OVERLAP or op == NO_CROSSING:
+        return _overlaps(edges, values, start, (stop - start) // 3, op == NO_CROSSING)
+    if op == TREE:
+        return _tree_faults(edges, values, start, stop - start - 2)
     if op == CUMULATIVE:
         return _overload(edges, values, start, (stop - start) // 4)
     return _unvisited(edges, values, start, stop - start)

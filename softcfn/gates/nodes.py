@@ -6,6 +6,10 @@
 | CUMULATIVE | n starts, lengths, presences, demands; capacity | the overload at each running task's start, summed   |
 | CIRCUIT    | n successors                                    | the positions that n steps from 0 do not arrive at  |
 
+NO_CROSSING has the operands of NO_OVERLAP, and counts the pairs that overlap with neither inside the other.
+TREE has n heads and then two constants, 1 if it must be projective and 1 if it must have a single root. It counts the
+words that do not lead to the root and, as those ask, the pairs of arcs that cross and the roots after the first.
+
 Lengths and demands are never negative. In a circuit the operands are whole numbers, as decimals are scaled.
 """
 
@@ -17,7 +21,7 @@ from softcfn.gates.kinds import CUMULATIVE, TRUE, Circuit, Floats, Ints, gate_of
 
 
 class Tasks(NamedTuple):
-    """The operands of NO_OVERLAP or CUMULATIVE, as literals, as expressions, as values or as bounds."""
+    """The operands of a node of tasks, as literals, as expressions, as values or as bounds."""
 
     starts: Any
     lengths: Any
@@ -40,7 +44,7 @@ def operands_of(circuit: Circuit, gate: int) -> Ints:
 
 
 def tasks_of(circuit: Circuit, gate: int) -> Tasks:
-    """The literals of a NO_OVERLAP or CUMULATIVE gate."""
+    """The literals of a node of tasks."""
     return split_tasks(circuit.gates["op"][gate], operands_of(circuit, gate))
 
 

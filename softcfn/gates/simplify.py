@@ -37,6 +37,7 @@ from softcfn.gates.kinds import (
     SUB,
     SUM,
     TABLE,
+    TREE,
     VAR,
     VIEW,
     WIDE_DISTINCT,
@@ -167,7 +168,7 @@ def _apply(work: Workspace, latest: Records, op: int, number: float, count: int)
         return scaled(work.gates, a, b[3] * np.sign(b[2]) if b[3] else 1 / b[2], abs(b[2]) if b[3] else 0.0)
     if op == DISTINCT:
         return distinct(work, 0, count)
-    if NO_OVERLAP <= op <= WIDE_DISTINCT:
+    if NO_OVERLAP <= op <= WIDE_DISTINCT or op >= TREE:
         return node(work, op, number, count)
     if op == CALL:
         draft_numerators(work, 0, count)

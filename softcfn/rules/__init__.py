@@ -6,12 +6,14 @@ from softcfn.rules.base import GlobalRule
 from softcfn.rules.circuit import circuit
 from softcfn.rules.counting import cardinality, count, linear_sum
 from softcfn.rules.cumulative import cumulative
+from softcfn.rules.no_crossing import no_crossing
 from softcfn.rules.no_overlap import no_overlap
 from softcfn.rules.one_run_per_label import one_run_per_label
 from softcfn.rules.ordered import ordered
 from softcfn.rules.predicate import holds
 from softcfn.rules.regular import regular
-from softcfn.rules.tuples import table, table_cost
+from softcfn.rules.tree import tree
+from softcfn.rules.tuples import joint_score, table, table_cost
 
 __all__ = [
     "GlobalRule",
@@ -22,11 +24,14 @@ __all__ = [
     "count",
     "cumulative",
     "holds",
+    "joint_score",
     "linear_sum",
+    "no_crossing",
     "no_overlap",
     "one_run_per_label",
     "ordered",
     "regular",
     "table",
     "table_cost",
+    "tree",
 ]

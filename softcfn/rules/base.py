@@ -116,6 +116,15 @@ def domain_of(x: Expr) -> Any:
     return range(int(lower.min()), int(upper.max()) + 1) if x.size else range(0)
 
 
+def as_positions(x: Expr, what: str) -> Expr:
+    """Whole numbers as they are. Labels that are not numbers stand for the positions in their listed order."""
+    if isinstance(x, Labels):
+        x = x.numeric() if x.label_set.array.dtype.kind in "if" else x.codes
+    if x.kind is Kind.REAL and x.size:
+        raise ModelError(f"{what} are positions, so they must be whole numbers or labels, not floats")
+    return x
+
+
 def beside(operands: Expr, value: Any) -> Expr:
     """A numeric option as an expression on the operands' tape."""
     return alike([value], operands.tape)[0].numeric()

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from softcfn._support.errors import ModelError
-from softcfn.expressions import Expr, Kind, Labels, concatenate, where
+from softcfn.expressions import Expr, Kind, concatenate, where
 from softcfn.expressions.array import Axis
 from softcfn.gates.kinds import CIRCUIT, DISTINCT, SELECT, Floats
-from softcfn.rules.base import Expansion, GlobalRule
+from softcfn.rules.base import Expansion, GlobalRule, as_positions
 
 
 def circuit(successors: Any, axis: Axis = None) -> GlobalRule:
@@ -20,10 +19,7 @@ def circuit(successors: Any, axis: Axis = None) -> GlobalRule:
 
 
 def _circuit(successors: Expr) -> Expr:
-    if isinstance(successors, Labels):
-        successors = successors.numeric() if successors.label_set.array.dtype.kind in "if" else successors.codes
-    if successors.kind is Kind.REAL and successors.size:
-        raise ModelError("a circuit's successors are positions, so they must be whole numbers or labels, not floats")
+    successors = as_positions(successors, "a circuit's successors")
     if successors.shape[-1] < 2:
         return (successors == 0).all(-1)
     return Expr(successors.tape, successors.tape.gates(CIRCUIT, successors.wires), Kind.BOOLEAN)

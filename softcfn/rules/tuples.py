@@ -46,6 +46,23 @@ def table_cost(x: Any, costs: Any, axis: int = -1, *, default: float = 0) -> Exp
     return element(costs, *(rows[..., place] for place in range(rows.shape[-1])))
 
 
+def joint_score(scores: Any, *arrays: Any) -> Expr:
+    """The total of ``scores[cell, a[cell], b[cell], ...]`` over the cells of arrays of one shape.
+
+    Labelled arcs are ``joint_score(scores, heads, labels)``. Labels index by position, and minus infinity forbids.
+    """
+    arrays = tuple(map(as_expression, arrays))
+    if len(shapes := {array.shape for array in arrays}) != 1:
+        raise ModelError(f"joint_score needs arrays of one shape, not of the shapes {sorted(shapes)}")
+    shape, given = arrays[0].shape, np.shape(scores)
+    fits = len(given) == len(shape) + len(arrays) and given[: len(shape)] == shape
+    sizes = [len(array.labels) if isinstance(array, Labels) else None for array in arrays]
+    if not fits or any(size not in (None, length) for size, length in zip(sizes, given[len(shape) :], strict=True)):
+        expected = ", ".join(str("values" if size is None else size) for size in (*shape, *sizes))
+        raise ModelError(f"the scores have shape {given}, but one per cell and combination is shape ({expected})")
+    return element(scores, *np.indices(shape), *arrays).sum()
+
+
 def coded_tuples(x: Expr, tuples: Any) -> Ints:
     """The tuples as rows of values, or of label codes."""
     width = x.shape[-1]

@@ -20,7 +20,7 @@ from softcfn.compiler.expansion import TooLargeError, expanded, expansion_size, 
 from softcfn.compiler.network import compile_network
 from softcfn.gates import simplify
 from softcfn.gates.kinds import CIRCUIT, CUMULATIVE, NO_OVERLAP
-from tests.random_models import overlaps, overload, unvisited
+from tests.random_models import crossings, overlaps, overload, tree_faults, unvisited
 from tests.rules.every_rule import model_with_every_rule
 
 
@@ -43,14 +43,19 @@ def random_node(rng):
 
     starts, lengths, demands = column(times, range(4)), column(sizes, range(4)), column(sizes, range(3))
     present, capacity = column(truths, [True]), column(times, range(-1, 5))
-    kind = rng.randrange(3)
+    kind = rng.randrange(6)
     if kind == 0:
         rule = sc.no_overlap(starts(x, b), lengths(x, b), present=present(x, b))
         return m, rule, lambda *v: overlaps(starts(*v), lengths(*v), present(*v))
     if kind == 1:
         rule = sc.cumulative(starts(x, b), lengths(x, b), demands(x, b), capacity(x, b)[0], present=present(x, b))
         return m, rule, lambda *v: overload(starts(*v), lengths(*v), demands(*v), capacity(*v)[0], present(*v))
-    last = column(times, range(4))
+    if kind == 2:
+        rule = sc.no_crossing(starts(x, b), lengths(x, b), present=present(x, b))
+        return m, rule, lambda *v: crossings(starts(*v), lengths(*v), present(*v))
+    last, options = column(times, range(4)), (rng.random() < 0.5, rng.random() < 0.5)
+    if kind > 3:
+        return m, sc.tree([*x, *last(x, b)[3:]], *options), lambda *v: tree_faults([*v[0], *last(*v)[3:]], *options)
     return m, sc.circuit([*x, *last(x, b)[3:]]), lambda *v: unvisited([*v[0], *last(*v)[3:]])
 
 

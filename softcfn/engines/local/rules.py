@@ -57,10 +57,10 @@ def searched_network(network: Network) -> tuple[Network, list[int]]:
     if counts[EQ] >= SMALLEST_CLIQUE:
         network = _with_spelled_out_permutations(network)
     kinds = [kind for kind in NODES if counts[kind] and TAKEN_WHOLE.get(kind) != 0]
-    keep = [int(gate) for kind in kinds for gate in hard_nodes(network, kind)]
+    keep = [int(gate) for kind in kinds if kind in TAKEN_WHOLE for gate in hard_nodes(network, kind)]
     small = [kind for kind in kinds if expansion_size(network, (kind,), keep) <= TAKEN_WHOLE.get(kind, np.inf)]
     network = expanded(network, small, keep) if small else network
-    return network, [kind for kind in NODES if counts[kind]]
+    return network, [kind for kind in TAKEN_WHOLE if counts[kind]]
 
 
 @inner_kernel

@@ -18,13 +18,14 @@ from softcfn._support.jit import lean_kernel
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import (
     AND,
-    CIRCUIT,
     EQ,
     FALSE,
+    KIND_COUNT,
     LE,
     MAX,
     MIN,
     NO_OVERLAP,
+    RULE_NODES,
     STEP,
     SUB,
     SUM,
@@ -41,6 +42,8 @@ from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
 from softcfn.rules.no_overlap import all_pairs_apart
 from softcfn.rules.tasks import stated_tasks, stated_times
+
+_IS_RULE_NODE = np.isin(np.arange(KIND_COUNT), RULE_NODES)
 
 
 @lean_kernel
@@ -72,7 +75,7 @@ def amounts(tape: Tape, rules: Ints, *, as_guide: bool = False) -> Ints:
     result[above] = tape.binary(MAX, tape.binary(SUM, shortfall, tape.gates(STEP, shortfall[:, None])), zero)
     result[equal] = tape.binary(MAX, tape.binary(MAX, difference(equal, 0), difference(equal, 1)), zero)
 
-    for place in np.flatnonzero((op >= NO_OVERLAP) & (op <= CIRCUIT)).tolist():
+    for place in np.flatnonzero(_IS_RULE_NODE[op]).tolist():
         result[place] = _node_amount(tape, literals[place], as_guide)
 
     joined = (op == AND) & (counts > 0)
@@ -98,6 +101,6 @@ def _counts_pairs(tape: Tape, operands: Ints) -> bool:
     """Whether each overlapping pair has the amount 1: the times are whole, and leaving out a task counts 1."""
     tasks = split_tasks(NO_OVERLAP, operands)
     op = tape.op[gate_of(tasks.present)]
-    if ((op == AND) | (op == LE) | (op >= NO_OVERLAP) & (op <= CIRCUIT) | (op == EQ) & is_negated(tasks.present)).any():
+    if ((op == AND) | (op == LE) | _IS_RULE_NODE[op] | (op == EQ) & is_negated(tasks.present)).any():
         return False
     return bool((simplify(tape, np.concatenate([tasks.starts, tasks.lengths]))[1]["divisor"] == 1).all())

@@ -66,6 +66,10 @@ class Structure:
         return structural_blocks(circuit, elements, self._costs(circuit, elements))
 
     def template(self) -> Template:
+        return Template(*self.compiled(expanded))
+
+    def compiled(self, expand: Callable[[Network], Network]) -> tuple[Network, LinearCosts, Records]:
+        """The network after ``expand``, its costs with all the scores, and its inputs."""
         try:
             network = compile_network(self._problem)
             if np.count_nonzero(network.circuit.gates["op"] == INFINITE):  # at a weight of 0 it forbids nothing
@@ -73,7 +77,7 @@ class Structure:
                 network = replace(network, hard=refactored(network, network.problem, only_hard).hard)
             if expansion_size(network) > _LARGEST_EXPANSION:
                 raise Untraceable("it has a global rule that is too large to write out")
-            network = expanded(network)
+            network = expand(network)
         except ModelError as error:  # it comes again, from the instance's own model
             raise Untraceable(f"{type(error).__name__}: {error}") from None
         circuit = network.circuit
@@ -82,7 +86,7 @@ class Structure:
             sources = np.array([block.source for block in self._traced.blocks])
             costs.scores["source"] = sources[costs.scores["source"]]
         scores = np.concatenate([costs.scores, self._scores]) if len(costs.scores) else self._scores
-        return Template(network, costs._replace(scores=scores), self._inputs(circuit, self._problem.tape))
+        return network, costs._replace(scores=scores), self._inputs(circuit, self._problem.tape)
 
     def _elements(self, terms: Terms) -> Elements:
         starts, factors = terms.rule_starts, np.zeros(len(terms.views), np.int64)

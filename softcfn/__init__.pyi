@@ -43,6 +43,7 @@ from .model.violation import Violation as Violation
 from .penalties import ConstrainedTagger as ConstrainedTagger
 from .penalties import Penalties as Penalties
 from .penalties import RuleReport as RuleReport
+from .penalties import learn_from_unlabelled as learn_from_unlabelled
 from .penalties import learn_penalties as learn_penalties
 from .penalties import load_penalties as load_penalties
 from .penalties import rule_report as rule_report

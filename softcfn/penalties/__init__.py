@@ -1,9 +1,10 @@
-"""Learning the rules' penalties from gold assignments."""
+"""Learning the rules' penalties from gold assignments, and a scorer from unlabelled data and rules."""
 
 from typing import Any
 
 from softcfn.penalties.learn import learn_penalties
 from softcfn.penalties.report import RuleReport, rule_report
+from softcfn.penalties.unlabelled import learn_from_unlabelled
 from softcfn.penalties.weights import Conflict, Penalties, load_penalties
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "ConstrainedTagger",
     "Penalties",
     "RuleReport",
+    "learn_from_unlabelled",
     "learn_penalties",
     "load_penalties",
     "rule_report",

@@ -39,9 +39,9 @@ class Training:
         for name, size in (("margin", self.margin), ("step", self.step)):
             if size is not None and not (isinstance(size, Real) and 0 < size < math.inf):
                 raise ModelError(f"{name} must be a positive number, or None to have it chosen, not {size!r}")
-        for name, count, least in (("rounds", self.rounds, 1), ("patience", self.patience, 1), ("seed", self.seed, 0)):
-            if not (isinstance(count, Integral) and count >= least):
-                raise ModelError(f"{name} must be a whole number, at least {least}, not {count!r}")
+        check_count("rounds", self.rounds, 1)
+        check_count("patience", self.patience, 1)
+        check_count("seed", self.seed, 0)
         if (self.step and self.method != "perceptron") or (self.margin and self.method == "count"):
             raise ModelError(f"the method {self.method!r} has no {'step' if self.step else 'margin'}")
 
@@ -88,6 +88,11 @@ class Training:
         from softcfn.penalties.max_margin import max_margin
 
         return max_margin(corpus, signed, random, self.margin)
+
+
+def check_count(name: str, count: int, least: int) -> None:
+    if not (isinstance(count, Integral) and count >= least):
+        raise ModelError(f"{name} must be a whole number, at least {least}, not {count!r}")
 
 
 def free_names(soft: Collection[str], fixed: Iterable[str]) -> list[str]:

@@ -26,6 +26,7 @@ LAYERS = [
     "display",
     "inference",
     "penalties explanations",
+    "torch",
     "cli",
     "__main__",
 ]

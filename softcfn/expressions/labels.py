@@ -89,6 +89,8 @@ class Labels(Expr):
         """Whether each cell has one of these labels."""
         if isinstance(values, str):
             raise TypeError(f"isin needs a list of labels: write isin([{values!r}])")
+        if isinstance(values, Parameter):
+            return (self[..., None] == values.ravel()).any(-1)
         if hasattr(values, "__array__"):
             values = as_array(values).ravel().tolist()
         codes = {self.label_set.code(label) for label in values}

@@ -89,6 +89,8 @@ def _engine_for(network: Network, solver: str) -> Engine:
         from softcfn.engines import outsized
 
         engine = functools.partial(outsized.solve, engine=engine)
+        if solver == "auto":
+            engine = functools.partial(outsized.solve_if_masked, otherwise=engine)
     if solver != "local" and network.circuit.predicates and np.count_nonzero(network.circuit.gates["op"] == CALL):
         from softcfn.learning import black_box
 

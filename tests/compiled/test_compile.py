@@ -111,6 +111,14 @@ def spans(m, scores, sizes):
     m.hard(sc.no_overlap(np.arange(len(y)), sizes, present=y != "A"))
 
 
+def on_data_alone(m, scores, weight, flags, gold):
+    y = chain(m, scores)
+    m.hard(weight > 0.3)
+    m.soft(~flags, 0.5)
+    m.soft([y[0] == "A", y[-1].isin(gold[:2])], [weight, 1.0])
+    m.soft(sc.cardinality(y, {"B": (flags.sum(), 9)}))
+
+
 def nested(m, scores, cues, nothing):
     y = chain(m, scores)
     m.soft(sc.implies(cues["flags"], y == "A"), 1.0 if nothing is None else 2.0)
@@ -158,7 +166,7 @@ def counting(build):
 
 
 BUILDS = [joint, thresholds, penalties, infinite_penalties, text, positions, selections, tables, tables_in_rules]
-BUILDS += [knapsack, decimal_knapsack, integers, spans, nested]
+BUILDS += [knapsack, decimal_knapsack, integers, spans, on_data_alone, nested]
 
 
 @pytest.mark.parametrize("build", BUILDS)

@@ -8,6 +8,7 @@ import pytest
 
 import ilp
 import softcfn as sc
+from softcfn.engines import outsized
 from softcfn.engines.outsized import capping, rounds
 from softcfn.inference import top
 from tests.numbers.untidy import SPELLINGS, Untidy
@@ -125,13 +126,19 @@ def test_small_scores_still_decide_beside_a_huge_penalty_that_is_paid(solver, ot
     assert solution[b].tolist() == [False, True, False, True] and solution.score == 1.25
 
 
-def test_a_mask_that_cannot_be_taken_out_of_its_term_gives_no_proof():
+def test_a_mask_that_cannot_be_taken_out_of_its_term_is_proven_only_by_exact_search(monkeypatch):
     random, m = np.random.default_rng(0), sc.Model()
     x, scores = m.ints(12, 0, 3), random.normal(size=(12, 4))
     scores[:, 0] = -1e30
-    m.maximize(sc.constant(scores)[np.arange(12), x].min() + x @ random.normal(size=12))
+    slopes = random.normal(size=12)
+    m.maximize(sc.constant(scores)[np.arange(12), x].min() + x @ slopes)
+    gains = slopes[:, None] * np.arange(4)
+    best = max(least + np.where(scores >= least, gains, -np.inf).max(1).sum() for least in scores[:, 1:].flat)
     solution = m.solve()
-    assert solution.status == "feasible" and solution.bound > solution.objective > -100
+    assert solution.status == "optimal" and solution.objective == pytest.approx(best)  # exact search has no tolerance
+    monkeypatch.setattr(outsized, "solve_if_masked", lambda *given, otherwise: otherwise(*given))
+    solution = m.solve()
+    assert solution.status == "feasible" and solution.bound > best >= solution.objective - 1e-9 > -100
 
 
 @pytest.mark.parametrize("big", [1e9, 1e30])

@@ -8,9 +8,11 @@ An engine's tolerances grow with the largest cost that it is given, so it is nev
 3. That settles the largest numbers, but has blurred the others. Fix the terms that have the largest, and go to 1.
 
 ``terms`` keeps huge weights apart from small ones, ``capping`` makes the networks, and ``rounds`` solves them.
+``masks`` spares small models all of that.
 """
 
 from softcfn.engines.outsized.capping import split_costs
+from softcfn.engines.outsized.masks import solve_if_masked
 from softcfn.engines.outsized.rounds import solve
 
-__all__ = ["solve", "split_costs"]
+__all__ = ["solve", "solve_if_masked", "split_costs"]

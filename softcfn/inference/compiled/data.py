@@ -215,10 +215,6 @@ class Data(Parameter):
             self._wires = self._gates(self._block())
         return self._wires
 
-    @property
-    def is_on_tape(self) -> bool:
-        return self._wires is not None
-
     def numeric(self) -> Expr:
         return Expr(self.tape, self.wires, self.kind)
 

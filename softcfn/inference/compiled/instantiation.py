@@ -11,7 +11,6 @@ from softcfn.expressions.data import as_written
 from softcfn.gates.kinds import BLOCK_STRIDE, CONST, PARAMETER, TABLE, Floats, Ints, gate_of, ranges
 from softcfn.gates.rewrite import substituted
 from softcfn.gates.tape import Tape
-from softcfn.inference.compiled.data import Data
 from softcfn.inference.compiled.program import mapped
 from softcfn.inference.compiled.trace import TracedModel
 from softcfn.inference.model import Model
@@ -48,8 +47,6 @@ def instantiated(
         tape.number[gates[chosen]] = np.where(values < 0, values + block.period, values)
 
     def moved(expression: Expr) -> Any:
-        if isinstance(expression, Data):  # an option of a global rule, which only matters if that is stated again
-            return Expr(tape, expression.wires, expression.kind) if expression.is_on_tape else expression
         if expression.tape is not traced.tape:
             return expression
         other = copy.copy(expression)

@@ -10,9 +10,11 @@ from softcfn.gates.kinds import PARAMETER
 from softcfn.gates.simplify import cone
 from softcfn.gates.tape import Untraceable
 from softcfn.inference.compiled.data import Data, TracingTape
+from softcfn.inference.compiled.program import found_in, mapped
 from softcfn.inference.compiled.selection import Selection
 from softcfn.inference.model import Model
 from softcfn.model.problem import Rule
+from softcfn.rules import GlobalRule
 
 Statement = Callable[[Model, dict[Any, Any]], Any]  # states a problem on a model, given data by name
 
@@ -49,6 +51,8 @@ class TracedModel(Model):
 
     def _penalised(self, state: Callable[..., None], arguments: tuple[Any, ...], penalty: Any, options: Any) -> None:
         """A penalty that is data is stated as the numbers of its wires, which are then broadcast as any penalty is."""
+        if type(penalty) in (list, tuple) and found_in(penalty, Data):
+            penalty = self.tape.called(np.array, (penalty,))
         if not isinstance(penalty, Data):
             state(*arguments, penalty, **options)
             return
@@ -69,6 +73,13 @@ class TracedModel(Model):
         return super()._measure(holds, measure)
 
 
+def _on_tape(expression: Expr) -> Expr:
+    """Data that a rule holds, as parameters."""
+    if isinstance(expression, GlobalRule):
+        expression.operands, expression.options = mapped((expression.operands, expression.options), Expr, _on_tape)
+    return expression.numeric() if isinstance(expression, Data) else expression
+
+
 def traced(state: Statement, example: Mapping[Any, Any], counts_truths: bool) -> TracedModel:
     """The model with parameters in place of the data. Its rules' penalties may be expressions of parameters."""
     model = TracedModel(counts_truths)
@@ -81,5 +92,6 @@ def traced(state: Statement, example: Mapping[Any, Any], counts_truths: bool) ->
         raise Untraceable(f"{type(error).__name__}: {error}") from None
     if tape.predicates:
         raise Untraceable("a rule calls a Python predicate that is too large to tabulate")
+    model.rules = [Rule._make(mapped(list(rule), Expr, _on_tape)) for rule in model.rules] if sources else model.rules
     tape.is_tracing = False
     return model

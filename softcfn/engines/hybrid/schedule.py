@@ -71,12 +71,8 @@ class _Schedule:
         self._has_solver = is_affordable(self._size, state.budget)
         self._largest_rule = largest_native_rule(network)
         self._cores = settings.threads or usable_cores()
-        self._spare = self._cores // 2  # the workers that run beside the solver
-        self._solver_threads: int | None = self._cores - self._spare
-        if settings.threads is None and (self._cores == 2 or self._largest_rule):
-            self._solver_threads = None  # it has no portfolio on one thread
-        elif self._largest_rule:
-            self._solver_threads, self._spare = self._cores, 0
+        # The workers that run beside the solver. On a tour or a schedule it has all the cores, so they are extra.
+        self._spare = 0 if self._largest_rule and settings.threads else self._cores // 2
         turn = max(tuning.SHORTEST_TURN, tuning.TURN_SHARE * state.seconds)
         turn = max(turn, tuning.TURN_PER_OPERAND * len(network.circuit.edges))
         self._turn = min(turn, tuning.LONGEST_TURN_SHARE * state.seconds)
@@ -134,12 +130,21 @@ class _Schedule:
         self._is_proving, self._turn_began = True, state.budget.elapsed()
         settings = state.delegated(
             _SOLVER,
-            threads=self._solver_threads,
+            threads=self._solver_threads(),
             budget=state.budget.share(until=self._should_yield),
             on_solution=self._take_from_solver,
         )
         state.take(integer_program.solve(state.network, settings))
         self._is_proving = False
+
+    def _solver_threads(self) -> int | None:
+        """None leaves the choice to the solver. Each of its threads has a copy of the program."""
+        size, given = self._size, self._state.settings.threads
+        threads = self._cores if self._largest_rule else self._cores - self._spare
+        fitting = int((ilp.MEMORY_LIMIT - tuning.SLICING_BYTES * size.entries) / max(size.memory, 1))
+        if given is None and (self._cores == 2 or self._largest_rule) and fitting >= max(self._cores, 3):
+            return None  # it takes at least three, as it has no portfolio on one
+        return max(1, min(threads, fitting))
 
     def _take_from_solver(self, assignment: Ints) -> None:
         if self._state.offer(assignment, _SOLVER):

@@ -4,7 +4,7 @@
 # took about 0.3 s per million entries on rosters, so this leaves over half of the time to the search.
 ENTRIES_PER_SECOND = 1e6
 ALWAYS_BUILT = 1e5  # entries; a smaller program is built sooner than local search is loaded
-SLICING_BYTES = 150  # per estimated entry: the workers' own program, its copies, and its relaxation
+SLICING_BYTES = 220  # per entry, as measured on a flow: the workers' own program, its copies, and its relaxation
 
 # The solver starts alone, so that an easy model ends before anything else is loaded.
 HEAD_START = 0.5  # seconds

@@ -9,7 +9,7 @@ import pytest
 import softcfn as sc
 
 
-@pytest.mark.parametrize("time_limit", [None, 300])
+@pytest.mark.parametrize("time_limit", [None, 60])
 @pytest.mark.parametrize("by_weight", [False, True])
 @pytest.mark.parametrize("big", [1e9, 1e18, float(np.finfo(np.float32).max)])
 @pytest.mark.parametrize("k", [2, 3])

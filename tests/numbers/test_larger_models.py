@@ -32,7 +32,7 @@ def pairs(big, seed, n=14, k=5):
     return m
 
 
-@pytest.mark.parametrize("time_limit", [None, 300])
+@pytest.mark.parametrize("time_limit", [None, 60])
 @pytest.mark.parametrize(("build", "big"), [(clauses, 1e9), (clauses, 1e30), (pairs, 1e12), (pairs, 3e38)])
 def test_the_optimum_is_that_with_infinities(build, big, time_limit):
     seed = int(big > 1e20)

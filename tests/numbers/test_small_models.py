@@ -46,7 +46,7 @@ def test_the_models_cover_every_kind():
     )
 
 
-@pytest.mark.parametrize("time_limit", [None, 300])
+@pytest.mark.parametrize("time_limit", [None, 60])
 @pytest.mark.parametrize(("solver", "count"), [("auto", 150), ("cpsat", 40), ("highs", 40), ("cbc", 40)])
 def test_exact_solvers_prove_the_optimum(solver, count, time_limit, reached):
     for seed in range(count):
@@ -54,7 +54,7 @@ def test_exact_solvers_prove_the_optimum(solver, count, time_limit, reached):
     assert reached["first"] and reached["raised"] and reached["fixed"]
 
 
-@pytest.mark.parametrize("time_limit", [None, 300])
+@pytest.mark.parametrize("time_limit", [None, 60])
 def test_local_search_finds_the_optimum_under_a_true_bound(time_limit, reached):
     for case in map(untidy, range(60)):
         solution = case.model.solve("local", iterations=300, threads=1, time_limit=time_limit)
@@ -64,7 +64,7 @@ def test_local_search_finds_the_optimum_under_a_true_bound(time_limit, reached):
     assert reached["first"] and reached["raised"]
 
 
-@pytest.mark.parametrize("time_limit", [None, 300])
+@pytest.mark.parametrize("time_limit", [None, 60])
 @pytest.mark.parametrize("route", ["enumeration", "search", "cpsat"])
 def test_the_k_best_come_in_order(route, time_limit, monkeypatch):
     if route == "search":
@@ -179,3 +179,15 @@ def test_rules_whose_sums_pass_32_bits(solver, decimals):
         best = (every @ gains - 40 * over[:, 1])[~over[:, 0] & ~over[:, 2]].max()
         solution = m.solve(solver)
         assert (solution.status, solution.objective) == ("optimal", best)
+
+
+@pytest.mark.parametrize("solver", ["auto", "cpsat", "highs", "cbc"])
+def test_huge_terms_that_cancel_leave_the_choice_to_the_small_ones(solver):
+    m = sc.Model()
+    supply, demand, spare = m.ints(3, 0, 6)
+    m.hard(supply >= 2 * demand)
+    m.minimize(spare - 0.25 * demand)
+    m.penalize(supply, 1e30)
+    m.penalize(demand, -2e30)
+    solution = m.solve(solver)
+    assert (solution.status, solution[supply], solution[demand], solution[spare]) == ("optimal", 6, 3, 0)

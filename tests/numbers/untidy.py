@@ -140,6 +140,10 @@ class Untidy:
         self.model.penalize(self.x + 1 - self.b.sum(), big, priority=(priority := self.priority()))
         self.terms.append((priority, lambda a: Fraction(big) * (a[6] + 1 - sum(a[3:6]))))
 
+    def remainder(self):
+        big = abs(self.huge())
+        self.add_score(big * ((self.x + self.b.sum()) % 2), lambda a: big * (sum(a[3:]) % 2))
+
     def soft(self):
         rule, holds = self.rule()
         self.add_soft(rule, self.huge(), lambda a: not holds(a))
@@ -200,6 +204,7 @@ SPELLINGS = [
     "where_table",
     "missing_count",
     "slack",
+    "remainder",
     "soft",
     "amount",
     "hamming",

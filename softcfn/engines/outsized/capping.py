@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from softcfn.compiler.network import Cost, Network, with_terms
-from softcfn.engines.outsized.tables import Entries, with_value_tests
+from softcfn.engines.outsized.tables import Entries, with_sum, with_value_tests
 from softcfn.engines.outsized.terms import is_nonlinear, magnitudes, separate_terms, steps, times
-from softcfn.engines.outsized.tuning import FIRST_CAP, HARMLESS, LARGEST, LARGEST_GIVEN, LARGEST_WHOLE, TIER
+from softcfn.engines.outsized.tuning import FIRST_CAP, HARMLESS, LARGEST, LARGEST_GIVEN, LARGEST_WHOLE, NEGLIGIBLE, TIER
 from softcfn.gates.kinds import TABLE, Circuit, Flags, Floats, Ints
 from softcfn.gates.views import HUGE
 
@@ -26,6 +26,23 @@ def _joined(ordinary: Cost, linear: Cost, tables: Ints, scale: float = 1.0) -> C
     gates = np.concatenate([ordinary.gates, linear.gates, tables])
     weights = np.concatenate([scale * ordinary.weights, scale * linear.weights, np.ones(len(tables))])
     return Cost(gates, weights, scale * linear.constant)
+
+
+def _fixing(circuit: Circuit, terms: Cost, gate_values: Floats) -> tuple[Circuit, Ints]:
+    """Literals that keep the total of some whole-numbered terms at its present value.
+
+    Terms whose weights are small multiples of the smallest are held only as a sum, so that one can replace another.
+    """
+    gates, values = terms.gates, gate_values[terms.gates]
+    multiples = terms.weights / np.abs(terms.weights).min(initial=LARGEST)
+    is_pooled = (multiples == np.rint(multiples)) & (np.abs(multiples) <= TIER)
+    pool = Cost(gates[is_pooled], multiples[is_pooled], 0.0)
+    if len(pool.gates) > 1 and np.abs(pool.weights) @ magnitudes(circuit, pool.gates) < HUGE:
+        circuit, total = with_sum(circuit, pool.gates, pool.weights)
+        gates, values = np.append(gates[~is_pooled], total), np.append(values[~is_pooled], pool.value(gate_values))
+    is_boolean = (circuit.gates["lower"][gates] >= 0) & (circuit.gates["upper"][gates] <= 1)
+    circuit, tests = with_value_tests(circuit, gates[~is_boolean], values[~is_boolean])
+    return circuit, np.append(2 * gates[is_boolean] + (values[is_boolean] == 0), 2 * tests)
 
 
 class SplitCost:
@@ -114,10 +131,14 @@ class SplitCost:
 
     def capped(self, circuit: Circuit, cap: float) -> tuple[Circuit, Cost]:
         """The cost with no excess above ``cap`` per step, on a circuit that extends the given one."""
-        scale, weights = self.scale(cap), np.clip(self.linear.weights, -cap, cap)
-        circuit, tables = self.entries.restated(circuit, scale * (self.small_entries + np.minimum(self.excesses, cap)))
+        # What a solver cannot see under a raised cap is left out, so that no other engine takes it for a difference.
+        least = NEGLIGIBLE * min(cap, self.largest) if cap > self.first_cap else 0.0
+        scale, entries = self.scale(cap), self.small_entries + np.minimum(self.excesses, cap)
+        circuit, tables = self.entries.restated(circuit, scale * np.where(np.abs(entries) < least, 0.0, entries))
+        weights = np.clip(self.linear.weights, -cap, cap)
+        weights[Cost(self.linear.gates, weights, 0.0).spreads(circuit) < least] = 0.0
         linear = Cost(self.linear.gates, weights, -float(weights @ self._cheapest))
-        return circuit, _joined(self.ordinary, linear, tables, scale)
+        return circuit, _joined(_part(self.ordinary, self.ordinary.spreads(circuit) >= least), linear, tables, scale)
 
     def without_top_tier(self, gate_values: Floats, cap: float) -> tuple[Circuit, Cost, Ints] | None:
         """The cost without its largest numbers, and literals that fix what those add to it at its present value.
@@ -126,19 +147,14 @@ class SplitCost:
         """
         floor, entries = min(cap, self.largest) / TIER, self.entries
         is_fixed = np.abs(self.linear.weights) >= floor
-        fixed = self.circuit.gates[gates := self.linear.gates[is_fixed]]
-        if not fixed["integer"].all():
+        if not self.circuit.gates["integer"][self.linear.gates[is_fixed]].all():
             return None
-        is_boolean = (fixed["lower"] >= 0) & (fixed["upper"] <= 1)
-        truths, others = gates[is_boolean], gates[~is_boolean]
-        circuit, tests = with_value_tests(self.circuit, others, gate_values[others])
-        literals = [2 * truths + (gate_values[truths] == 0), 2 * tests]
+        circuit, literals = _fixing(self.circuit, _part(self.linear, is_fixed), gate_values)
 
         top = np.where(np.abs(self.huge_entries) >= floor, self.huge_entries, 0.0)
         circuit, tables = entries.restated(circuit, self.small_entries + (self.huge_entries - top))
         circuit, tests = entries.with_tests_of_present(circuit, top, gate_values)
-        literals.append(2 * tests)
-        return circuit, _joined(self.ordinary, _part(self.linear, ~is_fixed), tables), np.concatenate(literals)
+        return circuit, _joined(self.ordinary, _part(self.linear, ~is_fixed), tables), np.append(literals, 2 * tests)
 
 
 @dataclasses.dataclass(frozen=True)

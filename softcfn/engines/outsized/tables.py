@@ -35,6 +35,15 @@ def with_value_tests(circuit: Circuit, subjects: Ints, values: Floats) -> tuple[
     return _appended(circuit, gates, np.ones(len(subjects), np.int64), edges)
 
 
+def with_sum(circuit: Circuit, terms: Ints, weights: Floats) -> tuple[Circuit, Ints]:
+    """The circuit with the sum of some whole-numbered gates under whole weights, and that one gate."""
+    gate, edges = np.zeros(1, GATE), np.zeros(len(terms), EDGE)
+    ends = weights * np.array([circuit.gates["lower"][terms], circuit.gates["upper"][terms]])
+    gate["op"], gate["integer"], gate["lower"], gate["upper"] = SUM, True, ends.min(0).sum(), ends.max(0).sum()
+    edges["literal"], edges["weight"] = 2 * terms, weights
+    return _appended(circuit, gate, np.array([len(terms)]), edges)
+
+
 class Entries:
     """What some table gates can read, in row-major order. Gates with one ``key`` that read the same share a table.
 

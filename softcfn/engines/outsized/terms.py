@@ -5,7 +5,7 @@ import numpy as np
 from softcfn._support.jit import lean_kernel
 from softcfn.compiler.network import Cost, Network
 from softcfn.engines.outsized.tables import with_tables_for
-from softcfn.engines.outsized.tuning import LARGEST, TIER
+from softcfn.engines.outsized.tuning import LARGEST
 from softcfn.gates.evaluate import view_bounds
 from softcfn.gates.kinds import INFINITE, MAX, MUL, SELECT, SUM, TABLE, Circuit, Flags, Floats, Ints, Records
 from softcfn.gates.views import HUGE
@@ -15,16 +15,19 @@ from softcfn.gates.views import HUGE
 def _spread_apart(gates: Records, edges: Records, weights: Floats, is_signed: Flags) -> None:
     """Hand weights down through the sums, the small ones in row 0 of ``weights`` and the huge ones in row 1.
 
-    A huge weight stays on a whole-numbered sum that takes both signs, as in ``1e30 * (supply - demand)``: its terms
-    are each huge even where the sum is zero.
+    A huge weight stays on a whole-numbered sum whose terms can cancel, as in ``1e30 * (supply - demand)``: each is
+    huge even where the sum is zero. Such a sum takes both signs, or has a narrower range than its terms, as ``x % 2``.
     """
     for index in range(len(gates) - 1, 0, -1):
         gate = gates[index]
         if gate.op != SUM:
             continue
-        stays = gate.integer and is_signed[index]
+        width, heaviest = 0.0, 0.0
         for edge in range(gate.start, gate.stop):
-            stays = stays and abs(edges[edge].weight) <= TIER
+            operand = gates[edges[edge].literal >> 1]
+            width += abs(edges[edge].weight) * (operand.upper - operand.lower)
+            heaviest = max(heaviest, abs(edges[edge].weight))
+        stays = gate.integer and heaviest < HUGE and (is_signed[index] or gate.upper - gate.lower < width)
         for row in range(1 if stays else 2):
             weight, weights[row, index] = weights[row, index], 0.0
             if weight != 0:

@@ -1,4 +1,4 @@
-"""Rows that hold an objective at its optimum while later objectives are optimised.
+"""Rows that hold an objective at its optimum while later objectives, or its own further digits, are optimised.
 
 The row `c x <= U` may have coefficients of 44 bits, far more than CBC and HiGHS hold exactly. So it is written as in
 long addition, one row per digit in base B, with whole carries k:
@@ -44,6 +44,22 @@ def hold_optimum(program: Program, scaled: ScaledCost, values: Floats) -> tuple[
         program = _with_row(_with_column(program, lowest, highest), np.append(digit, -_BASE), limit_digit)
         values, cost = np.append(values, carry), high
     return _with_row(program, np.append(cost, np.ones(program.n_columns - len(cost))), limit), values
+
+
+def with_further_digits(program: Program, rank: int, scaled: ScaledCost, values: Floats) -> tuple[Program, Floats]:
+    """The same problem with an objective of what rounding left out, given the optimum `values` of the rounded costs c.
+
+    With U = c `values` and a new column d >= c x - U, the scaled objective is U + d + (exact costs - c) x. Only a small
+    d can pay, so these costs need far fewer bits.
+    """
+    sign, objective = -1.0 if program.maximize else 1.0, program.objectives[rank]
+    free = program.lower < program.upper
+    residual = np.where(free, sign * objective.cost * scaled.factor - scaled.cost, 0.0)
+    cost = sign * np.append(residual, 1.0) / scaled.factor
+    finer = Objective(cost, objective.value(values) - cost[:-1] @ values)
+    program = _with_column(program, 0, math.ceil(np.abs(residual) @ (program.upper - program.lower)))
+    program = replace(program, objectives=(*program.objectives[:rank], finer, *program.objectives[rank + 1 :]))
+    return hold_optimum(program, ScaledCost(np.append(scaled.cost, -1.0), 1.0), np.append(values, 0.0))
 
 
 def _rounding_slack(program: Program, scaled: ScaledCost, values: Floats) -> int:

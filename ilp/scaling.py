@@ -12,8 +12,8 @@ from ilp.matrix import Floats
 from ilp.program import Program
 
 RESOLUTION = 1e-12
-"""Two solutions may count as tied if their objectives differ by less than this share of the largest cost, for each
-unit by which their columns differ. It grows in proportion once the objective can pass 1e5 times the largest cost."""
+"""Two solutions may count as tied if their objectives differ by less than this share of the largest cost, or of what
+they pay, for each column in which they differ."""
 
 COST_BITS = 44  # a rounded cost is off by at most 2**-44 of the largest, well within RESOLUTION
 _SIMPLEX_BITS = 24  # fewer would lose RESOLUTION in the tolerances, and with 30 the simplex method fails at times
@@ -76,6 +76,17 @@ def exact_cost(cost: Floats) -> ScaledCost | None:
 def simplex_factor(cost: Floats) -> float:
     """What to multiply whole costs by for CBC and HiGHS, which work in floats with absolute tolerances near 1e-6."""
     return math.ldexp(1.0, min(_SIMPLEX_BITS - math.frexp(np.abs(cost).max(initial=0.0))[1], 0))
+
+
+def is_too_coarse(program: Program, cost: Floats, scaled: ScaledCost, values: Floats) -> bool:
+    """Whether rounding may hide a better solution than `values`, as it can where a column has a wide domain."""
+    if scaled.error is None or cost[~program.integer].any():
+        return False
+    rounded, sizes = scaled.error > 0, np.abs(cost)
+    paid = (cost * (values - np.where(cost > 0, program.lower, program.upper))).sum()
+    moves = np.minimum((program.upper - program.lower)[rounded], paid / sizes[rounded])  # in any better solution
+    hidden = (scaled.error[rounded] * moves).max(initial=0.0) / scaled.factor
+    return bool(hidden > RESOLUTION * max(sizes.max(), (sizes * np.abs(values)).sum()))
 
 
 def without_dominant_costs(program: Program, cost: Floats, values: Floats) -> Program | None:

@@ -14,11 +14,11 @@ import numpy as np
 
 from ilp.backend import Options, Outcome, Session, Task
 from ilp.errors import SolverError
-from ilp.holding import hold_optimum
+from ilp.holding import hold_optimum, with_further_digits
 from ilp.matrix import Floats
 from ilp.program import Program
-from ilp.ranges import LARGEST_VALUE, advice, require_range
-from ilp.scaling import scale_cost, simplex_factor, without_dominant_costs
+from ilp.ranges import LARGEST_VALUE, advice, obstacle, require_range
+from ilp.scaling import is_too_coarse, scale_cost, simplex_factor, without_dominant_costs
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
@@ -39,8 +39,8 @@ class Result:
 class _Stage:
     """One objective to minimise, over a program that holds the earlier ones at their optima."""
 
-    def __init__(self, program: Program, rank: int, solver: str) -> None:
-        self.program, self.rank = program, rank
+    def __init__(self, program: Program, rank: int, solver: str, is_refined: bool = False) -> None:
+        self.program, self.rank, self.is_refined = program, rank, is_refined
         sign = -1.0 if program.maximize else 1.0
         self.cost, self._offset = sign * program.objectives[rank].cost, sign * program.objectives[rank].offset
         self.scaled = scale_cost(program, self.cost)
@@ -101,14 +101,24 @@ class Search:
 
     def _next_stage(self, stage: _Stage, best: Floats) -> _Stage | None:
         """The same objective with more digits if that is worthwhile, or else the next objective."""
-        if not stage.is_exact and (narrowed := without_dominant_costs(stage.program, stage.cost, best)):
-            return _Stage(narrowed, stage.rank, self._solver)
+        if not stage.is_exact and not stage.is_refined:
+            if narrowed := without_dominant_costs(stage.program, stage.cost, best):
+                return _Stage(narrowed, stage.rank, self._solver)
+            if is_too_coarse(stage.program, stage.cost, stage.scaled, best):
+                program, self._best = with_further_digits(stage.program, stage.rank, stage.scaled, best)
+                return self._holding_stage(program, stage.rank, is_refined=True)
         self._bounds[stage.rank] = self._sign * stage.program.objectives[stage.rank].value(best)
         if stage.rank + 1 == len(self._bounds):
             return None
         program, self._best = hold_optimum(stage.program, stage.scaled, best)
+        return self._holding_stage(program, stage.rank + 1)
+
+    def _holding_stage(self, program: Program, rank: int, is_refined: bool = False) -> _Stage:
+        """CP-SAT takes over if the rows that hold an optimum are past the range of the solver."""
+        if self._solver != "cpsat" and obstacle(program, self._solver) and not obstacle(program, "cpsat"):
+            self._solver = "cpsat"
         require_range(program, self._solver)
-        return _Stage(program, stage.rank + 1, self._solver)
+        return _Stage(program, rank, self._solver, is_refined)
 
     def halted(self) -> bool:
         return self._halted or time.monotonic() >= self._options.deadline

@@ -5,7 +5,7 @@ import pytest
 from ilp_programs import COSTS, INF, make, max_sat, optimum, random_program, solutions
 
 import ilp
-from ilp import cbc
+from ilp import cbc, search
 from ilp.backend import Outcome
 from ilp.cpsat_settings import attempts
 
@@ -201,3 +201,24 @@ def test_conditional_rows_with_coefficients_past_32_bits():
         kept = np.all([(low <= points @ row) & (points @ row <= high) for low, row, high in rows], 0)
         result = ilp.solve(make([0] * 13, [1] * 13, rows, cost), "cpsat", tactic="presolved")
         assert (result.status, result.bounds) == ("optimal", ((points[kept] @ cost).min(),))
+
+
+@pytest.mark.parametrize(("solver", "width"), [("cpsat", 10**9), ("highs", 10**7), ("cbc", 10**7)])
+@pytest.mark.parametrize("maximize", [False, True])
+def test_rounding_loses_no_small_cost_beside_a_wide_domain(solver, width, maximize, monkeypatch):
+    """One of three Booleans is chosen, and the first limits a wide integer. Either kind has the tiny costs."""
+    refine, refined, sign = search.with_further_digits, [], -1 if maximize else 1
+    monkeypatch.setattr(search, "with_further_digits", lambda *arguments: refined.append(1) or refine(*arguments))
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        if seed % 2:
+            cost, top = np.append(np.pi + 1e-7 * rng.random(3), -4e-14 * rng.random()), width
+        else:
+            cost, top = np.append(1e-10 * rng.random(3), -np.pi), 5
+        rows = [(1, [1, 1, 1, 0], 1), (-INF, [0, 0, 0, 1], top), (-INF, [1, 0, 0, 1], top + 1)]
+        program = make([0] * 4, [1, 1, 1, width], rows, sign * cost, [0, 0, 1, 0], maximize=maximize)
+        result = ilp.solve(program, solver)
+        best = cost[:3].min() + cost[3] * top
+        assert result.status == "optimal"
+        assert (cost @ result.values, sign * result.bounds[0]) == pytest.approx((best, best), rel=3e-12, abs=0)
+    assert len(refined) >= 4

@@ -16,7 +16,7 @@ from ortools.sat.python.cp_model_helper import SatParameters
 from ilp.backend import Task
 from ilp.cores import usable_cores
 from ilp.memory import MEMORY_LIMIT, Size
-from ilp.structure import is_flow, is_scored
+from ilp.structure import is_disjunctive, is_flow, is_scored
 
 Settings = dict[str, Any]
 
@@ -47,9 +47,9 @@ def attempts(task: Task) -> Iterator[Settings]:
     if task.tactic is not None:
         yield TACTICS[task.tactic] | {"num_workers": 1, "max_time_in_seconds": task.seconds_left()}
         return
-    flow = is_flow(task.program)
-    if task.program.constraints or (flow and not task.cost.any()):
-        yield from _propagating_attempts(task)
+    flow, disjunctive = is_flow(task.program), is_disjunctive(task.program)
+    if task.program.constraints or disjunctive or (flow and not task.cost.any()):
+        yield from _propagating_attempts(task, disjunctive)
     else:
         yield from _linear_attempts(task, flow)
 
@@ -70,8 +70,8 @@ def _linear_attempts(task: Task, flow: bool) -> Iterator[Settings]:
     yield _portfolio(task, ["max_lp", "core", "default_lp", "quick_restart"]) | presolve
 
 
-def _propagating_attempts(task: Task) -> Iterator[Settings]:
-    """For global constraints. A relaxation bounds a sum of costs well, but only slows the search for a makespan."""
+def _propagating_attempts(task: Task, disjunctive: bool) -> Iterator[Settings]:
+    """For global constraints and disjunctions. A relaxation bounds a sum of costs well, but slows down a makespan."""
     size = len(task.program.data) + task.program.n_columns
     learning, relaxing = _NO_PRESOLVE | _BISECTION, _NO_PRESOLVE | _FULL_LP
     if task.start is None and math.isfinite(task.deadline) and size > _MEDIUM:  # a relaxation may take all the time
@@ -82,6 +82,8 @@ def _propagating_attempts(task: Task) -> Iterator[Settings]:
         }
     patience = 1.0 if _is_repeatable(task) else 0.2  # the neighbourhood searches should get most of a time limit
     if (terms := np.count_nonzero(task.cost)) > 1:
+        if disjunctive:
+            yield _alone(task, 0.5 * patience) | learning
         yield _alone(task, 1 + size * 5e-5) | relaxing
         yield _alone(task, 0.2 * patience) | learning
         searches = ["max_lp", "quick_restart_no_lp", "core", "no_lp"]

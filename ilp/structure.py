@@ -6,6 +6,8 @@ import numpy as np
 
 from ilp.program import Program
 
+_BIG_M = 16
+
 
 def is_flow(program: Program) -> bool:
     """Whether most entries lie in rows that balance one sum of columns against another, as transitions do."""
@@ -16,6 +18,15 @@ def is_flow(program: Program) -> bool:
 def has_unit_rows(program: Program) -> bool:
     """Whether nearly all coefficients are 1 or -1."""
     return bool(20 * np.count_nonzero(np.abs(program.data) != 1) <= len(program.data))
+
+
+def is_disjunctive(program: Program) -> bool:
+    """Whether many rows are about wide integers and switched off by a big-M, which leaves the relaxation weak."""
+    binary = program.binary[program.indices]
+    if binary.all():
+        return False
+    switched = (program.row_sums(binary) == 1) & (program.row_sums(binary & (np.abs(program.data) > _BIG_M)) == 1)
+    return bool(3 * np.count_nonzero(switched & (program.row_lengths > 2)) > program.n_rows)
 
 
 def is_scored(program: Program) -> bool:

@@ -25,6 +25,10 @@ class Affine(NamedTuple):
     def at(self, values: Floats) -> Ints:
         return self.coefficients * values[self.columns].astype(np.int64) + self.offsets
 
+    def largest(self, magnitudes: Floats) -> float:
+        """A bound on their sizes, given one on each column's."""
+        return float((np.abs(self.coefficients) * magnitudes[self.columns] + np.abs(self.offsets)).max(initial=0.0))
+
 
 class NoOverlap(NamedTuple):
     """Of two present tasks, one ends no later than the other starts. Rows must say that `starts + sizes == ends`."""

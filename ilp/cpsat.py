@@ -8,14 +8,13 @@ import numpy as np
 from ortools.sat.python import cp_model_helper as sat
 
 from ilp.backend import Outcome, Task
+from ilp.cpsat_guards import guards
 from ilp.cpsat_model import build_model, set_hint
 from ilp.cpsat_settings import Settings, attempts
 from ilp.errors import SolverError
 from ilp.matrix import Floats
-from ilp.program import Program
 
 _Status = sat.CpSolverStatus
-_SAFE_REACH = 2.0**20
 
 
 class Session:
@@ -25,8 +24,9 @@ class Session:
         self._solver: Any = None
 
     def run(self) -> Outcome:
+        guarded = guards(self._task.program)
         for settings in attempts(self._task):
-            outcome = self._attempt(settings)
+            outcome = self._attempt(settings | guarded)
             if outcome.proven or self._task.halted():
                 break
             if outcome.values is not None:
@@ -72,24 +72,12 @@ def _values(task: Task, response: Any) -> Floats:
     return np.fromiter(response.solution, np.float64, task.program.n_columns)
 
 
-def _may_overflow(program: Program) -> bool:
-    """Whether presolve may meet a row whose Boolean coefficients add up past 2**31.
-
-    OR-Tools 9.15 takes that sum in 32 bits when it compares rows with at-most-one constraints, and then loses
-    solutions. The margin is for the coefficients that presolve makes by substituting and encoding variables.
-    """
-    reach = np.abs(program.data) * program.magnitude[program.indices]
-    return bool(program.row_sums(reach).max(initial=0.0) >= _SAFE_REACH)
-
-
 def _parameters(task: Task, settings: Settings) -> Any:
     parameters = sat.SatParameters()
     parameters.catch_sigint_signal = False
     parameters.absolute_gap_limit = 0.0
     parameters.random_seed = task.seed
     parameters.log_search_progress = task.verbose
-    if settings.get("cp_model_presolve", True) and _may_overflow(task.program):
-        parameters.presolve_inclusion_work_limit = 0
     for name, value in settings.items():
         if isinstance(value, list):
             getattr(parameters, name).extend(value)

@@ -6,6 +6,7 @@ MEMORY_LIMIT = 1.2e9
 """Bytes for a solver under a time limit. With Python and its libraries, the process then stays under 1.5 GB."""
 
 # Bytes per column, row and entry for one search thread, fitted to the peaks on clauses, rosters and flows.
+# CBC is taken to be like HiGHS.
 _BYTES = {"cbc": (1000, 300, 230), "cpsat": (1500, 200, 100), "highs": (1000, 300, 230)}
 
 

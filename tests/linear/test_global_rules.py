@@ -1,7 +1,6 @@
 """Hard global rules as CP-SAT's own constraints and as rows, against brute force."""
 
 import itertools
-import os
 import random
 from collections import Counter
 
@@ -15,15 +14,15 @@ from softcfn.compiler.network import compile_network
 from softcfn.engines.linear import linearize
 from tests.random_models import overlaps, overload, unvisited
 
-SEEDS = int(os.environ.get("SOFTCFN_SEEDS", 40))
+SEEDS = 40
 POINTS = np.array(list(itertools.product(range(4), range(4), range(4), range(2), range(2), range(3))))
 
 
 class Case:
     """A model over three integers, two Booleans and a label. An operand is an expression with its values."""
 
-    def __init__(self, seed):
-        self.rng, self.model = random.Random(seed), sc.Model()
+    def __init__(self, seed, unit=1):
+        self.rng, self.model, self.unit = random.Random(seed), sc.Model(), unit
         self.x, self.b = self.model.ints(3, 0, 3, name="x"), self.model.bools(2, name="b")
         self.y = self.model.labels((), list("pqr"), name="y")
         self.kept, self.cost = np.ones(len(POINTS), bool), np.zeros(len(POINTS))
@@ -32,7 +31,7 @@ class Case:
         """Never negative."""
         (i, j), c, x = self.rng.sample(range(3), 2), self.rng.randrange(4), self.x
         table = np.array([self.rng.randrange(4) for _ in range(4)])
-        return self.rng.choice(
+        expression, values = self.rng.choice(
             [
                 (x[i], POINTS[:, i]),
                 (x[i], POINTS[:, i]),
@@ -47,6 +46,7 @@ class Case:
                 (1 - self.b[0], 1 - POINTS[:, 3]),
             ]
         )
+        return expression * self.unit, values * self.unit
 
     def truth(self):
         i, c = self.rng.randrange(2), self.rng.randrange(3)
@@ -164,6 +164,15 @@ def test_native_and_linear_forms_match_brute_force(kind, constraint):
         assert_solves(case, plain, ilp.SOLVERS[seed % 3])
         seen.update({type(each).__name__ for each in native.program.constraints} | {bool(case.kept.any())})
     assert seen[constraint] >= SEEDS / 3 and seen[True] >= SEEDS / 5
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed", "unit"),
+    [("no_overlap", 243, 3 * 10**9 + 1), ("cumulative", 2203, 10**9 + 7), ("cumulative", 2317, 3 * 10**9 + 1)],
+)
+def test_numbers_that_overflow_cpsats_cuts_and_presolve(kind, seed, unit):
+    case = Case(seed, unit).state(kind)
+    assert_solves(case, linearize(compile_network(case.model), solver="cpsat"), "cpsat", tactic="presolved")
 
 
 @pytest.mark.parametrize("kind", ["no_overlap", "cumulative", "circuit", "all_different", "regular"])

@@ -21,7 +21,7 @@ class _Pauses:
     def set_depth(self, depth: int) -> None:
         with self.lock:
             self.depths[threading.get_ident()] = depth
-            self.depths = {thread: own for thread, own in self.depths.items() if own > 0}
+            self.depths = {thread: held for thread, held in self.depths.items() if held > 0}
             self.state = self.seconds(), time.monotonic() if self.depths else None
 
 

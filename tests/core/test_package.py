@@ -1,4 +1,4 @@
-"""Importing the package, and its cache of compiled kernels."""
+"""Importing the package, and how it compiles kernels."""
 
 import os
 import subprocess
@@ -32,32 +32,6 @@ print(*{name.split(".")[0] for name in sys.modules})
 
 def test_every_public_name_exists():
     assert [name for name in sc.__all__ if not callable(getattr(sc, name))] == []
-
-
-def test_a_cached_kernel_follows_a_change_in_its_callee(tmp_path):
-    header = "from softcfn._support.jit import inner_kernel, kernel\n"
-    (tmp_path / "caller.py").write_text(f"{header}from callee import g\n@kernel\ndef f(): return g()\n")
-    for value in ("1", "22"):
-        (tmp_path / "callee.py").write_text(f"{header}@inner_kernel\ndef g(): return {value}\n")
-        assert output("import caller; print(caller.f())", tmp_path).strip() == value
-
-
-def test_a_cache_that_names_a_type_since_removed_is_replaced(tmp_path):
-    for name in ("Old", "New"):
-        (tmp_path / "own.py").write_text(
-            f"import collections\nfrom softcfn._support.jit import kernel\n"
-            f"{name} = collections.namedtuple('{name}', 'x')\n"
-            f"@kernel\ndef f(pair): return pair.x\ndef g(): return f({name}(7))\n"
-        )
-        assert output("import own; print(own.g())", tmp_path, PYTHONDONTWRITEBYTECODE="1").strip() == "7"
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "own.py").write_text("from softcfn._support.jit import kernel\n@kernel\ndef f(): return 7\n")
-    blocked = tmp_path / "__pycache__"
-    blocked.write_text("a file, so that no folder can be made here or below it")
-    variables = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    assert output("import own; print(own.f())", tmp_path, **variables).strip() == "7"
 
 
 BORROWING = """

@@ -1,9 +1,9 @@
 """The one way this package compiles a function with Numba.
 
-``cache`` and ``linking`` extend private parts of Numba, which is why its version has an upper bound.
+Python calls each kernel with one signature, which the build compiles ahead; see ``precompile`` in the repository.
+``cache`` and ``linking`` extend private parts of Numba.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -22,8 +22,8 @@ def _compiled(function: Function, *, inner: bool, allocates: bool, **options: An
     dispatcher: Any = numba.njit(**options)(function)
     if dispatcher is function:  # NUMBA_DISABLE_JIT
         return function
-    with contextlib.suppress(RuntimeError):  # neither the package folder nor the home folder can hold a cache
-        dispatcher._cache = KernelCache(function)
+    dispatcher._cache = KernelCache(function)
+    dispatcher._compilation_chain_init_hook = lambda: None  # a slow search for plug-ins, which compiling does anyway
     if inner:
         template = dispatcher.get_call_template
         dispatcher.get_call_template = lambda args, kws: template(tuple(map(borrowing.borrowed, args)), kws)
@@ -31,7 +31,7 @@ def _compiled(function: Function, *, inner: bool, allocates: bool, **options: An
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, cache on disk, and run without the GIL."""
+    """A function that Python calls. It is loaded or compiled on first use, and runs without the GIL."""
     return _compiled(function, inner=False, allocates=True)
 
 

@@ -49,7 +49,7 @@ class Fields(_Borrowed):
 
     def __init__(self, layout: Any, members: Any) -> None:
         self.layout, self.members = layout, members
-        super().__init__(f"Fields({layout.__module__}.{layout.__name__}, {members})")
+        super().__init__(f"Fields({layout.__module__}.{layout.__name__}{layout._fields}, {members})")
 
     @property
     def mangling_args(self) -> tuple[str, tuple[int]]:

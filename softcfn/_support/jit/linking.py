@@ -12,9 +12,10 @@ from numba.core.compiler import Compiler
 class _CodeForCallers(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()  # what callers link to
-        for own, shared in zip(self._final_module.functions, self._shared_module.functions, strict=True):
-            if not own.is_declaration:
-                own.linkage, shared.linkage = "available_externally", "linkonce_odr"  # LLVM assembles none of the first
+        for final, shared in zip(self._final_module.functions, self._shared_module.functions, strict=True):
+            if not final.is_declaration:
+                final.linkage = "available_externally"  # so that LLVM does not assemble it
+                shared.linkage = "linkonce_odr"
 
 
 class InnerCompiler(Compiler):

@@ -1,4 +1,4 @@
-"""Set up this checkout and run it. Needs only Python 3.11 to 3.13.
+"""Set up this checkout and run it. Needs only Python 3.11 to 3.14.
 
 python dev.py demo         the handwritten Sudoku
 python dev.py test         ruff, mypy and pytest; further arguments go to pytest
@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+PYTHON = ROOT / ".venv" / SCRIPTS / "python"
 UV = "uv>=0.14,<0.15"
 
 
@@ -26,34 +27,35 @@ def environment(*groups: str) -> dict[str, str]:
     """Install the locked dependencies into .venv, with a private uv. Returns the variables that activate it."""
     tools, packages = ROOT / ".tools", ROOT / ".venv"
     if not any((tools / SCRIPTS).glob("uv*")):
+        print("Installing uv into .tools", flush=True)
         venv.create(tools, with_pip=True)
         run(tools / SCRIPTS / "python", "-m", "pip", "install", "--quiet", UV)
     variables = {**os.environ, "UV_PROJECT_ENVIRONMENT": str(packages), "VIRTUAL_ENV": str(packages)}
-    sync = [
-        "sync",
-        "--quiet",
-        "--frozen",
-        "--inexact",
-        "--compile-bytecode",
-        "--no-default-groups",
-        "--python",
-        sys.executable,
-    ]
+    sync = ["sync", "--frozen", "--inexact", "--compile-bytecode", "--no-default-groups", "--python", sys.executable]
     run(tools / SCRIPTS / "uv", *sync, *(f"--group={group}" for group in groups), cwd=ROOT, env=variables)
     return {**variables, "PATH": f"{packages / SCRIPTS}{os.pathsep}{os.environ.get('PATH', '')}"}
 
 
+def compile_kernels(variables: dict[str, str]) -> None:
+    print("Compiling the kernels that are not cached yet; all of them take about a minute on 2 cores", flush=True)
+    run(PYTHON, "-m", "precompile", cwd=ROOT, env=variables)
+
+
 def main() -> None:
     task, *arguments = sys.argv[1:] or [""]
-    python = ROOT / ".venv" / SCRIPTS / "python"
-    if not (3, 11) <= sys.version_info[:2] <= (3, 13):
-        sys.exit(f"softcfn needs Python 3.11 to 3.13, but this is {sys.version.split()[0]}")
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        sys.exit(f"softcfn needs Python 3.11 to 3.14, but this is {sys.version.split()[0]}")
     if task == "demo":
-        run(python, "-m", "softcfn", "demo", *arguments, env=environment())
+        variables = environment()
+        if not any(ROOT.glob("softcfn/**/*.kernel")):
+            compile_kernels(variables)
+        run(PYTHON, "-m", "softcfn", "demo", *arguments, env=variables)
     elif task == "test":
         variables = environment("dev")
-        for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest", *arguments]):
-            run(python, "-m", *tool, cwd=ROOT, env=variables)
+        for tool in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]):
+            run(PYTHON, "-m", *tool, cwd=ROOT, env=variables)
+        compile_kernels(variables)
+        run(PYTHON, "-m", "pytest", *arguments, cwd=ROOT, env=variables)
     elif task == "run" and arguments:
         run(*arguments, env=environment("dev", "benchmarks"))
     else:

@@ -73,6 +73,12 @@ def test_a_vast_program_is_refused_before_it_is_built(build, count, solver, time
         build(count).solve(solver, time_limit=time_limit)
 
 
+def test_a_vast_program_is_not_exported(monkeypatch):
+    monkeypatch.setattr(linear, "Encoding", None)
+    with pytest.raises(ProgramSizeError):
+        permutation(400).program()
+
+
 def test_what_fits():
     assert program_size(compile_network(machine(3000))).fits(timed=True)
     assert program_size(compile_network(tour(280))).fits(timed=True)

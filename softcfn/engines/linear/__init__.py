@@ -39,6 +39,8 @@ from softcfn.gates.kinds import (
     Flags,
     Floats,
     Ints,
+    gate_of,
+    negation,
 )
 
 # Tables come first, as they may settle conjunctions and equalities on the way.
@@ -74,8 +76,8 @@ class Linearization:
         """The gate that each column speaks of, 0 for an auxiliary; and the value that it indicates, or else NaN."""
         nodes, (literals, indicated, levels) = np.arange(self._builder.node_count), self._indicators
         gates, values = np.where(nodes < len(self.network.circuit.gates), nodes, 0), np.full(len(nodes), np.nan)
-        gates[literals >> 1], values[literals >> 1] = indicated, levels
-        return gates[self._column_literals >> 1], values[self._column_literals >> 1]
+        gates[gate_of(literals)], values[gate_of(literals)] = indicated, levels
+        return gates[gate_of(self._column_literals)], values[gate_of(self._column_literals)]
 
     def assignment(self, columns: Floats, default: Floats | None = None) -> Ints:
         """The variables' values. Those that the program leaves free take ``default``, or else their lower bound."""
@@ -149,13 +151,15 @@ def linearize(
 
     With ``reference``, indicators are equivalences, as in the paper; otherwise only the needed direction is written.
     With ``for_export``, every variable has columns, and a maximising model gives a maximising program.
-    With ``solver``, the program is for that solver alone, so CP-SAT's has global constraints. If it would be too
-    large under the current budget, ``ProgramSizeError`` is raised.
+    With ``solver``, the program is for that solver alone, so CP-SAT's has global constraints. Either raises
+    ``ProgramSizeError`` for a program that is too large.
     """
     network = _ungraded(network)
     if solver is None:
         plain = expanded(network, keep=kept_nodes(network, native=False))
         plan = Plan(plain, reference=reference, every_variable=for_export)
+        if for_export:
+            planned_size(plan, None).require_fit(timed=False)
     else:
         plan = _plan_for(network, solver)
     network, variables = plan.network, np.arange(1, 1 + network.variable_count)

@@ -7,7 +7,7 @@ import numpy as np
 
 from softcfn.engines.linear.encoding import Encoding, UnencodableError
 from softcfn.engines.linear.forms import Forms, each, totals
-from softcfn.gates.kinds import DISTINCT, DIV, FALSE, MAX, MUL, SELECT, SUM, Ints, ranges
+from softcfn.gates.kinds import DISTINCT, DIV, FALSE, MAX, MUL, SELECT, SUM, Ints, gate_of, negation, ranges
 
 
 def encode_sums(encoding: Encoding) -> None:
@@ -40,8 +40,8 @@ def encode_maxima(encoding: Encoding) -> None:
     chosen = builder.new_binaries(len(t), first_greatest)
     builder.require(
         totals(len(high), owners, chosen) <= 1,
-        each(t) <= each(literals) + (plan.upper[t >> 1] - least) * each(chosen ^ 1),
-        each(2 * high) <= totals(len(high), owners, chosen, most - plan.lower[t >> 1]) + plan.lower[high],
+        each(t) <= each(literals) + (plan.upper[gate_of(t)] - least) * each(negation(chosen)),
+        each(2 * high) <= totals(len(high), owners, chosen, most - plan.lower[gate_of(t)]) + plan.lower[high],
     )
 
 
@@ -56,7 +56,7 @@ def encode_choices(encoding: Encoding) -> None:
         owners, places, on = owners[on != FALSE], places[on != FALSE], on[on != FALSE]
         t, options = 2 * chosen[owners], plan.literals[plan.start[chosen][owners] + 1 + places]
         near, far = plan.bounds(options)[:: int(sign)]
-        slack = sign * ((plan.upper if sign > 0 else plan.lower)[t >> 1] - near)
+        slack = sign * ((plan.upper if sign > 0 else plan.lower)[gate_of(t)] - near)
         varying = near != far
         builder.require(
             sign * (each(t[varying]) - each(options[varying])) <= slack[varying] * each(on[varying] ^ 1),
@@ -77,10 +77,10 @@ def _products(encoding: Encoding, left: Ints, right: Ints) -> Forms:
         builder.new_nodes(len(a)),
         np.minimum(least, 0),
         np.maximum(most, 0),
-        plan.integer[b >> 1],
+        plan.integer[gate_of(b)],
         lambda value: value(bits) * value(b),
     )
-    part, on, off = each(parts), each(bits), each(bits ^ 1)
+    part, on, off = each(parts), each(bits), each(negation(bits))
     builder.require(part <= most * on, part >= least * on, part <= each(b) - least * off, part >= each(b) - most * off)
     return base * each(right) + totals(len(left), owners, parts, powers)
 
@@ -90,9 +90,9 @@ def encode_products(encoding: Encoding) -> None:
     encoding.check_range(gates)
     width = np.where(plan.integer, plan.upper - plan.lower, np.inf)
     first, second = plan.operand(gates, 0), plan.operand(gates, 1)
-    swap = width[second >> 1] < width[first >> 1]
+    swap = width[gate_of(second)] < width[gate_of(first)]
     left, right = np.where(swap, second, first), np.where(swap, first, second)
-    if len(inexact := gates[~plan.integer[left >> 1]]):
+    if len(inexact := gates[~plan.integer[gate_of(left)]]):
         raise UnencodableError(inexact[0], "it multiplies two expressions whose coefficients have too many digits")
     encoding.give_columns(gates)
     encoding.builder.require(_products(encoding, left, right).equals(each(2 * gates)))

@@ -65,12 +65,12 @@ class Encoding:
     def indicator(self, literals: Ints, values: Ints | Floats) -> Ints:
         """The literal that says ``literal == value``, for gates that are ``by_value``."""
         plan, possible = self.plan, np.ones(len(literals), bool)
-        if (shifted := plan.shifted[literals >> 1]).any():
+        if (shifted := plan.shifted[gate_of(literals)]).any():
             sums, literals, values = literals[shifted] >> 1, literals.copy(), values.astype(float)
             literals[shifted] = plan.operand(sums, 0)
             values[shifted], rest = np.divmod(values[shifted] - plan.number[sums], plan.weights[plan.start[sums]])
             possible[shifted] = rest == 0
-        gates, negated = literals >> 1, literals & 1
+        gates, negated = gate_of(literals), literals & 1
         values = np.where(negated, 1 - values, values) if negated.any() else values
         places, boolean = values - plan.lower[gates], plan.boolean[gates]
         possible &= (places >= 0) & (values <= plan.upper[gates])

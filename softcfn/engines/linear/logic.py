@@ -7,7 +7,7 @@ import numpy as np
 
 from softcfn.engines.linear.encoding import Encoding
 from softcfn.engines.linear.forms import each, totals
-from softcfn.gates.kinds import AND, EQ, FALSE, IS, LE, Floats, Ints, ranges
+from softcfn.gates.kinds import AND, EQ, FALSE, IS, LE, Floats, Ints, gate_of, negation, ranges
 
 
 def encode_conjunctions(encoding: Encoding) -> None:
@@ -19,7 +19,7 @@ def encode_conjunctions(encoding: Encoding) -> None:
     encoding.give_columns(gates)
     low, high = gates[plan.low[gates]], gates[plan.high[gates]]
     owners, literals, _ = plan.operands(low)
-    encoding.builder.require(totals(len(low), owners, literals ^ 1) >= each(2 * low + 1))
+    encoding.builder.require(totals(len(low), owners, negation(literals)) >= each(2 * low + 1))
     owners, literals, _ = plan.operands(high)
     encoding.builder.require(each(literals) >= each(2 * high[owners]))
 
@@ -27,7 +27,7 @@ def encode_conjunctions(encoding: Encoding) -> None:
 def encode_thresholds(encoding: Encoding) -> None:
     """``a <= c + (U - c)(1 - z)``, and ``a >= c + 1 - (c + 1 - L) z``; or the sum of a's indicators up to c."""
     plan, gates = encoding.plan, encoding.pending(LE)
-    by_value = gates[plan.by_value[plan.operand(gates, 0) >> 1]]
+    by_value = gates[plan.by_value[gate_of(plan.operand(gates, 0))]]
     subjects = plan.operand(by_value, 0)
     lower, upper = plan.bounds(subjects)
     counts = np.maximum(np.minimum(plan.number[by_value], upper) - lower + 1, 0)
@@ -38,16 +38,16 @@ def encode_thresholds(encoding: Encoding) -> None:
     encoding.give_columns(gates)
     high = gates[plan.high[gates]]
     a, c = plan.operand(high, 0), plan.number[high]
-    encoding.builder.require(each(a) <= c + (plan.upper[a >> 1] - c) * each(2 * high + 1))
+    encoding.builder.require(each(a) <= c + (plan.upper[gate_of(a)] - c) * each(2 * high + 1))
     low = gates[plan.low[gates]]
     a, c = plan.operand(low, 0), plan.number[low]
-    encoding.builder.require(each(a) >= c + 1 - (c + 1 - plan.lower[a >> 1]) * each(2 * low))
+    encoding.builder.require(each(a) >= c + 1 - (c + 1 - plan.lower[gate_of(a)]) * each(2 * low))
 
 
 def encode_value_tests(encoding: Encoding) -> None:
     """``a == c`` is one of a's indicators, or else a test of the difference."""
     plan, gates = encoding.plan, encoding.pending(IS)
-    by_value = gates[plan.by_value[plan.operand(gates, 0) >> 1]]
+    by_value = gates[plan.by_value[gate_of(plan.operand(gates, 0))]]
     encoding.settle(by_value, each(encoding.indicator(plan.operand(by_value, 0), plan.number[by_value])))
     if len(gates := encoding.pending(IS)):
         _zero_tests(encoding, gates, plan.operand(gates, 0), np.full(len(gates), FALSE), plan.number[gates])
@@ -60,7 +60,7 @@ def encode_equalities(encoding: Encoding) -> None:
     """
     plan, gates = encoding.plan, encoding.pending(EQ)
     left, right = plan.operand(gates, 0), plan.operand(gates, 1)
-    by_value = plan.by_value[left >> 1] & plan.by_value[right >> 1]
+    by_value = plan.by_value[gate_of(left)] & plan.by_value[gate_of(right)]
     if not by_value.all():
         _zero_tests(encoding, gates[~by_value], left[~by_value], right[~by_value], np.zeros(len(gates))[~by_value])
     gates, left, right = gates[by_value], left[by_value], right[by_value]
@@ -75,7 +75,7 @@ def encode_equalities(encoding: Encoding) -> None:
     encoding.builder.require(z >= a + b - 1)
     z, a, b = per_value(plan.high[gates], left, right)
     encoding.builder.require(z + a - b <= 1)
-    z, b, a = per_value(plan.high[gates] & ~(plan.boolean[left >> 1] & plan.boolean[right >> 1]), right, left)
+    z, b, a = per_value(plan.high[gates] & ~(plan.boolean[gate_of(left)] & plan.boolean[gate_of(right)]), right, left)
     encoding.builder.require(z + b - a <= 1)
 
 
@@ -83,8 +83,8 @@ def _zero_tests(encoding: Encoding, gates: Ints, left: Ints, right: Ints, offset
     """For d = left - right - offset: ``L(1 - z) <= d <= U(1 - z)``; and, unless z, d >= 1 or d <= -1."""
     plan, builder = encoding.plan, encoding.builder
     encoding.give_columns(gates)
-    lower = plan.lower[left >> 1] - plan.upper[right >> 1] - offsets
-    upper = plan.upper[left >> 1] - plan.lower[right >> 1] - offsets
+    lower = plan.lower[gate_of(left)] - plan.upper[gate_of(right)] - offsets
+    upper = plan.upper[gate_of(left)] - plan.lower[gate_of(right)] - offsets
 
     def difference(chosen: np.ndarray) -> tuple:
         d = each(left[chosen]) - each(right[chosen]) - offsets[chosen]

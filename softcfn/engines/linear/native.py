@@ -1,11 +1,12 @@
 """Hard global rules as CP-SAT's own constraints. Their operands have to be affine in one column each."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from ilp import constraints
-from softcfn.compiler.hard_rules import TupleTable
+from softcfn.compiler.hard_rules import Automaton, TupleTable
 from softcfn.engines.linear.encoding import Encoding
 from softcfn.engines.linear.forms import Forms, each
 from softcfn.gates.kinds import CUMULATIVE, DISTINCT, NO_OVERLAP, WIDE_DISTINCT, Ints, gate_of
@@ -18,17 +19,19 @@ def encode_native_rules(encoding: Encoding) -> None:
     counts = np.append(plan.of_kind(DISTINCT), plan.of_kind(WIDE_DISTINCT))
     counts = counts[plan.native[counts]]
     encoding.settle(counts, Forms(len(counts), (), plan.arity(counts)))
-    rules = [(constraints.AllDifferent, operands_of(plan.network.circuit, count)) for count in counts]
-    for rule in plan.listed:
-        if isinstance(rule, TupleTable):
-            make = partial(constraints.Table, rule.tuples)
-        else:
-            make = partial(constraints.Automaton, rule.moves, int(rule.start), rule.accepting)  # type: ignore[arg-type]
-        rules.append((make, 2 * (rule.variables + 1)))  # type: ignore[arg-type]
-    for make, operands in rules:  # type: ignore[assignment]
+    rules: list[tuple[Callable[..., constraints.Constraint], Ints]]
+    rules = [(constraints.AllDifferent, operands_of(plan.network.circuit, count)) for count in counts.tolist()]
+    rules += [(_maker(rule), 2 * (rule.variables + 1)) for rule in plan.listed]
+    for make, operands in rules:
         builder.constrain(make, encoding.affine(operands))
     if rules:
         _link_indicators(encoding, np.unique(gate_of(np.concatenate([operands for _, operands in rules]))))
+
+
+def _maker(rule: Automaton | TupleTable) -> Callable[..., constraints.Constraint]:
+    if isinstance(rule, TupleTable):
+        return partial(constraints.Table, rule.tuples)
+    return partial(constraints.Automaton, rule.moves, int(rule.start), rule.accepting)
 
 
 def _link_indicators(encoding: Encoding, gates: Ints) -> None:
@@ -48,7 +51,7 @@ def _encode_schedules(encoding: Encoding) -> None:
     if not len(nodes):
         return
     encoding.settle(nodes, Forms(len(nodes), (), 1.0))
-    schedules = [tasks_of(plan.network.circuit, node) for node in nodes]
+    schedules = [tasks_of(plan.network.circuit, node) for node in nodes.tolist()]
     starts, lengths, present = (np.concatenate([tasks[part] for tasks in schedules]) for part in range(3))
     parts = [
         encoding.affine(starts),

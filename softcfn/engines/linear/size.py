@@ -121,8 +121,8 @@ def _count(
     return columns, rows, entries, visited
 
 
-def planned_size(plan: Plan, solver: str, expansion: int = 0) -> ProgramSize:
-    """``expansion`` is the number of gates that expanding nodes will add."""
+def planned_size(plan: Plan, solver: str | None, expansion: int = 0) -> ProgramSize:
+    """Without a solver, the memory is for building alone. ``expansion`` counts the gates that nodes will add."""
     gates, edges = plan.network.circuit.gates, plan.network.circuit.edges
     flags = plan.needed, plan.by_value, plan.stored, plan.fixed, plan.native
     scopes = np.zeros(4 * len(plan.of_kind(TABLE)) + 1, np.int64)
@@ -136,4 +136,5 @@ def planned_size(plan: Plan, solver: str, expansion: int = 0) -> ProgramSize:
     if expansion:
         columns, rows, entries = (expansion * np.array(tuning.PER_EXPANDED_GATE) + (columns, rows, entries)).tolist()
     building = tuning.BUILDING_BYTES * (entries + cells) + tuning.EXPANDING_BYTES * expansion
-    return ProgramSize(columns, rows, entries, building + ilp.Size(columns, rows, entries).memory(solver), len(edges))
+    solving = ilp.Size(columns, rows, entries).memory(solver) if solver else 0.0
+    return ProgramSize(columns, rows, entries, building + solving, len(edges))

@@ -9,7 +9,7 @@ import numpy as np
 
 from softcfn.engines.linear.encoding import Encoding
 from softcfn.engines.linear.forms import each, totals
-from softcfn.gates.kinds import AND, EQ, IS, TABLE, Flags, Floats, Ints, ranges
+from softcfn.gates.kinds import AND, EQ, IS, TABLE, Flags, Floats, Ints, gate_of, ranges
 from softcfn.gates.tape import check_size
 
 
@@ -140,7 +140,7 @@ def _share_with_pair_rules(encoding: Encoding, cells: Cells, flows: Ints, valued
         return found, scope[found]
 
     gates = encoding.pending(EQ)
-    found, scope = find(plan.operand(gates, 0) >> 1, plan.operand(gates, 1) >> 1)
+    found, scope = find(gate_of(plan.operand(gates, 0)), gate_of(plan.operand(gates, 1)))
     owners, among = ranges(cells.first[scope], cells.counts[scope])
     equal = cells.values(0, among) == cells.values(1, among)
     encoding.settle(gates[found], totals(len(scope), owners[equal], flows[among[equal]]))
@@ -148,12 +148,12 @@ def _share_with_pair_rules(encoding: Encoding, cells: Cells, flows: Ints, valued
     gates = encoding.pending(AND)
     gates = gates[plan.arity(gates) == 2]
     tests = np.stack([plan.operand(gates, 0), plan.operand(gates, 1)])
-    of_values = (plan.op[tests >> 1] == IS).all(0)
+    of_values = (plan.op[gate_of(tests)] == IS).all(0)
     gates, tests = gates[of_values], tests[:, of_values]
-    subjects = plan.operand(tests >> 1, 0) >> 1
+    subjects = gate_of(plan.operand(tests >> 1, 0))
     found, scope = find(*subjects)
     tests = np.where(subjects[0] < subjects[1], tests, tests[::-1])[:, found]
-    digits = plan.number[tests >> 1].astype(np.int64) - cells.lower[scope].T
+    digits = plan.number[gate_of(tests)].astype(np.int64) - cells.lower[scope].T
     inside = ((digits >= 0) & (digits < cells.sizes[scope].T)).all(0)
     both = flows[cells.first[scope] + inside * (digits[0] * cells.sizes[scope, 1] + digits[1])] * inside
     (p, q), (r, s) = tests & 1, 1 - 2 * (tests & 1)  # the tests are p + r * a and q + s * b

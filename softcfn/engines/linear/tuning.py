@@ -15,7 +15,7 @@ WIDEST_COMPARED = 32
 # `ilp.MEMORY_LIMIT`.
 UNTIMED_MEMORY_LIMIT = 6e9
 # A program with at most so many entries per operand of its network is no surprise to whoever stated the model. Soft
-# clauses have 1.3, and rosters about 2.
+# clauses are estimated at 1.3, and rosters at 2 to 5.
 PROPORTIONATE_ENTRIES = 6
 BUILDING_BYTES = 60  # at the peak of building, per entry and per table cell
 

@@ -98,7 +98,9 @@ class Network:
     # Whether a cost has a number of HUGE or more. Then ``costs`` may have lost their small parts to rounding, so
     # ``engines.outsized`` restates them from ``terms`` before an engine sees them.
     has_huge_costs: bool = False
-    restate: Callable[["Network"], "Network"] | None = None  # what was done to the costs, for ``regraded`` to repeat
+    restate: Callable[["Network"], "Network"] | None = (
+        None  # what was done to the costs, for ``graded_version`` to repeat
+    )
 
     @property
     def lower(self) -> Ints:
@@ -222,7 +224,7 @@ def compile_network(problem: Problem, *, graded: bool = False, domains: tuple[In
     return _assembled(problem, circuit, count, terms, views[: len(wires) + len(guides)], graded)
 
 
-def regraded(network: Network) -> Network | None:
+def graded_version(network: Network) -> Network | None:
     """The whole model within a network's domains, graded for local search; None if a measure is refused."""
     tape, count = network.problem.tape, network.variable_count
     lower, upper = tape.lower.copy(), tape.upper.copy()
@@ -236,7 +238,7 @@ def regraded(network: Network) -> Network | None:
     return graded if network.restate is None else network.restate(graded)
 
 
-def refactored(network: Network, problem: Problem, factors: Floats) -> Network:
+def with_penalties(network: Network, problem: Problem, factors: Floats) -> Network:
     """The ungraded network of ``problem``, which differs from ``network.problem`` only in these finite penalties."""
     terms = network.terms._replace(factors=factors)
     return _assembled(problem, network.circuit, network.variable_count, terms, terms.views, False)

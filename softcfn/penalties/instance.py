@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softcfn._support.errors import EngineError, ModelError
-from softcfn.compiler.network import Network, compile_network, refactored
+from softcfn.compiler.network import Network, compile_network, with_penalties
 from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.engines.base import Status
 from softcfn.expressions import Expr, Kind
@@ -130,7 +130,7 @@ class Instance:
         factors = network.terms.factors.copy()
         factors[self.terms] *= weights[self.columns]
         # An infinite score forbids at a weight of 0 too, so the hard literals stay as they were.
-        return self.run(dataclasses.replace(refactored(network, problem, factors), hard=network.hard))
+        return self.run(dataclasses.replace(with_penalties(network, problem, factors), hard=network.hard))
 
     def run(self, network: Network) -> Solution:
         """Solve a variant of this instance's network."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from softcfn._support.progress import showing, tracked
 from softcfn._support.reports import Block, Report, Table, counted
-from softcfn.compiler.network import refactored
+from softcfn.compiler.network import with_penalties
 from softcfn.inference.solution import Solution
 from softcfn.inference.solving import evaluated
 from softcfn.model.problem import Problem
@@ -118,4 +118,4 @@ def _without(instance: Instance, names: Collection[str]) -> Solution:
         if rule.name in names or number == len(problem.rules) - 1:
             problem.rules[number] = rule._replace(penalty=0.0)
             factors[starts[number] : starts[number + 1]] = 0
-    return instance.run(refactored(network, problem, factors))
+    return instance.run(with_penalties(network, problem, factors))

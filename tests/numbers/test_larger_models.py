@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
-from softcfn.compiler.network import compile_network, regraded
+from softcfn.compiler.network import compile_network, graded_version
 from softcfn.engines import outsized
 
 
@@ -55,7 +55,7 @@ def test_an_unfinished_search_claims_no_more_than_it_knows(solver, options):
 
 def test_local_search_within_the_hybrid_gets_the_same_caps():
     split = outsized.split_costs(compile_network(clauses(1e30, 1)))
-    (cost,) = (graded := regraded(split.capped(split.first_caps))).costs
+    (cost,) = (graded := graded_version(split.capped(split.first_caps))).costs
     assert cost.spreads(graded.circuit).max() < 2 * split.first_caps[0] < 1e4
 
 

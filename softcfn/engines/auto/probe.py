@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 
 from softcfn._support.budget import OutOfBudget
-from softcfn.compiler.network import Network, regraded
+from softcfn.compiler.network import Network, graded_version
 from softcfn.engines.auto import tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.linear import program_size
@@ -21,7 +21,7 @@ def satisfy(network: Network, settings: Settings) -> Outcome | None:
     budget = settings.budget.share(tuning.PROBE_SHARE)
     iterations = int(min(entries / tuning.ENTRIES_PER_ITERATION, tuning.MOST_ITERATIONS))
     with contextlib.suppress(OutOfBudget), budget.applied():
-        if (graded := regraded(network)) is None or any(len(cost.gates) for cost in graded.costs):
+        if (graded := graded_version(network)) is None or any(len(cost.gates) for cost in graded.costs):
             return None
         brief = dataclasses.replace(settings, budget=budget, iterations=iterations, threads=1, on_solution=None)
         found = local.solve(graded, brief)

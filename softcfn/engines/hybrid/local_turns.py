@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from softcfn._support.budget import Budget
-from softcfn.compiler.network import Network, regraded
+from softcfn.compiler.network import Network, graded_version
 from softcfn.engines import local
 from softcfn.engines.base import Settings
 from softcfn.engines.hybrid import tuning
@@ -23,7 +23,7 @@ class LocalTurns:
 
     @functools.cached_property
     def _graded(self) -> Network | None:
-        return regraded(self._state.network)
+        return graded_version(self._state.network)
 
     def _settings(self, seed: int) -> Settings:
         return self._state.delegated(LOCAL_SEARCH, seed=seed, iterations=None, verbose=False, budget=self._state.budget)

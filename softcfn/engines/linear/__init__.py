@@ -40,7 +40,6 @@ from softcfn.gates.kinds import (
     Floats,
     Ints,
     gate_of,
-    negation,
 )
 
 # Tables come first, as they may settle conjunctions and equalities on the way.

@@ -8,7 +8,7 @@ import numpy as np
 
 from softcfn._support.errors import ModelError
 from softcfn.compiler.expansion import expanded, expansion_size
-from softcfn.compiler.network import Terms, compile_network, refactored
+from softcfn.compiler.network import Network, Terms, compile_network, with_penalties
 from softcfn.compiler.parameters import SCORE, Elements, LinearCosts, linear_costs, structural_blocks
 from softcfn.compiler.terms import term_wires
 from softcfn.engines.exact.batch import Template
@@ -74,7 +74,7 @@ class Structure:
             network = compile_network(self._problem)
             if np.count_nonzero(network.circuit.gates["op"] == INFINITE):  # at a weight of 0 it forbids nothing
                 only_hard = np.where(network.terms.factors == np.inf, np.inf, 0.0)
-                network = replace(network, hard=refactored(network, network.problem, only_hard).hard)
+                network = replace(network, hard=with_penalties(network, network.problem, only_hard).hard)
             if expansion_size(network) > _LARGEST_EXPANSION:
                 raise Untraceable("it has a global rule that is too large to write out")
             network = expand(network)

@@ -98,9 +98,7 @@ class Network:
     # Whether a cost has a number of HUGE or more. Then ``costs`` may have lost their small parts to rounding, so
     # ``engines.outsized`` restates them from ``terms`` before an engine sees them.
     has_huge_costs: bool = False
-    restate: Callable[["Network"], "Network"] | None = (
-        None  # what was done to the costs, for ``graded_version`` to repeat
-    )
+    restate: Callable[["Network"], "Network"] | None = None  # applied to the costs; ``graded_version`` repeats it
 
     @property
     def lower(self) -> Ints:
@@ -147,7 +145,7 @@ class Network:
         return "the objective" if users[0] == 0 else f"the rule {self.problem.rules[number].name!r}"
 
 
-def only(network: Network, kept: Flags) -> Network:
+def restricted_to(network: Network, kept: Flags) -> Network:
     """The network with the terms on the kept gates, and no constant."""
     costs = tuple(Cost(cost.gates[kept[cost.gates]], cost.weights[kept[cost.gates]], 0.0) for cost in network.costs)
     return replace(network, hard=network.hard[kept[gate_of(network.hard)]], costs=costs, has_huge_costs=False)

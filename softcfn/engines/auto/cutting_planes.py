@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from softcfn.compiler.network import Network, only
+from softcfn.compiler.network import Network, restricted_to
 from softcfn.engines import hybrid, integer_program
 from softcfn.engines.auto import tuning
 from softcfn.engines.base import Outcome, Settings, Status
@@ -58,7 +58,7 @@ def _solve_in_rounds(run: Incumbent, terms: Ints, omitted: Flags) -> None:
 
 def _without(network: Network, omitted: Flags) -> Network:
     """The relaxation in which the omitted terms, all truth values, cost their least."""
-    part, (cost,) = only(network, ~omitted), network.costs
+    part, (cost,) = restricted_to(network, ~omitted), network.costs
     constant = cost.constant + float(np.minimum(cost.weights[omitted[cost.gates]], 0).sum())
     return dataclasses.replace(part, costs=(part.costs[0]._replace(constant=constant),))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from softcfn.compiler.network import Network, only
+from softcfn.compiler.network import Network, restricted_to
 from softcfn.engines import hybrid
 from softcfn.engines.auto import cutting_planes, tuning
 from softcfn.engines.base import Outcome, Settings, Status
@@ -33,7 +33,7 @@ def solve(network: Network, found: Attempt, settings: Settings) -> Outcome:
     batches = list(_batches(parts, open_gates, 1 if is_anytime else tuning.MOST_CALLS))
     if len(batches) < 2 and not (batches and routes):
         return cutting_planes.solve(network, omitted, settings)
-    if not only(network, ~open_gates).is_feasible(network.gate_values(assignment)):
+    if not restricted_to(network, ~open_gates).is_feasible(network.gate_values(assignment)):
         return Outcome(Status.INFEASIBLE, None, (math.inf,) * len(network.costs), routes[0] if routes else "evaluation")
 
     run = Incumbent(network, settings)
@@ -42,7 +42,7 @@ def solve(network: Network, found: Attempt, settings: Settings) -> Outcome:
             outcome = cutting_planes.solve(_rest(network, batch, assignment), omitted, run.delegated("its last part"))
             run.take(outcome)
         else:
-            outcome = cutting_planes.solve(only(network, batch), omitted, settings)
+            outcome = cutting_planes.solve(restricted_to(network, batch), omitted, settings)
             if outcome.assignment is not None:
                 assignment = np.where(batch[1 : 1 + network.variable_count], outcome.assignment, assignment)
             if outcome.status is Status.INFEASIBLE:
@@ -83,7 +83,7 @@ def _batches(parts: Ints, open_gates: Flags, most: int) -> Iterator[Flags]:
 
 def _rest(network: Network, batch: Flags, assignment: Ints) -> Network:
     """The network with all but the batch held at the assignment, so that its answers and bounds are the whole's."""
-    part, values, gates = only(network, batch), network.gate_values(assignment), network.circuit.gates.copy()
+    part, values, gates = restricted_to(network, batch), network.gate_values(assignment), network.circuit.gates.copy()
     held = np.flatnonzero(~batch[1 : 1 + network.variable_count])
     gates["lower"][held + 1] = gates["upper"][held + 1] = assignment[held]
     costs = tuple(

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from softcfn._support import budget
-from softcfn.compiler.network import Cost, Network, only
+from softcfn.compiler.network import Cost, Network, restricted_to
 from softcfn.engines.exact import tuning
 from softcfn.engines.exact.attempt import Attempt, attempt, plan_of
 from softcfn.engines.exact.counts import Count, counts_of
@@ -36,7 +36,7 @@ def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) 
     flat = terms[brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)]
     if len(flat) > tuning.MOST_FLAT_PENALTIES:
         return None
-    cases = sorted(_cases(network, only(network, is_local), counts, flat), key=lambda case: case[0])
+    cases = sorted(_cases(network, restricted_to(network, is_local), counts, flat), key=lambda case: case[0])
     limit = min(
         limit / max(len(cases), 1), wanted * (tuning.RELAXED_BASE_WORK + tuning.RELAXED_WORK_PER_EDGE * len(plan.edges))
     )

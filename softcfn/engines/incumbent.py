@@ -100,12 +100,15 @@ class Incumbent:
         given = network.lower if start is None else np.fmax(start[: network.variable_count], network.lower)
         return np.minimum(given, network.upper).astype(np.int64)
 
+    def is_cheaper(self, new: Point, old: Point) -> bool:
+        return saving(self.network, old, new) > 0
+
     def record(self, point: Point, route: str) -> bool:
         """As ``offer``, for an assignment that has been evaluated."""
         with self.lock:
             if self._is_closed or self.is_proven:
                 return False
-            if self.best is not None and saving(self.network, self.best, point) <= 0:
+            if self.best is not None and not self.is_cheaper(point, self.best):
                 return False
             self.best, self.route, self.status = point, route, Status.FEASIBLE
             seconds = self.settings.budget.elapsed()

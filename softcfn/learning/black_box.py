@@ -19,13 +19,14 @@ from softcfn.compiler.network import Network, compile_network
 from softcfn.compiler.terms import TAPE_LOCK
 from softcfn.engines import outsized
 from softcfn.engines.base import Engine, Outcome, Settings, Status
-from softcfn.engines.incumbent import Incumbent
+from softcfn.engines.incumbent import Incumbent, Point
 from softcfn.engines.lookup import engine_named
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import CALL, Ints, gate_of
 from softcfn.gates.rewrite import substituted
 from softcfn.gates.simplify import cone
 from softcfn.gates.tape import Tape
+from softcfn.gates.views import HUGE
 from softcfn.icn.sampling import nearest
 from softcfn.icn.spaces import TooLargeToLearnError
 from softcfn.learning.stand_ins import StandIn
@@ -53,8 +54,30 @@ def _copy_of(tape: Tape) -> Tape:
     return other
 
 
+class _ExactIncumbent(Incumbent):
+    """An incumbent above ``engines.outsized``, where huge costs that are paid must not hide the small ones."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        super().__init__(network, settings)
+        self._split = outsized.split_costs(network)
+
+    def is_cheaper(self, new: Point, old: Point) -> bool:
+        if (split := self._split) is None:
+            return super().is_cheaper(new, old)
+        return outsized.is_cheaper(split, *(split.network.gate_values(point.assignment) for point in (new, old)))
+
+    def raise_bound(self, bound: float) -> None:
+        super().raise_bound(bound - _NOISE * abs(bound) if HUGE <= abs(bound) < math.inf else bound)
+
+    def meets(self, bounds: tuple[float, ...]) -> bool:
+        """Whether the best assignment has these costs, and they are small enough to show a gap."""
+        if self.best is None or max(self.network.cost_sizes(self.best.gate_values)) >= HUGE:
+            return False
+        return np.allclose(self.best.costs, bounds, _NOISE, atol=0)
+
+
 class _Refinement:
-    def __init__(self, incumbent: Incumbent, engine: Engine) -> None:
+    def __init__(self, incumbent: _ExactIncumbent, engine: Engine) -> None:
         self.incumbent, self.engine = incumbent, engine
         self.network, self.settings = incumbent.network, incumbent.settings
         problem = self.network.problem
@@ -129,9 +152,7 @@ class _Refinement:
 
     def offer(self, assignment: Ints, route: str) -> None:
         self.incumbent.nearest = assignment
-        if (point := self.incumbent.evaluated(assignment)) is not None:
-            exact = self.network.cost_values(point.gate_values)  # exact beside huge costs too
-            self.incumbent.record(point._replace(costs=exact), route)
+        self.incumbent.offer(assignment, route)
 
     def _add_counterexamples(self, guesses: list[Expr], assignment: Ints) -> bool:
         """Put the assignment to each predicate, and tell whether any guess was wrong."""
@@ -152,21 +173,20 @@ class _Refinement:
             budget = self.settings.budget.share(share, seconds=phase.remaining())
             outcome = self._solve(self._restated(guesses), budget, start)
             self.engine_route = self.engine_route or outcome.route
+            answer = outcome.assignment if outcome.status in (Status.OPTIMAL, Status.FEASIBLE) else None
+            is_confirmed = answer is not None and not self._add_counterexamples(guesses, answer)
             if is_relaxation:
-                self._take_proof(outcome)
-            if outcome.status not in (Status.OPTIMAL, Status.FEASIBLE):
-                break
-            assert outcome.assignment is not None
-            if not self._add_counterexamples(guesses, outcome.assignment):
-                return True
+                self._take_proof(outcome, is_confirmed)
+            if answer is None or is_confirmed:
+                return is_confirmed
         return False
 
-    def _take_proof(self, relaxed: Outcome) -> None:
+    def _take_proof(self, relaxed: Outcome, is_confirmed: bool) -> None:
         best = self.incumbent.best
         if relaxed.status is Status.INFEASIBLE:
             if best is None:
                 self.incumbent.prove(relaxed.route)
-        elif relaxed.status is Status.OPTIMAL and best and np.allclose(best.costs, relaxed.bounds, _NOISE, atol=0):
+        elif relaxed.status is Status.OPTIMAL and best and (is_confirmed or self.incumbent.meets(relaxed.bounds)):
             self.incumbent.prove(relaxed.route)
         else:
             self.incumbent.raise_bound(relaxed.bounds[0])
@@ -206,7 +226,7 @@ class _Refinement:
 
 
 def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
-    incumbent = Incumbent(network, settings)
+    incumbent = _ExactIncumbent(network, settings)
     search = _Refinement(incumbent, engine)
     learned = agreed = searched = False
     with incumbent.until_stopped():

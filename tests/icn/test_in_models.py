@@ -243,3 +243,23 @@ def test_a_stop_is_seen_within_a_few_calls_of_the_predicate():
     solution = m.solve("highs", stop=stop)
     assert 3_000 <= len(calls) < 3_200
     assert solution.status == "feasible" and distinct(solution[x])
+
+
+@pytest.mark.parametrize("big", [1e14, 1e30])
+@pytest.mark.parametrize("n", [7, 12])
+def test_a_huge_cost_that_every_answer_pays_hides_no_gap(n, big):
+    """The predicate is compared with its stand-in on every row at 7 variables, and only relaxed at 12."""
+    m, scores = sc.Model(), np.random.default_rng(0).random((n, 4)) / 4
+    x, b = m.ints(n, 0, 3), m.bools(2)
+    m.maximize(sc.constant(scores)[np.arange(n), x].sum())
+    m.soft(b, big)
+    m.hard(b.sum() == 1)
+    m.hard(sc.holds(at_most, x, n // 2))
+    reference = sc.Model()
+    y = reference.ints(n, 0, 3)
+    reference.maximize(sc.constant(scores)[np.arange(n), y].sum())
+    reference.hard(y.sum() <= n // 2)
+    for paid in ([0, 1], [1, 0]):
+        solution = m.solve(start={x: [0] * n, b: paid}, iterations=200)
+        assert solution.status == ("optimal" if n == 7 else "feasible")
+        assert scores[np.arange(n), solution[x]].sum() == pytest.approx(reference.solve().objective)

@@ -13,6 +13,6 @@ An engine's tolerances grow with the largest cost that it is given, so it is nev
 
 from softcfn.engines.outsized.capping import split_costs
 from softcfn.engines.outsized.masks import solve_if_masked
-from softcfn.engines.outsized.rounds import solve
+from softcfn.engines.outsized.rounds import is_cheaper, solve
 
-__all__ = ["solve", "solve_if_masked", "split_costs"]
+__all__ = ["is_cheaper", "solve", "solve_if_masked", "split_costs"]

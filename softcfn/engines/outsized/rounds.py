@@ -37,6 +37,17 @@ def _saving(old: Floats, new: Floats) -> float:
     return total if abs(total) > _ROUNDING * np.abs(amounts).sum() else 0.0
 
 
+def is_cheaper(split: Split, new: Floats, old: Floats) -> bool:
+    """Compare two assignments by the values that they give to the gates of ``split.network``.
+
+    Outsized and ordinary amounts are added up apart, so paying one mask in place of another hides nothing.
+    """
+    for cost in split.costs:
+        if saving := sum(map(_saving, cost.amounts(old), cost.amounts(new))):
+            return saving > 0
+    return False
+
+
 class _Rounds:
     def __init__(self, network: Network, split: Split, settings: Settings, engine: Engine) -> None:
         self.network, self.whole, self.settings, self.engine = network, split, settings, engine
@@ -157,8 +168,4 @@ class _Rounds:
                     self.settings.on_solution(assignment)
 
     def _is_better(self, values: Floats) -> bool:
-        """Outsized and ordinary amounts are added up apart, so paying one mask in place of another hides nothing."""
-        for cost in self.whole.costs:
-            if saving := sum(map(_saving, cost.amounts(self.best_values), cost.amounts(values))):
-                return saving > 0
-        return False
+        return is_cheaper(self.whole, values, self.best_values)

@@ -16,6 +16,7 @@ BENCHMARKS = (
     "icn_general",
     "penalties",
     "penalties_recovery",
+    "unlabelled",
     "interfaces",
 )
 

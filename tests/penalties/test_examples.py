@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from examples import cora as cora_example
-from examples import entities_relations, named_entities, pos_tagging
+from examples import cora_unlabelled, entities_relations, named_entities, pos_tagging
 from examples.corpora import conll04, cora, ewt, uner
 from examples.corpora.files import CorpusError
 
@@ -83,7 +83,8 @@ def percentages(capsys):
     return [float(share) for share in re.findall(r"([\d.]+)%", capsys.readouterr().out)]
 
 
-def test_cora_runs(tmp_path, capsys):
+@pytest.fixture
+def citations(tmp_path):
     choose = random.Random(0).choice
     names, nouns = ["Lee", "Rao", "Kim", "Wu"], ["trees", "graphs", "sets"]
     lines = [
@@ -91,10 +92,27 @@ def test_cora_runs(tmp_path, capsys):
         for year in range(70, 95)
     ]
     (tmp_path / "citations.txt").write_text("\n".join(lines))
-    cora_example.main([str(tmp_path / "citations.txt"), "--sizes", "8", "--splits", "1"])
+    return str(tmp_path / "citations.txt")
+
+
+def test_cora_runs(citations, capsys):
+    cora_example.main([citations, "--sizes", "8", "--splits", "1"])
     assert percentages(capsys) == [100] * len(cora_example.SETTINGS)
     with pytest.raises(CorpusError, match="25 citations are too few to train on 20"):
-        cora_example.main([str(tmp_path / "citations.txt")])
+        cora_example.main([citations])
+
+
+def test_cora_with_unlabelled_citations_runs(citations, capsys):
+    cora_unlabelled.main([citations, "--sizes", "4", "--splits", "1"])
+    assert percentages(capsys) == [100] * len(cora_unlabelled.SETTINGS)
+    with pytest.raises(CorpusError, match="15 labelled citations leave none"):
+        cora_unlabelled.main([citations, "--sizes", "15"])
+
+
+def test_no_citation_is_both_unlabelled_and_tested_on():
+    train, unlabelled, test = cora_unlabelled.split([(number, None) for number in range(500)], 20, seed=1)
+    assert (len(train), len(test)) == (20, 100)
+    assert sorted([number for number, _ in train + test] + unlabelled) == list(range(100, 500))
 
 
 def test_cora_splits_leave_out_the_citations_that_the_rules_were_chosen_on():

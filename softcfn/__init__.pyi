@@ -1,5 +1,6 @@
 from ._support.errors import EngineError as EngineError
 from ._support.errors import InexactError as InexactError
+from ._support.errors import IntractableError as IntractableError
 from ._support.errors import ModelError as ModelError
 from ._support.errors import NoSolutionError as NoSolutionError
 from .display.sequence import show_sequence as show_sequence

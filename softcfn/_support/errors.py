@@ -9,6 +9,12 @@ class InexactError(ModelError):
     """Something cannot be solved exactly, for its digits or its range."""
 
 
+class IntractableError(ModelError):
+    """Exact probabilities are out of reach. ``rule`` is the name of the rule at fault, or None for the objective."""
+
+    rule: str | None = None
+
+
 class EngineError(RuntimeError):
     """An engine failed, or gave an answer that the evaluator does not confirm."""
 

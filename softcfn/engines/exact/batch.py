@@ -91,7 +91,7 @@ class Answers(NamedTuple):
 
 
 @allocating_inner_kernel
-def _plan_at(header: Ints) -> Plan:
+def plan_at(header: Ints) -> Plan:
     return Plan(
         array_at(header[0], header[1], GATE),
         array_at(header[2], header[3], EDGE),
@@ -106,7 +106,7 @@ def _plan_at(header: Ints) -> Plan:
 
 
 @inner_kernel
-def _has_room(work: Workspace, plan: Plan, room: int) -> bool:
+def has_room(work: Workspace, plan: Plan, room: int) -> bool:
     fits = len(plan.gates) <= len(work.values) and len(plan.variables) <= len(work.choices)
     fits &= len(plan.terms) <= len(work.weights) and plan.variables[0].offset <= len(work.suffix)
     return fits and room + SPARE_CELLS <= len(work.arena)
@@ -174,7 +174,7 @@ def solve_range(
         header = headers[rows[turn]]
         if header[_ROOM] < 0:
             continue
-        plan, inputs, room = _plan_at(header), array_at(header[18], header[19], INPUT), header[_ROOM]
+        plan, inputs, room = plan_at(header), array_at(header[18], header[19], INPUT), header[_ROOM]
         if header[_HAS_WHOLE_NUMBERS]:
             gates = np.empty(len(plan.gates), GATE)
             if narrow(plan, inputs, data, starts[instance], gates):
@@ -196,7 +196,7 @@ def solve_range(
         effort = chain_work(plan, room)
         if effort > LONGEST_BATCHED_WORK:
             continue
-        if not _has_room(work, plan, room):
+        if not has_room(work, plan, room):
             spent += work.counts[SPENT]
             work = new_workspace(
                 max(len(plan.gates), len(work.values)),

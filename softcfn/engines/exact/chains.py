@@ -51,7 +51,7 @@ def _tabulate(plan: Plan, work: Workspace, index: int, data: Floats) -> int:
 
 
 @inner_kernel
-def _table(plan: Plan, work: Workspace, index: int, data: Floats) -> int:
+def slot_table(plan: Plan, work: Workspace, index: int, data: Floats) -> int:
     """The place of a slot's table. Slots that are alike and read the same data share one."""
     slot, memo = plan.slots[index], work.memo
     key = slot.key ^ work.counts[TABLES_KEY]
@@ -96,12 +96,12 @@ def solve_chains(plan: Plan, work: Workspace, data: Floats) -> int:
             continue
         costs = suffix[variable.offset : variable.offset + variable.size]
         if slots[2 * index].last_term > slots[2 * index].first_term:
-            table = arena[_table(plan, work, 2 * index, data) :]
+            table = arena[slot_table(plan, work, 2 * index, data) :]
             for label in range(len(costs)):
                 costs[label] += table[label]
         if variable.after:
             later, ahead = variables[variable.after], work.ahead[variable.offset : variable.offset + variable.size]
-            choices[variable.after].link = link = _table(plan, work, 2 * variable.after + 1, data)
+            choices[variable.after].link = link = slot_table(plan, work, 2 * variable.after + 1, data)
             _look_ahead(arena[link:], suffix[later.offset : later.offset + later.size], ahead)
             for label in range(len(costs)):
                 costs[label] += ahead[label]

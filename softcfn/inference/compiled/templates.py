@@ -22,6 +22,7 @@ from softcfn.inference.model import Model
 # The cache takes at most 192 MB. A batch is solved in waves, each of which holds on to at most 64 MB more.
 MOST_CACHED_BYTES, MOST_WAVE_BYTES = 192 * 2**20, 64 * 2**20
 _BYTES_PER_OBJECT = 1000  # a rule, a step or a template has about so much beside its arrays
+Prepare = Callable[[Structure], Any]  # makes a template, for best assignments or for sums; it has ``nbytes``
 
 
 class Batch(Protocol):
@@ -46,20 +47,21 @@ class Trace:
 
     _serials = itertools.count()
 
-    def __init__(self, batch: Batch, instance: int, group_of: Callable[[str], int]) -> None:
+    def __init__(self, batch: Batch, instance: int, group_of: Callable[[str], int], prepare: Prepare) -> None:
         self.model: TracedModel | None = None
         self.template: Template | None = None  # if one serves all instances
         self.obstacle: str | None = None
         self.steps: list[int] = []  # to replay
         self.folded: list[int] = []  # the blocks whose values each template is made for
         self.serial, self.nbytes, self._group_of = next(self._serials), _BYTES_PER_OBJECT, group_of
+        self._prepare = prepare
         try:
             self.model, self._additions = batch.traced(instance)
             tape = self.model.tape
             self.steps = tape.program.needed_by(block.source for block in tape.blocks)
             structure = Structure(self.model, tape, group_of, self._additions)
             self.folded = structure.structural_blocks()
-            self.template = None if self.folded else structure.template()
+            self.template = None if self.folded else prepare(structure)
         except Untraceable as error:
             self.obstacle = str(error)
         if self.model is not None:
@@ -92,7 +94,7 @@ class Trace:
         assert self.model is not None
         try:
             model = instantiated(self.model, values_of, self.folded)
-            template = Structure(model, self.model.tape, self._group_of, self._additions).template()
+            template = self._prepare(Structure(model, self.model.tape, self._group_of, self._additions))
         except (OutOfBoundsError, Untraceable):
             return None
         template.nbytes += 3 * _BYTES_PER_OBJECT + sum(entries.nbytes for _, entries in self.folded_entries)  # its key
@@ -131,16 +133,16 @@ class Wave:
 class Templates:
     """A cache by the least recent use. It is emptied when the function, or anything that it reads, has changed."""
 
-    def __init__(self, first_named_group: int | None = None) -> None:
+    def __init__(self, first_named_group: int | None = None, prepare: Prepare = Structure.template) -> None:
         """With ``first_named_group``, each rule name gets a group of costs, numbered from there."""
         self.groups: dict[str, int] = {}
-        self.nbytes, self._first_named_group = 0, first_named_group
+        self.nbytes, self._first_named_group, self._prepare = 0, first_named_group, prepare
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
         self._environment = Environment(None)
         self._lock = threading.RLock()
 
     def __reduce__(self) -> Any:
-        return Templates, (self._first_named_group,)
+        return Templates, (self._first_named_group, self._prepare)
 
     def follow(self, function: Any) -> None:
         """Forget all unless it came from this function in its present surroundings."""
@@ -215,7 +217,7 @@ class Templates:
                 self._environment.ignore_changes()
 
     def _traced(self, batch: Batch, members: Ints) -> Trace:
-        return self.calling(Trace, batch, int(members[0]), self.group_of)
+        return self.calling(Trace, batch, int(members[0]), self.group_of, self._prepare)
 
     def group_of(self, name: str) -> int:
         if self._first_named_group is None:

@@ -15,7 +15,6 @@ class Pool:
         self.corpus, count = corpus, len(corpus.names)
         self.rows: Floats = np.zeros((0, count + 2))
         self.owners: Ints = np.zeros(0, np.int64)
-        self._known: set[tuple[int, bytes]] = set()
 
     def start(self) -> list[Step]:
         """Decode with the declared penalties and without any, which shows the sizes of scores and rules."""
@@ -27,10 +26,11 @@ class Pool:
         weights = rounded(weights)
         columns = column_weights(weights, margin)
         rows = self.corpus.excess(columns)
-        rows[np.abs(rows) <= NOISE * np.abs(rows).max(0)] = 0
-        keys = [(owner, rows[owner].tobytes()) for owner in np.flatnonzero(rows[:, ERRORS] > 0).tolist()]
-        new = np.array([owner for owner, row in keys if (owner, row) not in self._known], np.int64)
-        self._known.update(keys)
+        noise = NOISE * np.abs(rows).max(0)
+        rows[np.abs(rows) <= noise] = 0
+        # A rival that is found again may be rounded differently. Kept twice, it would count twice.
+        is_known = (np.abs(self.rows - rows[self.owners]) <= noise).all(1)
+        new = np.setdiff1d(np.flatnonzero(rows[:, ERRORS] > 0), self.owners[is_known])
         self.rows, self.owners = np.vstack([self.rows, rows[new]]), np.concatenate([self.owners, new])
         loss = np.maximum(-rows @ columns, 0).sum() / margin if margin else rows[:, ERRORS].sum()
         return Step(weights, float(loss) / self.corpus.cells, margin)

@@ -43,7 +43,7 @@ def learn_from_unlabelled(
     check_count("rounds", rounds, 1)
     check_count("folds", folds, 1)
     check_count("seed", seed, 0)
-    if weight is not None and not (isinstance(weight, Real) and 0 < weight < math.inf):
+    if weight is not None and not (isinstance(weight, Real) and 0 < float(weight) < math.inf):
         raise ModelError(f"weight must be a positive number, or None for no weights, not {weight!r}")
     labelled, labels, others = list(inputs), list(gold), list(unlabelled)
     if len(labelled) != len(labels):
@@ -55,7 +55,7 @@ def learn_from_unlabelled(
     def fitted(numbers: Iterable[int]) -> Scorer:
         """On the labelled inputs, and on those of these unlabelled ones that have a guess."""
         used = [number for number in numbers if guesses[number] is not None]
-        options = {} if weight is None else {"sample_weight": np.repeat([1.0, weight], [len(labels), len(used)])}
+        options = {} if weight is None else {"sample_weight": np.array([1.0] * len(labels) + [weight] * len(used))}
         scorer = fit(labelled + [others[i] for i in used], labels + [guesses[i] for i in used], **options)
         if scorer is None:
             raise TypeError("fit must return the scorer that it fitted, but returned None")

@@ -17,6 +17,7 @@ BENCHMARKS = (
     "penalties",
     "penalties_recovery",
     "unlabelled",
+    "conflicts",
     "interfaces",
 )
 

@@ -21,6 +21,7 @@ class Options:
     verbose: bool = False
     deadline: float = math.inf  # on time.monotonic()
     tactic: str | None = None  # for CP-SAT: one of its `TACTICS` in place of the usual series of attempts
+    cbc_gap: float = 0.0  # the relative gap at which CBC stops
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
@@ -36,6 +37,8 @@ class Task(Options):
     halted: Callable[[], bool]  # whether the driver wants an answer now
     report: Callable[[Floats, float], None]  # takes an improving solution and the bound at that time
     watched: bool  # whether anyone waits for those reports
+    report_bound: Callable[[float], None] | None = None  # takes the bound whenever it has risen
+    offset: float = 0.0  # the objective's constant, on the scale of `cost`; it matters only to a relative gap
 
 
 class Outcome(NamedTuple):

@@ -27,6 +27,7 @@ from ilp.matrix import Floats, Objective
 from ilp.text import interleave, numbered, numbers
 
 _BIG_M = 2.0**14
+_GAP_MARGIN = 0.999  # of a gap, so that it still holds once the costs' rounding is allowed for
 
 
 @cache
@@ -47,6 +48,7 @@ def executable() -> str:
 class Session:
     def __init__(self, task: Task) -> None:
         self._task = task
+        self._offset = task.offset if task.cbc_gap else 0.0
         self._executable = executable()
         self._process: subprocess.Popen[str] | None = None
         self._interrupted = False
@@ -61,7 +63,7 @@ class Session:
 
     def _write(self) -> None:
         task = self._task
-        program = replace(task.program, objectives=(Objective(task.cost),), maximize=False)
+        program = replace(task.program, objectives=(Objective(task.cost, self._offset),), maximize=False)
         names = numbered("x", program.n_columns)
         with (self._folder / "program.mps").open("wb") as file:
             for piece in mps.pieces(program, names):
@@ -122,13 +124,17 @@ class Session:
         if "infeasible" in status.lower():
             return Outcome(proven=not cut_short)
         values = None if "no integer solution" in status else self._values()
-        return Outcome(status.startswith("Optimal") and not cut_short, values, _bound(log))
+        is_finished, bound = status.startswith("Optimal") and not cut_short, _bound(log) - self._offset
+        if is_finished and values is not None and self._task.cbc_gap:  # "Optimal" then means within the gap
+            value, gap = float(self._task.cost @ values) + self._offset, _GAP_MARGIN * self._task.cbc_gap
+            return Outcome(False, values, max(bound, value * (1 - gap if value > 0 else 1 / (1 - gap)) - self._offset))
+        return Outcome(is_finished, values, bound)
 
     def _values(self) -> Floats:
         """The binary solution, as the text one has 8 digits: two counts, the objective, two doubles a row, values."""
         content = (self._folder / "solution.bin").read_bytes()
-        n_rows, n_columns = np.frombuffer(content, np.int32, 2).tolist()
-        return np.frombuffer(content, np.float64, n_columns, 16 + 16 * n_rows)
+        n_rows = int(np.frombuffer(content, np.int32, 1)[0])
+        return np.frombuffer(content, np.float64, self._task.program.n_columns, 16 + 16 * n_rows)
 
     def interrupt(self) -> None:
         if self._process and not self._interrupted:
@@ -158,7 +164,7 @@ def _arguments(task: Task) -> list[str]:
     """CBC always gets one thread: with more, it sometimes hangs."""
     seed = task.seed % (2**31 - 2) + 1  # 0 would mean the time of day
     options: dict[str, object] = {
-        "ratioGap": 0,
+        "ratioGap": _GAP_MARGIN * task.cbc_gap,
         "allowableGap": 0,
         "increment": 1e-6,
         "integerTolerance": 1e-9,

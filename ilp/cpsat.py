@@ -42,6 +42,8 @@ class Session:
         # A portfolio can be too slow to stop to hand over its best solution, so its solutions are taken as they come.
         if task.watched or settings["num_workers"] > 1:
             solver.add_solution_callback(reporter)
+        if task.report_bound is not None:
+            solver.add_best_bound_callback(task.report_bound)
         response = solver.solve(self._model)
         status = response.status
         if status == _Status.MODEL_INVALID:

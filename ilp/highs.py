@@ -28,6 +28,7 @@ _INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)  # columns a
 class Session:
     def __init__(self, task: Task) -> None:
         self._task = task
+        self._bound = -math.inf
         self._highs = highs._Highs()
         self._set(
             output_flag=task.verbose,
@@ -60,11 +61,17 @@ class Session:
             if small and program.integer.any() and (values := self._whole_relaxation()) is not None:
                 return Outcome(True, values)
 
-        def report(_kind: object, _message: str, found: Any, _reply: Any, _user: object) -> None:
-            task.report(np.array(found.mip_solution), found.mip_dual_bound)
+        def report(kind: int, _message: str, found: Any, _reply: Any, _user: object) -> None:
+            if kind == int(_Callback.kCallbackMipImprovingSolution):
+                task.report(np.array(found.mip_solution), found.mip_dual_bound)
+            elif task.report_bound is not None and found.mip_dual_bound > self._bound:
+                self._bound = found.mip_dual_bound
+                task.report_bound(self._bound)
 
         solver.setCallback(report, None)
         solver.startCallback(_Callback.kCallbackMipImprovingSolution)
+        if task.report_bound is not None:
+            solver.startCallback(_Callback.kCallbackMipInterrupt)
         if task.start is not None and program.integer.any():
             known = np.flatnonzero(~np.isnan(task.start))
             solver.setSolution(len(known), known.astype(np.int32), task.start[known])

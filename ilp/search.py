@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import threading
@@ -52,8 +53,16 @@ class _Stage:
         """A bound on `solver_cost` as one on the objective."""
         program, scaled = self.program, self.scaled
         error = 0.0 if scaled.error is None else (scaled.error * program.magnitude).sum()
-        fixed = (self.cost * program.lower)[program.lower == program.upper].sum()
-        return float((solver_bound / self._shrink - error) / scaled.factor + fixed + self._offset)
+        return float((solver_bound / self._shrink - error) / scaled.factor + self._constant)
+
+    def solver_offset(self) -> float:
+        return self._constant * self.scaled.factor * self._shrink
+
+    @functools.cached_property
+    def _constant(self) -> float:
+        """What the objective has besides `solver_cost`: its offset, and the costs of fixed columns."""
+        program = self.program
+        return float((self.cost * program.lower)[program.lower == program.upper].sum() + self._offset)
 
 
 class Search:
@@ -66,7 +75,9 @@ class Search:
         options: Options,
         start: Floats | None = None,
         on_solution: Callable[[Floats, float], object] | None = None,
+        on_bound: Callable[[float], object] | None = None,
     ) -> None:
+        self._on_bound = on_bound
         self._program, self._solver, self._options, self._on_solution = program, solver, options, on_solution
         self._start = None if start is None else _rounded(program, start)
         self._sign = -1.0 if program.maximize else 1.0  # everything here is minimised
@@ -155,6 +166,8 @@ class Search:
             halted=self.halted,
             report=self._report,
             watched=self._on_solution is not None,
+            report_bound=None if self._on_bound is None else self._raise_bound,
+            offset=self._stage.solver_offset(),
             **vars(self._options),
         )
         session: Session = importlib.import_module(f"ilp.{self._solver}").Session(task)
@@ -199,6 +212,14 @@ class Search:
         stage = self._stage
         if math.isfinite(solver_bound):
             self._bounds[stage.rank] = max(self._bounds[stage.rank], stage.true_bound(solver_bound))
+            if self._on_bound is not None and stage.rank == 0 and not self._closed:
+                best = self._best
+                reached = (
+                    math.inf
+                    if best is None
+                    else self._sign * self._program.objectives[0].value(best[: self._program.n_columns])
+                )
+                self._on_bound(self._sign * min(self._bounds[0], reached))
 
     def _offer(self, raw: Floats, solver_bound: float = -math.inf) -> bool:
         """Keep `raw` if it is the best solution so far. Say whether it is a solution at all."""

@@ -31,6 +31,8 @@ def solve(
     start: Floats | None = None,
     verbose: bool = False,
     on_solution: Callable[[Floats, float], object] | None = None,
+    on_bound: Callable[[float], object] | None = None,
+    cbc_gap: float = 0.0,
     stop: threading.Event | None = None,
     tactic: str | None = None,
 ) -> Result:
@@ -40,6 +42,8 @@ def solve(
     `on_solution(values, bound)` is called from another thread for each improving solution, with the bound of the
     objective then being optimised; CBC gives only its last solution. Setting `stop` ends the solve as a time limit
     does. So does Ctrl-C, which also sets the result's `interrupted`.
+    `on_bound(bound)` follows the first objective's bound, so that the caller can stop at a gap. CBC reports none while
+    it runs, and instead stops by itself at the relative gap `cbc_gap`, with the status "feasible".
     `tactic` makes CP-SAT one search on one core, for callers that solve many small programs; see `cpsat_settings`.
     """
     if time_limit is not None and not time_limit >= 0:
@@ -52,9 +56,10 @@ def solve(
         threads=None if threads is None else int(threads),
         verbose=bool(verbose),
         tactic=tactic,
+        cbc_gap=cbc_gap if len(program.objectives) == 1 else 0.0,
     )
     _require_solvable(program, solver)
-    return supervise(Search(program, solver, options, _hint(program, start), on_solution), stop)
+    return supervise(Search(program, solver, options, _hint(program, start), on_solution, on_bound), stop)
 
 
 def load(program: Program, solver: str) -> None:

@@ -81,7 +81,10 @@ def _domain(text: str) -> range | list[int | str]:
 
 
 def _add_model(command: argparse.ArgumentParser) -> None:
-    command.add_argument("file", type=Path, help="a .wcsp, .cfn, .uai, .cnf, .wcnf or .json file; may be compressed")
+    command.add_argument(
+        "file", type=Path, help="a .wcsp, .cfn, .uai, .cnf, .wcnf, .mps, .lp or .json file; may be compressed"
+    )
+    command.add_argument("--bound", type=_at_least(0), metavar="N", help="for the unbounded columns of an .mps or .lp")
     command.add_argument("--hard", action="store_true", help="make the clauses of a .cnf file hard; else each costs 1")
     evidence = command.add_mutually_exclusive_group()
     evidence.add_argument(
@@ -112,6 +115,12 @@ def _solve(command: argparse.ArgumentParser) -> None:
     _add_model(command)
     _add_solver(command)
     _add_seed(command, "of the solver")
+    command.add_argument(
+        "--gap",
+        type=_at_least(0, float),
+        metavar="FRACTION",
+        help="stop once proven this close to the best, as in 0.01",
+    )
     command.add_argument("--explain", action="store_true", help="if the hard rules conflict, show which")
     output = command.add_mutually_exclusive_group()
     output.add_argument("--values", action="store_true", help="list every variable's value")

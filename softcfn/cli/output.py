@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,22 +48,22 @@ def _narrowed(table: Table, width: int) -> Iterator[Table]:
 
 
 @contextlib.contextmanager
-def progress(stage: str) -> Iterator[Callable[[str], None] | None]:
-    """A spinner and a clock on standard error. Yields a function that sets a note, or None if nothing is shown."""
+def progress(stage: str) -> Iterator[None]:
+    """A spinner and a clock on standard error."""
     if not sys.stderr.isatty():
-        yield None
+        yield
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(printable(stage), total=None)
-        yield lambda note: bar.update(task, description=printable(f"{stage}: {note}"))
+        bar.add_task(printable(stage), total=None)
+        yield
 
 
 def _strict(value: Any) -> Any:
-    """``value`` in JSON's part types, with null for what is infinite."""
+    """``value`` in JSON's own types, with null for what is infinite."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if value.dtype.kind in "biuU" else _strict(value.tolist())
     if isinstance(value, Mapping):

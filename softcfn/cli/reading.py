@@ -8,4 +8,4 @@ from softcfn.inference.model import Model, read
 
 def read_model(options: Namespace) -> Model:
     with progress(f"Reading {options.file.name}"):
-        return read(options.file, evidence=options.evidence, hard=options.hard)
+        return read(options.file, evidence=options.evidence, hard=options.hard, bound=options.bound)

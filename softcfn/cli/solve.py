@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from softcfn._support.reports import Block, Table, number
+from softcfn._support.reports import Block, Table
 from softcfn.cli import exit_codes
 from softcfn.cli.output import print_json, progress, show
 from softcfn.cli.reading import read_model
@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 def run(options: Namespace) -> int:
     model = read_model(options)
     limits = {"time_limit": options.time_limit, "seed": options.seed, "threads": options.threads}
-    with progress("Solving") as note:
-        report = None if note is None else lambda best: note(f"best so far {number(best.objective)}")
-        solution = model.solve(options.solver, on_solution=report, **limits)
+    solution = model.solve(options.solver, gap=options.gap, **limits)
     reasons = None
     if options.explain and solution.status == "infeasible":
         from softcfn.explanations import explain_infeasible

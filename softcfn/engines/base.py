@@ -1,9 +1,9 @@
 """What every engine is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from numbers import Integral
+from numbers import Integral, Real
 from typing import NamedTuple
 
 from softcfn._support.budget import Budget
@@ -35,6 +35,10 @@ class Settings:
     iterations: int | None = None
     verbose: bool = False
     on_solution: Callable[[Ints], None] | None = None  # called with improving assignments, as an engine finds them
+    # Called with a network and a proven lower bound on its first cost. The listener ignores networks that it does not
+    # know, so settings can be handed to the search of a subproblem as they are.
+    on_bound: Callable[[Network, float], None] | None = None
+    gap: float = 0.0  # at which the budget's signal ends the solve; only CBC, which reports nothing, has to be told
 
     def __post_init__(self) -> None:
         for name, value, least in (
@@ -44,6 +48,15 @@ class Settings:
         ):
             if value is not None and not (isinstance(value, int | Integral) and value >= least):
                 raise ModelError(f"{name} must be a whole number, at least {least}, not {value!r}")
+        if not (isinstance(self.gap, float | Real) and 0 <= self.gap < 1):
+            raise ModelError(f"gap must be a fraction from 0 to below 1, such as 0.01 for 1%, not {self.gap!r}")
+
+    def for_relaxation(self, relaxed: Network, network: Network) -> "Settings":
+        """Settings for solving ``relaxed``, whose bounds are known to hold for ``network`` too."""
+        listener = self.on_bound
+        if listener is None or relaxed is network:
+            return self
+        return replace(self, on_bound=lambda solved, bound: listener(network if solved is relaxed else solved, bound))
 
 
 class Outcome(NamedTuple):

@@ -126,6 +126,8 @@ class Incumbent:
             if not self.is_proven:
                 self.bounds = (max(self.bounds[0], bound), *self.bounds[1:])
                 self._prove_if_bound_is_met()
+                if self.settings.on_bound is not None:
+                    self.settings.on_bound(self.network, self.bounds[0])
 
     def _prove_if_bound_is_met(self) -> None:
         if self.best is None or len(self.bounds) > 1:

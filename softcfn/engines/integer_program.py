@@ -27,6 +27,10 @@ def solve(network: Network, settings: Settings, solver: str | None = None) -> Ou
     def improved(values: Floats, _bound: float) -> None:
         incumbent.offer(linear.assignment(values, settings.start), "integer program")
 
+    def bounded(bound: float) -> None:
+        assert settings.on_bound is not None
+        settings.on_bound(network, bound)
+
     try:
         solver = solver or ilp.choose_solver(program)
         result = ilp.solve(
@@ -38,6 +42,8 @@ def solve(network: Network, settings: Settings, solver: str | None = None) -> Ou
             start=None if settings.start is None else linear.start(settings.start),
             verbose=settings.verbose,
             on_solution=improved if settings.on_solution or budget.is_timed else None,
+            on_bound=bounded if settings.on_bound else None,
+            cbc_gap=settings.gap,
             stop=Signal(budget.is_stopped) if budget.is_stoppable else None,
         )
     except ilp.RangeError as error:

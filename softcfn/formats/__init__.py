@@ -6,6 +6,7 @@ A format's module is imported when it is needed: the writers load Numba, and the
 from __future__ import annotations
 
 import importlib
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ _READERS = {
     ".cnf": ("dimacs", "read_cnf"),
     ".wcnf": ("dimacs", "read_wcnf"),
     ".json": ("json_reader", "read_json"),
+    ".mps": ("linear_programs", "read_linear_program"),
+    ".lp": ("linear_programs", "read_linear_program"),
 }
 _WRITERS = {
     ".wcsp": ("toulbar2_writers", "wcsp_text"),
@@ -35,7 +38,13 @@ _WRITERS = {
 READ, WRITTEN = (*_READERS,), (*_WRITERS, ".mps", ".lp")
 
 
-def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = True, hard: bool = False) -> Builder:
+def read(
+    path: str | PathLike[str],
+    *,
+    evidence: str | PathLike[str] | bool = True,
+    hard: bool = False,
+    bound: int | None = None,
+) -> Builder:
     """What a file states. ``softcfn.read`` makes a model of it, and describes the options."""
     path = Path(path)
     kind = _format(path, READ, "read")
@@ -43,7 +52,9 @@ def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = Tr
         raise FormatError(f"evidence belongs to a .uai file, not to {path}")
     if hard and kind != ".cnf":
         raise FormatError(f"hard=True applies to a .cnf file, not to {path}")
-    source, options = load(path), [evidence] if kind == ".uai" else [hard] if kind == ".cnf" else []
+    if bound is not None and not (kind in (".mps", ".lp") and isinstance(bound, Integral) and bound >= 0):
+        raise FormatError(f"bound= is a whole number, at least 0, for an .mps or .lp file; got {bound!r} for {path}")
+    source, options = load(path), {".uai": [evidence], ".cnf": [hard], ".mps": [bound], ".lp": [bound]}.get(kind, [])
     try:
         return _imported(*_READERS[kind])(source, *options)
     except FormatError as error:

@@ -89,7 +89,7 @@ def solve_below_cutoff(network: Network, settings: Settings, engine: Engine) -> 
     if network.violation is not None:  # the rule would not help local search to a proof
         return _under_rule(network, engine(relaxed, settings), limit)
     watch = _Watch(network, settings)
-    watched = watch.settings()
+    watched = watch.settings().for_relaxation(relaxed, network)
     try:
         with watched.budget.applied():
             outcome = _under_rule(network, engine(relaxed, watched), limit)

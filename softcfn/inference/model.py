@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from softcfn._support.progress import is_foreground, is_watched
 from softcfn.expressions import Expr
-from softcfn.model.builder import Builder
+from softcfn.model.editing import Editor
 from softcfn.model.problem import Problem
 
 if TYPE_CHECKING:
@@ -15,21 +16,27 @@ if TYPE_CHECKING:
     from softcfn.inference.solution import Solution
 
 
-class Model(Builder):
+class Model(Editor):
     """Variables, a score, and hard and soft rules over them."""
 
     # The methods import what they call, so that stating a model loads no solver and no Numba.
 
-    def solve(self, solver: str = "auto", **options: Any) -> Solution:
+    def solve(self, solver: str = "auto", *, progress: bool | None = None, **options: Any) -> Solution:
         """Find the best assignment, with ``solver`` one of "auto", "cbc", "cpsat", "highs" and "local".
 
-        Options: ``time_limit`` in seconds, ``seed=0``, ``threads``, ``start`` (a solution or an assignment, possibly
-        partial), ``iterations`` (of local search), ``verbose=False``, ``stop`` (a ``threading.Event``), and
-        ``on_solution`` (called with each improving solution, possibly from another thread).
+        Options: ``time_limit`` in seconds, ``gap`` (stop once the answer is proven within this fraction of the best),
+        ``seed=0``, ``threads``, ``start`` (a solution or an assignment, possibly partial), ``iterations`` (of local
+        search), ``verbose=False``, ``stop`` (a ``threading.Event``), and ``on_solution`` (called with each improving
+        solution, possibly from another thread).
+
+        After two seconds, a line on standard error shows the best value and the bound. By default that happens only
+        on a terminal or in a notebook; ``progress`` turns it on or off.
         """
         from softcfn.inference.solving import solve
 
-        return solve(self, solver, **options)
+        if progress is None:
+            progress = is_watched() and not options.get("verbose") and is_foreground()
+        return solve(self, solver, progress=progress, **options)
 
     def solve_top(self, k: int, solver: str = "auto", **options: Any) -> list[Solution]:
         """Up to ``k`` best solutions, best first, distinct over the declared variables."""
@@ -85,14 +92,21 @@ class Model(Builder):
         return model_html(self)
 
 
-def read(path: str | PathLike[str], *, evidence: str | PathLike[str] | bool = True, hard: bool = False) -> Model:
-    """The model in a .wcsp, .cfn, .uai, .cnf, .wcnf or .json file, which may also end in .gz, .xz or .bz2.
+def read(
+    path: str | PathLike[str],
+    *,
+    evidence: str | PathLike[str] | bool = True,
+    hard: bool = False,
+    bound: int | None = None,
+) -> Model:
+    """The model in a .wcsp, .cfn, .uai, .cnf, .wcnf, .mps, .lp or .json file, which may also end in .gz, .xz or .bz2.
 
     ``evidence`` is the evidence file of a .uai network: by default NAME.uai.evid if it exists, and none for False.
     ``hard`` makes every clause of a .cnf file hard; by default each costs 1, as in MaxSAT.
+    ``bound`` limits the size of the columns that an .mps or .lp file leaves unbounded.
     """
     from softcfn import formats
 
     model = object.__new__(Model)
-    vars(model).update(vars(formats.read(path, evidence=evidence, hard=hard)))
+    vars(model).update(vars(formats.read(path, evidence=evidence, hard=hard, bound=bound)))
     return model

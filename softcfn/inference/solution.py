@@ -18,6 +18,11 @@ from softcfn.gates.kinds import Floats
 from softcfn.model.violation import Violation
 
 
+def relative_gap(value: float, bound: float) -> float:
+    distance = abs(value - bound)
+    return distance if distance in (0, math.inf) else distance / max(abs(value), abs(bound))
+
+
 class Solution(Mapping[str, Any]):
     """What a solve found. Index it by variable name or by any expression; as a mapping it lists the variables.
 
@@ -85,8 +90,7 @@ class Solution(Mapping[str, Any]):
         """The distance from objective to bound, relative to the larger of the two in size."""
         if not self.feasible or self.objective is None or self.bound is None:
             return None
-        distance = abs(self.objective - self.bound)
-        return distance if distance in (0, math.inf) else distance / max(abs(self.objective), abs(self.bound))
+        return relative_gap(self.objective, self.bound)
 
     @property
     def trace(self) -> list[tuple[float, float]]:

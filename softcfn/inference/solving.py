@@ -13,15 +13,15 @@ from softcfn._support.errors import EngineError, ModelError
 from softcfn.compiler.network import Network, compile_network
 from softcfn.engines.base import Engine, Outcome, Settings, Status
 from softcfn.engines.claims import check_bounds, check_domains
-from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.lookup import engine_named
 from softcfn.gates.kinds import CALL, Ints
 from softcfn.inference.cutoff import solve_below_cutoff
+from softcfn.inference.monitor import Monitor
 from softcfn.inference.repairs import repair_rules, with_nearest_repairs
 from softcfn.inference.solution import Solution
 from softcfn.model.problem import Problem
 
-OPTIONS = ("time_limit", "seed", "threads", "start", "iterations", "verbose", "stop")
+OPTIONS = ("time_limit", "seed", "threads", "start", "iterations", "gap", "verbose", "stop")
 GRACE = 0.15  # seconds past the end of a budget, for completing an answer that is in hand
 _SHORT_SOLVE = 1.0  # seconds
 
@@ -30,7 +30,7 @@ def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:
     for name in options:
         if name not in OPTIONS:
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(OPTIONS)}")
-    rest = dict(options)
+    rest = {name: value for name, value in options.items() if value is not None or name != "gap"}
     budget, start = Budget(rest.pop("time_limit", None), rest.pop("stop", None)), rest.pop("start", None)
     return Settings(budget=budget, start=None if start is None else problem.encode(start), **rest)
 
@@ -38,37 +38,49 @@ def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:
 def check_options(solver: str, options: Mapping[str, Any]) -> None:
     """Refuse a wrong solver or option before there is a model."""
     engine_named(solver)
-    settings_for(Problem(), {name: options[name] for name in options.keys() - {"start", "on_solution"}})
+    settings_for(Problem(), {name: options[name] for name in options.keys() - {"start", "on_solution", "progress"}})
 
 
 def solve(
-    problem: Problem, solver: str = "auto", *, on_solution: Callable[[Solution], Any] | None = None, **options: Any
+    problem: Problem,
+    solver: str = "auto",
+    *,
+    on_solution: Callable[[Solution], Any] | None = None,
+    progress: bool = False,
+    **options: Any,
 ) -> Solution:
     engine_named(solver)  # a wrong name fails before any work
     settings = settings_for(problem, options)
-    try:
-        with settings.budget.applied():
-            network = compile_network(problem, graded=solver == "local")
-    except OutOfBudget:
-        return unanswered(problem, "compiling, which was cut short", settings.budget.elapsed())
-    if on_solution is None:
-        return solve_network(network, solver, settings, as_compiled=True)
+    if on_solution is None and not progress and not settings.gap:
+        return _compile_and_solve(problem, solver, settings, None)
 
-    def report(assignment: Ints) -> None:
+    def report(network: Network, assignment: Ints) -> None:
+        assert on_solution is not None
         budget = settings.budget.share(seconds=GRACE)
         solution = evaluated(network, assignment, budget)
         solution.seconds = budget.elapsed()
         on_solution(solution)
 
-    reported = Incumbent(network, dataclasses.replace(settings, on_solution=report, verbose=False))
-
-    def offer(assignment: Ints) -> None:
-        reported.offer(assignment[: network.variable_count].copy(), solver)
-
-    solution = solve_network(network, solver, dataclasses.replace(settings, on_solution=offer), as_compiled=True)
-    if solution.assignment is not None:
-        offer(solution.assignment)
+    monitor = Monitor(settings, None if on_solution is None else report, progress)
+    try:
+        solution = _compile_and_solve(problem, solver, settings, monitor)
+    finally:
+        monitor.close()
+    if on_solution is not None and solution.assignment is not None:
+        monitor.offer(solution.assignment)
     return solution
+
+
+def _compile_and_solve(problem: Problem, solver: str, settings: Settings, monitor: Monitor | None) -> Solution:
+    try:
+        with (monitor or settings).budget.applied():
+            network = compile_network(problem, graded=solver == "local")
+    except OutOfBudget:
+        return unanswered(problem, "compiling, which was cut short", settings.budget.elapsed())
+    if monitor is None:
+        return solve_network(network, solver, settings, as_compiled=True)
+    outcome = _outcome(network, solver, monitor.following(network), as_compiled=True)
+    return confirmed(network, monitor.completed(outcome), settings)
 
 
 @functools.cache
@@ -100,6 +112,10 @@ def _engine_for(network: Network, solver: str) -> Engine:
 
 def solve_network(network: Network, solver: str, settings: Settings, *, as_compiled: bool = False) -> Solution:
     """Solve a compiled model, which must be graded for "local". ``as_compiled`` says that it is all of its problem."""
+    return confirmed(network, _outcome(network, solver, settings, as_compiled), settings)
+
+
+def _outcome(network: Network, solver: str, settings: Settings, as_compiled: bool) -> Outcome:
     engine = _engine_for(network, solver)
     try:
         with settings.budget.applied():
@@ -109,7 +125,7 @@ def solve_network(network: Network, solver: str, settings: Settings, *, as_compi
         outcome = Outcome(Status.UNKNOWN, None, bounds, solver, interrupted=isinstance(end, KeyboardInterrupt))
     if outcome.interrupted and settings.budget.elapsed() < _SHORT_SOLVE:
         raise KeyboardInterrupt  # meant for the loop that this solve is a step of
-    return confirmed(network, outcome, settings)
+    return outcome
 
 
 def confirmed(network: Network, outcome: Outcome, settings: Settings) -> Solution:

@@ -187,17 +187,17 @@ class Builder(Problem):
                 raise ModelError(f"the d of case {number} must be positive and finite, not {case[1]!r}")
             self.check_owns(holds)
             distance = ~holds * _broadcast(size, holds.shape, f"the d of case {number}", "its rule")
-            weights = _checked_penalty(penalty, holds.shape)
-            rules.append(Rule("cases", name, holds, None, distance, weights, _checked_priority(priority), (number,)))
+            weights = checked_penalty(penalty, holds.shape)
+            rules.append(Rule("cases", name, holds, None, distance, weights, checked_priority(priority), (number,)))
         self.rules += rules
 
     def penalize(self, expression: Any, penalty: Any = 1.0, *, name: str | None = None, priority: int = 0) -> None:
         """Each element of ``expression`` pays its value times its penalty. At a penalty of +inf it must be zero."""
         distance = numeric_on(self.tape, collected(expression))
         self.check_owns(distance)
-        weights = _checked_penalty(penalty, distance.shape)
+        weights = checked_penalty(penalty, distance.shape)
         self.rules.append(
-            Rule("penalty", self._rule_name(name), None, None, distance, weights, _checked_priority(priority))
+            Rule("penalty", self._rule_name(name), None, None, distance, weights, checked_priority(priority))
         )
 
     def _soft(
@@ -210,7 +210,7 @@ class Builder(Problem):
         priority: int,
         origin: tuple[int, ...] = (),
     ) -> list[Rule]:
-        weights, priority = _checked_penalty(penalty, holds.wires.shape), _checked_priority(priority)
+        weights, priority = checked_penalty(penalty, holds.wires.shape), checked_priority(priority)
         self.check_owns(holds)
         if measure is None:
             return [Rule(kind, name, holds, None, None, weights, priority, origin)]
@@ -236,7 +236,7 @@ class Builder(Problem):
         raise NotImplementedError
 
     def _rule_name(self, name: str | None) -> str:
-        return f"rule {len(self.rules) + 1}" if name is None else _checked_name(name)
+        return f"rule {len(self.rules) + self.dropped_count + 1}" if name is None else _checked_name(name)
 
 
 def _checked_name(name: str) -> str:
@@ -271,14 +271,14 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
     return lengths
 
 
-def _checked_priority(priority: int) -> int:
+def checked_priority(priority: int) -> int:
     try:
         return operator.index(priority)
     except TypeError:
         raise TypeError(f"a priority must be a whole number, not {priority!r}") from None
 
 
-def _checked_penalty(penalty: Any, shape: tuple[int, ...]) -> float | Floats:
+def checked_penalty(penalty: Any, shape: tuple[int, ...]) -> float | Floats:
     if (type(penalty) is float or isinstance(penalty, float | int)) and penalty > -math.inf:
         return float(penalty)
     if isinstance(penalty, Expr):

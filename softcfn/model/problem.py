@@ -82,6 +82,7 @@ class Problem:
         self.tape = Tape()
         self.variables: dict[str, Variable] = {}
         self.rules: list[Rule] = []
+        self.dropped_count = 0  # rules left out of a copy, whose default names are not given again
         self.score: Expr | None = None
         self.maximizing = False
         self.flattened: dict[Any, Any] = {}  # see terms.term_wires; copies share it
@@ -180,6 +181,6 @@ class Problem:
 
 
 class UnknownNameError(ModelError, KeyError):
-    """No variable has this name."""
+    """No variable or rule has this name."""
 
     __str__ = ValueError.__str__

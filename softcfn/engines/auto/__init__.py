@@ -64,7 +64,7 @@ def _solve(network: Network, settings: Settings) -> Outcome:
         return _proven(plain, found)
     if plain is not network and nodes.is_better_whole(network, found):
         return _with_nodes(network, settings)
-    return _after_brief_search(plain, found, settings)
+    return _after_brief_search(plain, found, settings.for_relaxation(plain, network))
 
 
 def _proven(network: Network, found: Attempt) -> Outcome:

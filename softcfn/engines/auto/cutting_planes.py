@@ -41,7 +41,7 @@ def _solve_in_rounds(run: Incumbent, terms: Ints, omitted: Flags) -> None:
         relaxed, spent = _without(network, omitted), spent + share
         if budget.is_timed and not hybrid.is_affordable(program_size(relaxed), budget):
             return
-        outcome = integer_program.solve(relaxed, settings)
+        outcome = integer_program.solve(relaxed, settings.for_relaxation(relaxed, network))
         outcome = outcome._replace(route=f"{outcome.route} with rules added as they broke")
         if outcome.assignment is None:
             run.take(outcome)

@@ -39,7 +39,8 @@ def solve(network: Network, found: Attempt, settings: Settings) -> Outcome:
     run = Incumbent(network, settings)
     for batch in batches:
         if batch is batches[-1]:
-            outcome = cutting_planes.solve(_rest(network, batch, assignment), omitted, run.delegated("its last part"))
+            rest = _rest(network, batch, assignment)
+            outcome = cutting_planes.solve(rest, omitted, run.delegated("its last part").for_relaxation(rest, network))
             run.take(outcome)
         else:
             outcome = cutting_planes.solve(restricted_to(network, batch), omitted, settings)

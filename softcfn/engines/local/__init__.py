@@ -3,8 +3,9 @@
 Set-up: ``landscape``, through ``one_hot``, ``domains`` and ``lowering``, fills the arrays of ``layout``.
 Kernels: ``steps`` draws a move from ``moves`` at a variable found by ``blame``, and ``incremental`` evaluates it.
 Control: ``portfolio`` runs a ``worker`` per core, whose ``strategy`` gives turns to methods that drive its ``walker``.
+``walk`` alternates between the network's portfolio and those of the versions that ``hardening`` makes.
 """
 
-from softcfn.engines.local.portfolio import Walk, first_answer, solve
+from softcfn.engines.local.walk import Walk, first_answer, solve
 
 __all__ = ["Walk", "first_answer", "solve"]

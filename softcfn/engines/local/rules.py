@@ -37,7 +37,7 @@ def _unequal_operands(network: Network) -> Ints:
     return gate_of(network.circuit.edges["literal"][np.append(starts, starts + 1)])
 
 
-def _with_spelled_out_permutations(network: Network) -> Network:
+def with_spelled_out_permutations(network: Network) -> Network:
     """If the hard ``!=`` are just large cliques, they become all-different rules. A graph colouring stays as it is."""
     degrees = np.bincount(_unequal_operands(network))
     if not len(degrees) or degrees[degrees > 0].min() < SMALLEST_CLIQUE - 1:
@@ -55,7 +55,7 @@ def searched_network(network: Network) -> tuple[Network, list[int]]:
     """
     counts = np.bincount(network.circuit.gates["op"], minlength=max(NODES) + 1)
     if counts[EQ] >= SMALLEST_CLIQUE:
-        network = _with_spelled_out_permutations(network)
+        network = with_spelled_out_permutations(network)
     kinds = [kind for kind in NODES if counts[kind] and TAKEN_WHOLE.get(kind) != 0]
     keep = [int(gate) for kind in kinds if kind in TAKEN_WHOLE for gate in hard_nodes(network, kind)]
     small = [kind for kind in kinds if expansion_size(network, (kind,), keep) <= TAKEN_WHOLE.get(kind, np.inf)]

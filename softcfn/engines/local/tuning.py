@@ -38,6 +38,13 @@ SLOTS_PER_ENTRY, FREE_SLOTS = 16, 256  # how sparse an array indexed by value ma
 PRIORITY_DOMINANCE = 16  # of a priority's least weight over the greatest step of the next, in the guiding cost
 LARGEST_RUNNING_TOTAL = 1e8  # a sum of fractions that can pass this is added up afresh, lest it lose its small terms
 
+# Versions of the network in which soft rules are hard. A version's share of the work is 1, or FAVOUR while it leads.
+DEEPEST_IMPLICATION = 10  # gates between a cost and a rule that it implies; a learned function has about five
+HARDENED_WEIGHT = 2.0**-10  # of the heaviest soft rule in the violation, so that the hard rules come first
+PUZZLE_SHARE = 10  # keeps a puzzle of soft rules within twice the time of a hard one
+TRIAL_SHARE = 0.25  # for soft rules without structure, which seldom hold all at once
+HARDENED_SHARE = 0.75  # of a limit on iterations, after which only the network itself is searched
+
 # Moves
 LONGEST_CHAIN = 12  # changes in an ejection chain
 SHORT_RUN, LONG_RUN = 6, 100  # cells in a usual block move, and in one within a permutation; its cost grows with them

@@ -5,8 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
-from softcfn._support.budget import OutOfBudget
-from softcfn.engines.base import Settings
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.engines.local.strategy import Strategy
 from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.tables.tabulation import CostTables
@@ -16,9 +15,9 @@ from softcfn.engines.local.walker import Walker
 
 
 class Worker:
-    def __init__(self, walker: Walker, number: int, settings: Settings) -> None:
-        self.walker, self.time_left = walker, settings.budget.remaining
-        self.most_work = math.inf if settings.iterations is None else int(settings.iterations) * WORK_PER_ITERATION
+    def __init__(self, walker: Walker, number: int, budget: Budget) -> None:
+        self.walker, self.time_left = walker, budget.remaining
+        self.most_work = math.inf
         self.strategy = Strategy(walker, number, self.work_left)
         self.plan, self.phase_end = self.strategy.plan(), 0
         self.phase: Callable[[], None] | None = None
@@ -48,20 +47,25 @@ class Worker:
         run = self.walker.run
         return bool(self.is_spent or run["halted"] or run["finished"] or int(run["work"]) >= self.most_work)
 
-    def work(self, amount: int) -> None:
-        """Follow the plan for a round, or until the first feasible assignment or the end of the budget."""
+    def work(self, amount: int) -> int:
+        """Follow the plan for a round, or until the first feasible assignment or the end of the budget.
+
+        Returns the work done.
+        """
         walker, run = self.walker, self.walker.run
-        end, was_feasible = min(int(run["work"]) + amount, self.most_work), walker.is_feasible
+        began, was_feasible = int(run["work"]), walker.is_feasible
+        end = min(began + amount, self.most_work)
         with walker.budget.applied(), contextlib.suppress(OutOfBudget):
             while run["work"] < end and was_feasible == walker.is_feasible and not self.is_over():
                 if self.phase is None or run["work"] >= self.phase_end:
                     self.phase, work = next(self.plan, (None, 0))
                     if self.phase is None:
                         self.is_spent = True
-                        return
+                        break
                     self.phase_end = int(run["work"]) + max(work, 1)
                 run["work_limit"] = min(end, self.phase_end, run["work"] + WORK_PER_SLICE)
                 self.phase()
                 if run["work"] < run["work_limit"]:  # the phase has nothing more to do
                     self.phase_end, run["work"] = 0, run["work"] + WORK_PER_ITERATION
                 walker.budget.check()
+        return int(run["work"]) - began

@@ -1,0 +1,1 @@
+"""Solving trees, spans and matchings by their own algorithms."""

@@ -1,0 +1,85 @@
+"""Recognising *bases*: rules that an algorithm of their own optimises over, given a cost for each value of a variable.
+
+Each operand of a base depends on one variable at most, and no two on the same. The circuit may have parameters.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from softcfn.compiler.scopes import small_scopes
+from softcfn.gates.kinds import (
+    DISTINCT,
+    HOLDS,
+    IS,
+    LE,
+    NO_CROSSING,
+    NO_OVERLAP,
+    TREE,
+    TRUE,
+    WIDE_DISTINCT,
+    Circuit,
+    Ints,
+    gate_of,
+    is_negated,
+)
+from softcfn.gates.nodes import operands_of, tasks_of
+
+_NONE = np.zeros(0, np.int64)
+
+
+class Base(NamedTuple):
+    kind: int  # TREE, NO_OVERLAP or NO_CROSSING; or DISTINCT for a matching
+    literal: int  # that the rule holds; TRUE if it is hard
+    operands: Ints  # literals: the heads, the spans' presences, or the values that must differ
+    variables: Ints = _NONE  # per operand, the VAR gate that it depends on, or 0
+    starts: Ints = _NONE  # of the spans, as literals that depend on no variable
+    lengths: Ints = _NONE
+    is_projective: bool = False
+    has_single_root: bool = False
+    least_value: int | None = None  # of a matching in which any number of operands may have a lower value
+
+
+def find_bases(circuit: Circuit, hard: Ints, needed: Ints | None = None) -> list[Base]:
+    """Bases over disjoint variables: those that ``hard`` requires, and then any among the ``needed`` gates."""
+    required = np.unique(gate_of(hard))
+    is_hard = np.zeros(2 * len(circuit.gates), bool)
+    is_hard[hard] = True
+    found = list(_candidates(circuit, required if needed is None else needed))
+    found = [base._replace(literal=TRUE) if is_hard[base.literal] else base for base in found]
+    found = [base for base in found if base.literal == TRUE or needed is not None]
+    if not found:
+        return []
+    scopes, counts = small_scopes(circuit, 1)
+    is_taken, bases = np.zeros(len(circuit.gates), bool), []
+    for base in sorted(found, key=lambda base: (base.literal != TRUE, base.kind == DISTINCT, -len(base.operands))):
+        operands, times = gate_of(base.operands), gate_of(np.append(base.starts, base.lengths))
+        if counts[operands].max() != 1 or counts[times].any():
+            continue
+        variables = scopes[operands, 0].astype(np.int64)
+        used = variables[variables > 0]
+        is_whole = circuit.gates["integer"][operands].all() and circuit.gates["integer"][times].all()
+        if is_whole and not is_taken[used].any() and len(np.unique(used)) == len(used):
+            is_taken[used] = True
+            bases.append(base._replace(variables=variables))
+    return bases
+
+
+def _candidates(circuit: Circuit, among: Ints) -> Iterator[Base]:
+    gates = circuit.gates
+    kinds, holds = gates["op"][among], gates["number"][among] == HOLDS
+    for gate in among[(kinds == TREE) & holds].tolist():
+        operands = operands_of(circuit, gate)
+        is_projective, has_single_root = (operands[-2:] == TRUE).tolist()
+        yield Base(TREE, 2 * gate, operands[:-2], is_projective=is_projective, has_single_root=has_single_root)
+    for gate in among[((kinds == NO_OVERLAP) | (kinds == NO_CROSSING)) & holds].tolist():
+        spans = tasks_of(circuit, gate)
+        yield Base(int(gates["op"][gate]), 2 * gate, spans.present, starts=spans.starts, lengths=spans.lengths)
+    tests = among[(kinds == LE) | (kinds == IS)]
+    counts = gate_of(circuit.edges["literal"][gates["start"][tests]])
+    literals = 2 * tests + (gates["op"][tests] == LE)
+    is_count = (gates["op"][counts] == DISTINCT) | (gates["op"][counts] == WIDE_DISTINCT)
+    is_full = is_count & (gates["number"][tests] + is_negated(literals) == (gates["stop"] - gates["start"])[counts])
+    for literal, count in zip(literals[is_full].tolist(), counts[is_full].tolist(), strict=True):
+        yield Base(DISTINCT, literal, operands_of(circuit, count))

@@ -8,7 +8,7 @@ from softcfn._support.budget import Budget
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Status
 from softcfn.gates.evaluate import view_values
-from softcfn.gates.kinds import Floats, Ints, gate_of, is_negated
+from softcfn.gates.kinds import Flags, Floats, Ints, gate_of, is_negated
 
 _SLICE = 1_000_000  # gate values that take about as long as one call to a solver
 _MOST_VALUES = 20_000_000
@@ -41,8 +41,8 @@ def _ranks(costs: Floats, sizes: Floats) -> Ints:
     return ranks
 
 
-def enumerated(network: Network, k: int, budget: Budget) -> list[Outcome] | None:
-    """Up to ``k`` best, best first. If the budget ends, the best seen, as "feasible", or None."""
+def enumerated(network: Network, k: int, chosen: Flags, budget: Budget) -> list[Outcome] | None:
+    """Up to ``k`` best that differ in the chosen variables. If the budget ends, the best seen, as "feasible", or None."""
     sizes = network.upper - network.lower + 1
     strides, count, levels = np.cumprod(sizes) // sizes, int(sizes.prod()), len(network.costs)
     step = max(1, _SLICE // (len(network.circuit.gates) + network.has_huge_costs * len(network.terms.views)))
@@ -62,8 +62,11 @@ def enumerated(network: Network, k: int, budget: Budget) -> list[Outcome] | None
         if is_last or len(kept) > 2 * k:
             # Rounding in a higher priority must not decide what the lower ones should.
             ranks = [_ranks(columns[level], columns[levels + level]) for level in range(levels - 1)]
-            best = np.lexsort([columns[levels - 1], *ranks[::-1]])[:k]
-            kept, columns = kept[best], columns[:, best]
+            best = np.lexsort([columns[levels - 1], *ranks[::-1]])
+            if not chosen.all():
+                keys = assignments(kept[best])[:, chosen] @ strides[chosen]
+                best = best[np.sort(np.unique(keys, return_index=True)[1])]
+            kept, columns = kept[best[:k]], columns[:, best[:k]]
     if seen < count:
         unknown = (-math.inf,) * levels
         return [Outcome(Status.FEASIBLE, row, unknown, "enumeration") for row in assignments(kept)] or None

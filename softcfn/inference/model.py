@@ -38,11 +38,15 @@ class Model(Editor):
             progress = is_watched() and not options.get("verbose") and is_foreground()
         return solve(self, solver, progress=progress, **options)
 
-    def solve_top(self, k: int, solver: str = "auto", **options: Any) -> list[Solution]:
-        """Up to ``k`` best solutions, best first, distinct over the declared variables."""
+    def solve_top(self, k: int, solver: str = "auto", *, over: Any = None, **options: Any) -> list[Solution]:
+        """Up to ``k`` best solutions, best first, that differ in some variable of ``over``.
+
+        ``over`` lists arrays of variables, parts of them, or their names; by default, all declared variables. The
+        other variables take their best values in each solution.
+        """
         from softcfn.inference.top import solve_top
 
-        return solve_top(self, k, solver, **options)
+        return solve_top(self, k, solver, over=over, **options)
 
     def evaluate(self, assignment: Mapping[Any, Any]) -> Solution:
         """The objective and violations of an assignment, given as values by variable name."""

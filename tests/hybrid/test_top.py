@@ -76,3 +76,43 @@ def test_edge_cases():
             m.solve_top(k)
     with pytest.raises(sc.ModelError, match="exact solver"):
         m.solve_top(2, "local")
+
+
+@pytest.mark.parametrize("route", ["enumeration", "search", "cpsat", "highs"])
+def test_solutions_differ_in_the_chosen_variables(route, monkeypatch):
+    if route == "search":
+        monkeypatch.setattr(top, "is_enumerable", lambda network, k: False)
+    skipped = 0
+    for seed in range(25):
+        rng = random.Random(seed)
+        case = random_case(rng)
+        cells = rng.sample(list(case.domains), min(2, len(case.domains)))
+        best = {}
+        for assignment in (ranked := case.ranked()):
+            best.setdefault(tuple(assignment[cell] for cell in cells), assignment)
+        expected, solver = list(best.values())[:4], route if route in ("cpsat", "highs") else "auto"
+        solutions = case.model.solve_top(4, solver, over=[case.model[name][place] for name, place in cells])
+        found = [case.read(s) for s in solutions]
+        assert len({tuple(a[cell] for cell in cells) for a in found}) == len(found) == len(expected)
+        for s, mine, right in zip(solutions, found, expected, strict=True):
+            assert s.status == "optimal" and case.is_feasible(mine)
+            assert case.costs(mine) == pytest.approx(case.costs(right), abs=1e-7)
+        skipped += expected != ranked[:4]
+    assert skipped >= 10
+
+
+def test_over_takes_variables_and_their_names():
+    m = sc.Model()
+    y, helper = m.labels(30, range(3), name="y"), m.ints(30, 0, 9)
+    m.maximize(y.score(np.arange(1, 31)[:, None] * [1, 0, -9]))
+    m.hard(helper >= y.codes)
+    for over in (y, [y], "y", ("y",), [y[:10], y[10:]]):
+        assert [s.objective for s in m.solve_top(5, over=over)] == [465, 464, 463, 462, 462]
+    assert [s.objective for s in m.solve_top(5, over=[])] == [465]
+    for over in ([helper + 1], [sc.Model().bools(2)], [m.copy().bools(2)]):
+        with pytest.raises(sc.ModelError, match="own variables"):
+            m.solve_top(2, over=over)
+    with pytest.raises(TypeError, match="variables or their names"):
+        m.solve_top(2, over=3)
+    with pytest.raises(KeyError, match="no variable is named"):
+        m.solve_top(2, over="z")

@@ -5,7 +5,7 @@ import importlib.util
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,13 @@ PARTS = ["speed", "cora", "pos", "relations", "entities"]
 NEARLY_HARD = 1000.0  # breaks the fewest rules where they cannot all hold
 
 
-def cora_accuracies(train: Sequence[Tagged], test: Sequence[Tagged]) -> dict[str, float]:
+class Predictions(NamedTuple):
+    accuracy: float
+    seconds: list[float]  # per citation
+    unproven: int
+
+
+def cora_predictions(train: Sequence[Tagged], test: Sequence[Tagged]) -> dict[str, Predictions]:
     hmm, gold = cora.train_hmm(train), gold_of(test)
 
     def models(penalty: float | None, once: str = "prefix") -> list[sc.Model]:
@@ -30,6 +36,7 @@ def cora_accuracies(train: Sequence[Tagged], test: Sequence[Tagged]) -> dict[str
     plain, soft = predict(models(None)), models(1.0)
     fit = functools.partial(sc.learn_penalties, training_models(train), gold_of(train), time_limit=TIME_LIMIT)
     settings = {
+        "no rules": models(None),
         "hard rules": models(math.inf),
         f"penalties of {NEARLY_HARD:g}": sc.Penalties({rule.name: NEARLY_HARD for rule in soft[0].rules}).apply(soft),
         "unit penalties": soft,
@@ -39,17 +46,29 @@ def cora_accuracies(train: Sequence[Tagged], test: Sequence[Tagged]) -> dict[str
         "learned, 0-1 measure": learn(train, "0-1").apply(models(1.0, "0-1")),
         "learned, ICN measure": learn(train, "learned").apply(models(1.0, "learned")),
     }
-    predictions = {"no rules": plain} | {name: predict(own, fallback=plain) for name, own in settings.items()}
-    return {name: accuracy(found, gold, "field") for name, found in predictions.items()}
+
+    def predictions(own: Sequence[sc.Model]) -> Predictions:
+        found = [model.solve(time_limit=TIME_LIMIT) for model in own]
+        answers = [solution if solution.feasible else other for solution, other in zip(found, plain, strict=True)]
+        unproven = sum(solution.status not in ("optimal", "infeasible") for solution in found)
+        return Predictions(accuracy(answers, gold, "field"), [solution.seconds for solution in found], unproven)
+
+    return {name: predictions(own) for name, own in settings.items()}
 
 
 def cora_table(citations: Sequence[Tagged], sizes: Sequence[int], splits: int) -> None:
-    runs = [[cora_accuracies(*cora.split(citations, size, seed)) for seed in range(splits)] for size in sizes]
-    means = {name: np.array([np.mean([run[name] for run in own]) for own in runs]) for name in runs[0][0]}
+    runs = [[cora_predictions(*cora.split(citations, size, seed)) for seed in range(splits)] for size in sizes]
+    means = {name: np.array([np.mean([run[name].accuracy for run in own]) for own in runs]) for name in runs[0][0]}
     removed = {name: 1 - (1 - own) / (1 - means["no rules"]) for name, own in means.items()}
     rows = [[name, *map("{:.1%} ({:.0%})".format, means[name], removed[name])] for name in means]
     title = f"Cora: token accuracy (share of the HMM's errors removed), mean of {splits} splits"
     print_table(title, ["rules", *(f"{size} training citations" for size in sizes)], rows)
+    rows = []
+    for name in means:
+        found = [run[name] for own in runs for run in own]
+        seconds, unproven = np.concatenate([own.seconds for own in found]), sum(own.unproven for own in found)
+        rows.append([name, duration(seconds.mean()), duration(seconds.max()), f"{unproven} of {len(seconds):,}"])
+    print_table("Cora: the time to prove a prediction", ["rules", "mean", "slowest", "unproven"], rows)
 
 
 def citation_rules(m: sc.Model, y: sc.Labels, **cues: Any) -> None:

@@ -42,7 +42,10 @@ def _ranks(costs: Floats, sizes: Floats) -> Ints:
 
 
 def enumerated(network: Network, k: int, chosen: Flags, budget: Budget) -> list[Outcome] | None:
-    """Up to ``k`` best that differ in the chosen variables. If the budget ends, the best seen, as "feasible", or None."""
+    """Up to ``k`` best that differ in the chosen variables.
+
+    If the budget ends, the best seen, as "feasible", or None.
+    """
     sizes = network.upper - network.lower + 1
     strides, count, levels = np.cumprod(sizes) // sizes, int(sizes.prod()), len(network.costs)
     step = max(1, _SLICE // (len(network.circuit.gates) + network.has_huge_costs * len(network.terms.views)))

@@ -6,7 +6,7 @@ import pytest
 
 import softcfn as sc
 from softcfn.compiler.network import compile_network
-from softcfn.engines.exact.attempt import attempt
+from softcfn.engines.exact.attempt import attempt, plan_of
 from softcfn.engines.exact.layout import INFEASIBLE, SOLVED
 from softcfn.engines.exact.multipliers import priced_attempt
 
@@ -31,20 +31,20 @@ def add_counting_rule(m, y, rng, scale):
     limit = rng.randint(0, len(y) - 2)
     rule = rng.choice([count <= limit, count >= limit, count == limit, count != limit])
     penalty = rng.choice([0.3, 2.0, 50.0, -1.0, math.inf, math.inf])
-    m.soft(rule, scale * penalty, measure=rng.choice([None, "amount"]) if penalty < math.inf else None)
+    m.soft(rule, scale * penalty, measure=rng.choice([None, "amount", "amount"]) if penalty < math.inf else None)
 
 
 @pytest.mark.parametrize("scale", [1.0, 1e-9, 1e9])
 def test_priced_counts_rank_as_brute_force_does(scale):
     everything, priced = np.indices([3] * 7).reshape(7, -1).T, 0
-    for seed in range(80):
+    for seed in range(120):
         rng, (m, y) = random.Random(seed), scored(7, seed, scale)
         for _ in range(rng.randint(1, 4)):
             add_counting_rule(m, y, rng, scale)
         m.soft((y[0] == y[3]) | (y[5] == "B"), rng.choice([1.5, -1.5]) * scale)
         network, wanted = compile_network(m), rng.choice([1, 5])
         (cost,) = network.costs
-        found = priced_attempt(network, attempt(network, 1.0, wanted), math.inf, wanted)
+        found = priced_attempt(network, plan_of(network)[0], attempt(network, 1.0, wanted), math.inf, wanted)
         if found is not None:
             priced += 1
             values = network.gate_values(everything)
@@ -79,7 +79,7 @@ def test_a_long_sequence_far_from_its_budget_needs_no_solver(penalty, measure):
     excess = np.maximum(np.arange(1501) - 30, 0)
     expected = best_by_count(1500, 1) - np.where(excess > 0, penalty, 0) * (excess if measure else 1)
     for solution in (m.solve(), m.solve_top(3)[0]):
-        assert (solution.status, solution.route) == ("optimal", "A* search")
+        assert solution.status == "optimal" and solution.route.startswith("A* search")
         assert solution.objective == pytest.approx(expected.max())
 
 

@@ -10,7 +10,6 @@ from softcfn.compiler.expansion import needed_nodes
 from softcfn.compiler.network import Network
 from softcfn.engines.auto import nodes, tuning
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.engines.exact import second_attempt
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import SOLVED, UNFINISHED
 from softcfn.engines.exact.priorities import lexicographic
@@ -109,7 +108,15 @@ def _after_brief_search(network: Network, brief: Attempt, settings: Settings) ->
 
 def _search_longer(network: Network, found: Attempt, settings: Settings) -> Outcome:
     if len(network.costs) == 1:
-        found = second_attempt(network, found, work_limit(settings.budget.remaining()))
+        from softcfn.engines.exact.cases import keep_or_pay
+        from softcfn.engines.exact.second import second_attempt
+
+        limit = work_limit(settings.budget.remaining())
+        if (branched := keep_or_pay(network, found, limit)) is not None:
+            from softcfn.engines.auto import cases
+
+            return cases.finish(network, branched, settings)
+        found = second_attempt(network, found, limit)
     if found.status != UNFINISHED:
         return _proven(network, found)
     settings.budget.check()

@@ -1,27 +1,18 @@
 """Exact solving without a solver: dynamic programming on chains, and A* for the terms that chains cannot hold.
 
 ``analysis`` finds the structure, ``chains`` solves the local terms, ``schedule`` and ``machine`` track the others,
-``search`` is A*, and ``rounds`` puts them together. ``multipliers`` relaxes counts, and ``batch`` solves many
-instances of networks with parameters.
+``search`` is A*, and ``rounds`` puts them together. If a brief attempt does not finish, ``cases`` branches on soft
+rules, and ``second`` searches again with ``multipliers`` on counts or with terms split ``by_value``. ``batch`` solves
+many instances of networks with parameters.
 """
 
 from softcfn._support import budget
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Status
-from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
+from softcfn.engines.exact.attempt import attempt, work_limit
 from softcfn.engines.exact.layout import UNFINISHED
 from softcfn.engines.exact.tuning import BRIEF_WORK, MOST_CELLS
-
-
-def second_attempt(network: Network, brief: Attempt, limit: float, wanted: int = 1) -> Attempt:
-    """Search again after a brief attempt that did not finish, if multipliers or more work promise to help."""
-    if not brief.allowance:
-        return brief
-    from softcfn.engines.exact.multipliers import priced_attempt
-
-    if (found := priced_attempt(network, brief, limit, wanted)) is not None:
-        return found
-    return attempt(network, limit, wanted) if min(limit, wanted * brief.allowance) > BRIEF_WORK else brief
+from softcfn.gates.kinds import Ints
 
 
 def best(network: Network, k: int) -> list[Outcome] | None:
@@ -29,11 +20,14 @@ def best(network: Network, k: int) -> list[Outcome] | None:
     if len(network.costs) > 1 or not 0 < k * network.variable_count <= MOST_CELLS:
         return None
     if (found := attempt(network, BRIEF_WORK, k)).status == UNFINISHED:
-        found = second_attempt(network, found, k * work_limit(budget.current().remaining()), k)
-    if found.status == UNFINISHED:
-        return None
-    costs = [network.costs[0].value(network.gate_values(assignment)) for assignment in found.assignments]
-    return [
-        Outcome(Status.OPTIMAL, assignment, (cost,), found.route)
-        for assignment, cost in zip(found.assignments, costs, strict=True)
-    ]
+        from softcfn.engines.exact import cases, second
+
+        limit = k * work_limit(budget.current().remaining())
+        if (branched := cases.keep_or_pay(network, found, limit, k)) is not None:
+            return None if branched.open else [_optimal(network, row, cases.ROUTE) for row in branched.best]
+        found = second.second_attempt(network, found, limit, k)
+    return None if found.status == UNFINISHED else [_optimal(network, row, found.route) for row in found.assignments]
+
+
+def _optimal(network: Network, assignment: Ints, route: str) -> Outcome:
+    return Outcome(Status.OPTIMAL, assignment, (network.costs[0].value(network.gate_values(assignment)),), route)

@@ -80,6 +80,7 @@ def _attempt(
     arguments: tuple[Any, ...],
     scales: Floats,
     limit: float,
+    ceiling: float,
     most_work: float,
     halt: Ints,
     found: Ints,
@@ -98,7 +99,7 @@ def _attempt(
     for label in range(labels):
         work.suffix[label] = 0.0
     weigh_terms(plan, work, scales)
-    status, rows = solve_plan(plan, work, scales[:0], limit, found)
+    status, rows = solve_plan(plan, work, scales[:0], limit, ceiling, found)
     if rows:
         add_totals(plan, work, totals)
         for index in range(1, len(variables)):
@@ -110,12 +111,12 @@ def _attempt(
     return status, rows, work.counts[SEARCHES] > 0, allowance
 
 
-def _supervised(arguments: tuple[Any, ...], scales: Floats, limit: float, *results: Any) -> Any:
+def _supervised(request: tuple[Any, ...], *results: Any) -> Any:
     """Make the attempt in a thread, and halt it on Ctrl-C or once the current budget has ended."""
     halt, allowed = np.zeros(1, np.int64), budget.current()
     with ThreadPoolExecutor(1, "softcfn-exact") as executor:
         try:
-            running = executor.submit(_attempt, arguments, scales, limit, math.inf, halt, *results)
+            running = executor.submit(_attempt, *request, math.inf, halt, *results)
             while wait([running], POLL_SECONDS).not_done:
                 halt[0] = allowed.is_over()
         finally:
@@ -142,16 +143,27 @@ def work_limit(seconds: float) -> float:
     return WORK_PER_SECOND * max(seconds, SHORTEST_LIMIT)
 
 
-def attempt(network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES) -> Attempt:
+def attempt(
+    network: Network, limit: float, wanted: int = 1, scales: Floats = _UNIT_SCALES, ceiling: float = math.inf
+) -> Attempt:
     """Look for the ``wanted`` best assignments within ``limit`` instructions and the current budget.
 
-    Cost i weighs ``scales[i + 1]``.
+    Cost i weighs ``scales[i + 1]``. Assignments that cost more than ``ceiling`` may be taken for infeasible.
     """
     arguments = _arguments(network, wanted > 1)
+    request = arguments, scales, float(limit), float(ceiling - network.costs[0].constant)
     found, totals = np.empty((wanted, network.variable_count + 1), np.int64), np.zeros(len(scales))
     flags = np.zeros((2, len(arguments[0])), bool)
-    result = _attempt(arguments, scales, float(limit), LONG_WORK, _NEVER_HALTED, found, totals, flags)
+    result = _attempt(*request, LONG_WORK, _NEVER_HALTED, found, totals, flags)
     if result[0] == _TOO_LONG:
-        result = _supervised(arguments, scales, float(limit), found, totals, flags)
+        result = _supervised(request, found, totals, flags)
     status, rows, searched, allowance = result
     return Attempt(status, found[:rows, 1:], totals, searched, flags, allowance)
+
+
+def restated(found: Attempt, rewritten: Network, network: Network, brief: Attempt) -> Attempt:
+    """An attempt on a rewritten network with the same costs, as one on the network itself; ``brief`` if unfinished."""
+    if found.status == UNFINISHED:
+        return brief
+    found.totals[1] += rewritten.costs[0].constant - network.costs[0].constant
+    return brief._replace(status=found.status, assignments=found.assignments, totals=found.totals, searched=True)

@@ -13,6 +13,7 @@ from softcfn.compiler.network import Network
 from softcfn.compiler.parameters import HARD, SCORE, TERM, LinearCosts, hard_terms
 from softcfn.engines.exact.analysis import analysed, chain_work
 from softcfn.engines.exact.binding import INPUT, bind_scores, largest_gain, narrow, read_inputs, score_totals
+from softcfn.engines.exact.by_value import wide_choices
 from softcfn.engines.exact.counts import counted_terms
 from softcfn.engines.exact.layout import (
     ARENA_TOP,
@@ -39,13 +40,15 @@ from softcfn.engines.exact.rounds import (
     weigh_terms,
 )
 from softcfn.engines.exact.tuning import (
+    FEW_VARIABLES,
     FEWEST_RELAXED_VARIABLES,
     LONG_WORK,
     LONGEST_BATCHED_WORK,
+    MOST_BRANCHED_RULES,
     SPARE_CELLS,
     SPARE_SLOTS,
     WIDEST_RANGE,
-    WORK_BEFORE_MULTIPLIERS,
+    WORK_BEFORE_MODEL,
 )
 from softcfn.gates.kinds import EDGE, GATE, Flags, Floats, Ints, Records
 
@@ -64,13 +67,13 @@ class Template:
         plan, room = analysed(*network.circuit[:3], terms, costs.scores, count, False)
         if count and room >= 0:
             plan = plan._replace(lists=plan.lists[: plan.slots["last_datum"][-1]].copy())
-        has_counts = count >= FEWEST_RELAXED_VARIABLES and room >= 0 and counted_terms(plan)
+        leaves_early = room >= 0 and _is_quicker_as_model(plan)
         self._arrays = *plan, inputs
         self.header = np.array(
             [
                 *[number for array in self._arrays for number in (array.ctypes.data, len(array))],
                 room,
-                int(WORK_BEFORE_MULTIPLIERS) if has_counts else 2**62,
+                int(WORK_BEFORE_MODEL) if leaves_early else 2**62,
                 hash(plan.tables.tobytes()),
                 inputs["is_whole_number"].any(),
             ]
@@ -78,6 +81,17 @@ class Template:
         self.variable_count = count
         self.nbytes = sum(array.nbytes for array in self._arrays)
         self.size = len(plan.gates) + int(plan.variables["offset"][0]) * (room >= 0)  # a measure of work
+
+
+def _is_quicker_as_model(plan: Plan) -> bool:
+    """Whether a model's second attempt has a better way than a long search: cases, split terms or multipliers."""
+    wide = plan.slots[WIDE_SLOT]
+    if wide["first_term"] == wide["last_term"] or len(plan.variables) <= FEW_VARIABLES:
+        return False
+    soft = np.count_nonzero(plan.terms["group"][wide["first_term"] : wide["last_term"]] != HARD)
+    if 0 < soft <= MOST_BRANCHED_RULES or wide_choices(plan).any():
+        return True
+    return len(plan.variables) > FEWEST_RELAXED_VARIABLES and bool(counted_terms(plan))
 
 
 class Answers(NamedTuple):
@@ -135,7 +149,7 @@ def _solve(
     if limit:
         if work.counts[ARENA_TOP] > SPARE_CELLS or work.counts[MEMO_SIZE] > SPARE_SLOTS:
             forget_tables(work)
-        status = solve_plan(plan, work, data, limit, found)[0]
+        status = solve_plan(plan, work, data, limit, np.inf, found)[0]
         if status != SOLVED:
             return status
     elif len(codes) + 1 < len(plan.variables):

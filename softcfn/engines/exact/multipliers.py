@@ -3,75 +3,48 @@
 The search's heuristic knows only local terms, so it is blind to a budget such as ``(y == "D").sum() <= 2``. The terms
 f(S) on a count S equal ``m * S + (f(S) - m * S)``. The first part is local, and with the right multiplier m the chains'
 own best answer nearly keeps the budget. Any m gives the same costs; only the speed differs. No m suits a flat penalty,
-so such a rule is taken as two cases, kept and broken.
+which is left to ``cases``.
 """
 
 import dataclasses
-import itertools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from softcfn._support import budget
 from softcfn.compiler.network import Cost, Network, restricted_to
 from softcfn.engines.exact import tuning
-from softcfn.engines.exact.attempt import Attempt, attempt, plan_of
+from softcfn.engines.exact.attempt import Attempt, attempt, restated
 from softcfn.engines.exact.counts import Count, counts_of
-from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
-from softcfn.gates.kinds import EDGE, GATE, IS, LE, TABLE, Circuit, Floats, Ints
+from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, Plan
+from softcfn.gates.kinds import EDGE, GATE, IS, LE, TABLE, Circuit, Floats
 
 
-def priced_attempt(network: Network, brief: Attempt, limit: float, wanted: int) -> Attempt | None:
+def priced_attempt(
+    network: Network, plan: Plan, brief: Attempt, limit: float, wanted: int, ceiling: float = math.inf
+) -> Attempt | None:
     """Search with multipliers on the counts, after a brief attempt without. None if they do not promise to help."""
-    plan = plan_of(network)[0]
     counts, (cost,) = counts_of(network, plan), network.costs
     terms = np.array([gate for count in counts for gate in count.terms], np.int64)
     if not brief.tracked[terms].any() or np.count_nonzero(brief.tracked) > len(terms) + tuning.MOST_OTHER_TERMS:
         return None
     if len(counts) > 1 and not plan.variables["before"].any():  # without chains, the linear relaxation is quicker
         return None
+    if (brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)).any():
+        return None
+    prices = [count.prices(cost.by_gate(len(plan.gates)), network.hard) for count in counts]
+    if any(price.min() == math.inf for price in prices):
+        return brief._replace(status=INFEASIBLE, assignments=brief.assignments[:0], searched=True)
     is_local = np.ones(len(plan.gates), bool)
     is_local[plan.wide_terms] = False
-    flat = terms[brief.tracked[terms] & np.isin(plan.gates["op"][terms], (IS, LE)) & np.isin(terms, cost.gates)]
-    if len(flat) > tuning.MOST_FLAT_PENALTIES:
-        return None
-    cases = sorted(_cases(network, restricted_to(network, is_local), counts, flat), key=lambda case: case[0])
-    limit = min(
-        limit / max(len(cases), 1), wanted * (tuning.RELAXED_BASE_WORK + tuning.RELAXED_WORK_PER_EDGE * len(plan.edges))
-    )
-    ranked: list[tuple[float, Ints]] = []
-    for bound, case in cases:
-        if len(ranked) == wanted and bound >= ranked[-1][0]:
-            break
-        found = attempt(case, limit, wanted)
-        if found.status == UNFINISHED:
-            return brief
-        claims = [case.costs[0].value(values) for values in case.gate_values(found.assignments)]
-        ranked = sorted([*ranked, *zip(claims, found.assignments, strict=True)], key=lambda pair: pair[0])[:wanted]
-    if not ranked:
-        return brief._replace(status=INFEASIBLE, searched=True)
-    assignments, totals = np.array([row for _, row in ranked]), np.array([0.0, ranked[-1][0] - cost.constant])
-    return brief._replace(status=SOLVED, assignments=assignments, totals=totals, searched=True)
+    multipliers = _multipliers(restricted_to(network, is_local), counts, [price - price.min() for price in prices])
+    priced = _priced(network, counts, prices, multipliers)
+    limit = min(limit, wanted * (tuning.RELAXED_BASE_WORK + tuning.RELAXED_WORK_PER_EDGE * len(plan.edges)))
+    return restated(attempt(priced, limit, wanted, ceiling=ceiling), priced, network, brief)
 
 
-def _cases(network: Network, local: Network, counts: list[Count], flat: Ints) -> Iterator[tuple[float, Network]]:
-    """For each value of the flat terms' gates: a bound on the cost, and the network with its counts priced."""
-    (cost,) = network.costs
-    weights = cost.by_gate(len(network.circuit.gates))
-    is_priced = np.isin(cost.gates, [*local.costs[0].gates, *(gate for count in counts for gate in count.terms)])
-    least = cost.constant + cost.least_terms(network.circuit)[~is_priced].sum()
-    for literals in itertools.product(*[(2 * gate, 2 * gate + 1) for gate in flat.tolist()]):
-        hard = np.union1d(network.hard, np.array(literals, np.int64))
-        prices = [count.prices(weights, hard) for count in counts]
-        if (unavoidable := sum(price.min() for price in prices)) < math.inf:
-            bound, multipliers = _multipliers(local, counts, [price - price.min() for price in prices])
-            case = _priced(dataclasses.replace(network, hard=hard), counts, prices, multipliers)
-            yield least + unavoidable + bound, case
-
-
-def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> tuple[float, Floats]:
-    """The best Lagrangian bound found, and its multipliers. Each has a step that grows until its slope changes sign."""
+def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> Floats:
+    """The multipliers of the best Lagrangian bound found. Each has a step that grows until its slope changes sign."""
     (cost,), size = local.costs, len(counts)
     grouped = dataclasses.replace(local, costs=(cost, *(count.parts for count in counts)))
     typical = np.median(cost.spreads(local.circuit)) if len(cost.gates) else 0.0
@@ -97,7 +70,7 @@ def _multipliers(local: Network, counts: list[Count], prices: list[Floats]) -> t
         if (np.abs(signs) * steps <= tuning.LAST_STEP * np.abs(multipliers)).all():
             break
         multipliers = multipliers + signs * steps
-    return best
+    return best[1]
 
 
 def _priced(network: Network, counts: list[Count], prices: list[Floats], multipliers: Floats) -> Network:

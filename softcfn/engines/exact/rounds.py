@@ -161,7 +161,7 @@ def _form_blocks(plan: Plan, work: Workspace, everything: bool) -> None:
 
 
 @allocating_inner_kernel
-def _search_block(plan: Plan, work: Workspace, root: int, found: Ints) -> int:
+def _search_block(plan: Plan, work: Workspace, root: int, slack: float, found: Ints) -> int:
     """Search one block at its part's expense. Returns the number of labellings found, or OUT_OF_WORK."""
     part, first_term = work.choices[plan.variables[root].part], work.choices[root].first_term
     order = np.empty(len(plan.variables), np.int64)
@@ -179,7 +179,7 @@ def _search_block(plan: Plan, work: Workspace, root: int, found: Ints) -> int:
     while result == OUT_OF_ROOM and nodes * (width + 10) <= MOST_NUMBERS:
         states, buckets = np.empty(nodes * width, np.float64), np.empty(nodes, np.int64)
         room = np.empty(nodes, NODE), np.empty(2 * nodes, ENTRY), states, buckets
-        result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance / weight, found)
+        result, left = search(plan, work, (order[:steps], program, ends), room, part.allowance / weight, slack, found)
         part.allowance = weight * left if result < 0 else max(weight * left, 1.0)
         nodes *= NODE_GROWTH
         while nodes * (width + 10) > MOST_NUMBERS and nodes > 2 * len(buckets):
@@ -187,12 +187,27 @@ def _search_block(plan: Plan, work: Workspace, root: int, found: Ints) -> int:
     return result if result >= 0 else OUT_OF_WORK
 
 
+@inner_kernel
+def _least_cost(plan: Plan, work: Workspace) -> float:
+    """The cost of the evaluated answer, with each wide term at its least."""
+    cost, wide = 0.0, plan.slots[WIDE_SLOT]
+    for index in range(len(plan.terms)):
+        term, weight = plan.terms[index], work.weights[index]
+        value, gate = work.values[term.gate], plan.gates[term.gate]
+        if wide.first_term <= index < wide.last_term:
+            value = gate.lower if weight > 0 else gate.upper
+        if weight and abs(weight) < np.inf:
+            cost += weight * (value - term.origin)
+    return cost
+
+
 @allocating_inner_kernel
-def solve_plan(plan: Plan, work: Workspace, data: Floats, limit: float, found: Ints) -> tuple[int, int]:
+def solve_plan(plan: Plan, work: Workspace, data: Floats, limit: float, ceiling: float, found: Ints) -> tuple[int, int]:
     """Fill the rows of ``found`` with the best labellings, by variable. Returns the status and the number of rows.
 
     The caller has called ``weigh_terms`` and put the scores' costs into ``work.suffix``, and finds the last row
-    evaluated. ``limit`` caps the work of all parts together. An unfinished part is left no allowance.
+    evaluated. ``limit`` caps the work of all parts together. An unfinished part is left no allowance. A
+    plan without scores may have a finite ``ceiling``: labellings that cost more may then count as infeasible.
     """
     variables, choices, everything = plan.variables, work.choices, len(found) > 1
     work.counts[SEARCHES] = 0
@@ -212,12 +227,14 @@ def solve_plan(plan: Plan, work: Workspace, data: Floats, limit: float, found: I
             return UNFINISHED, 0
     if everything:
         choices[1].allowance *= len(found)
-    rows, again = 1, everything
+    rows, again, slack = 1, everything, np.inf
     while True:
         for row in range(rows):
             again |= _track_broken(plan, work, found[row])
         if not again:
             break
+        if ceiling < slack == np.inf:  # the first round, whose answer is the chains' own
+            slack = ceiling - _least_cost(plan, work)
         _form_blocks(plan, work, everything)
         again = False
         limit -= len(plan.gates)
@@ -226,7 +243,7 @@ def solve_plan(plan: Plan, work: Workspace, data: Floats, limit: float, found: I
             if choices[root].dirty and part.allowance > 0:
                 work.counts[SEARCHES] += 1
                 part.allowance = allowed = min(part.allowance - (len(plan.gates) if root == 1 else 0), limit)
-                result = _search_block(plan, work, root, found)
+                result = _search_block(plan, work, root, slack, found)
                 limit -= allowed - part.allowance
                 work.counts[SPENT] += int(allowed - part.allowance)
                 if result == 0:

@@ -74,11 +74,13 @@ def search(
     machine: tuple[Ints, Records, Ints],
     room: tuple[Records, Records, Floats, Ints],
     allowance: float,
+    slack: float,
     found: Ints,
 ) -> tuple[int, float]:
     """Write the best labellings of the block into the rows of ``found``, by variable.
 
-    Returns how many there are, or why the search stopped; and what is left of the allowance.
+    Those that cost over ``slack`` are left out. Returns how many there are, or why the search stopped; and what is
+    left of the allowance.
     """
     (order, program, ends), (nodes, heap, states, buckets) = machine, room
     variables, values, suffix, arena = plan.variables, work.values, work.suffix, work.arena
@@ -90,7 +92,7 @@ def search(
     node, label, key = 0, _CLOSE, 0.0
     while True:
         if node < 0:
-            if not size:
+            if not size or heap[0].key > slack:
                 return done, allowance
             key, node, label = heap[0].key, heap[0].node, heap[0].label
             size = _drop_first(heap, size)

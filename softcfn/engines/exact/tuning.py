@@ -33,8 +33,17 @@ SHORTEST_WATCH = 4
 # A term this many times its own size above its least would round the other costs away.
 WIDEST_EXCESS = 1e5
 
-# Lagrangian relaxation of counts. Each flat penalty doubles the cases, and many other wide terms leave A* slow anyway.
-MOST_FLAT_PENALTIES, MOST_OTHER_TERMS = 3, 200
+# Branching on soft rules. Each may double the cases, and A* itself tracks a rule on few variables well.
+MOST_BRANCHED_RULES, SMALL_SCOPE = 8, 8
+# Past so many cases, so many of them unfinished, or this share of a time limit, a solver gets the whole network.
+MOST_CASES, MOST_OPEN_CASES, BRANCHING_SHARE = 64, 2, 0.5
+
+# Splitting by value copies the gates between a term and its choice, so these must be few and small. The copies take
+# about 3 microseconds each.
+DEEPEST_CHOICE, WIDEST_SPLIT_GATE, MOST_SPLIT_GATES = 3, 4, 50_000
+
+# Lagrangian relaxation of counts. With many other wide terms, A* is slow anyway.
+MOST_OTHER_TERMS = 200
 MULTIPLIER_ROUNDS, ROUND_WORK = 40, 1e5
 # A multiplier's step starts at this share of a typical cost. It grows while the subgradient keeps its sign, shrinks
 # when that turns, and ends at this share of the multiplier.
@@ -42,8 +51,8 @@ FIRST_STEP, STEP_GROWTH, STEP_SHRINKING, LAST_STEP = 0.1, 1.6, 0.5, 1e-3
 # A search that the multipliers do not make short seldom ends, so it gets little work.
 RELAXED_BASE_WORK, RELAXED_WORK_PER_EDGE = 1e7, 1000.0
 
-# Batches. A long sequence with counts goes to an ordinary model early, since that uses Lagrange multipliers.
-WORK_BEFORE_MULTIPLIERS, FEWEST_RELAXED_VARIABLES = 3e6, 32
+# Batches. An instance goes to an ordinary model early if that has a better way, as multipliers are on long sequences.
+WORK_BEFORE_MODEL, FEWEST_RELAXED_VARIABLES = 3e6, 32
 # An instance whose dynamic program is longer (about 0.3 s) goes to an ordinary model too, which can be halted.
 LONGEST_BATCHED_WORK = 5e8
 # Room for the tables that one instance leaves to the next.

@@ -1,0 +1,44 @@
+"""Handing the solvers those cases of soft rules, kept or paid, that exact search left open."""
+
+import dataclasses
+import math
+
+from softcfn.compiler.network import Network
+from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.exact.attempt import attempt
+from softcfn.engines.exact.cases import ROUTE, Branched
+from softcfn.engines.exact.tuning import BRIEF_WORK
+from softcfn.engines.incumbent import Incumbent
+
+
+def finish(network: Network, branched: Branched, settings: Settings) -> Outcome:
+    run, route = Incumbent(network, settings), ROUTE
+    for assignment in branched.best:
+        run.offer(assignment, ROUTE)
+    bounds = [bound for bound, _ in branched.open]  # infinite once a case is solved
+    with run.until_stopped():
+        if settings.start is not None:
+            run.offer_start()
+        for number, (bound, case) in enumerate(branched.open):
+            if run.best is not None and bound >= run.best.costs[0]:
+                bounds[number] = math.inf
+                continue
+            if run.is_finished():
+                break
+            from softcfn.engines.auto import remainder  # it loads the solvers
+
+            share = settings.budget.share(1 / (len(bounds) - number))
+            own = dataclasses.replace(run.delegated("a case of the soft rules"), budget=share)
+            outcome = remainder.solve(case, attempt(case, BRIEF_WORK), own)
+            run.interrupted, route = outcome.interrupted, f"{outcome.route}, branching on soft rules"
+            if outcome.assignment is not None and run.evaluated(outcome.assignment) is None:
+                run.nearest = outcome.assignment
+            elif outcome.assignment is not None:
+                run.offer(outcome.assignment, route)
+            is_solved = outcome.status in (Status.OPTIMAL, Status.INFEASIBLE)
+            bounds[number] = math.inf if is_solved else max(bound, outcome.bounds[0])
+    if (least := min(bounds, default=math.inf)) == math.inf:
+        run.prove(route)
+    else:
+        run.raise_bound(least if run.best is None else min(least, run.best.costs[0]))
+    return run.outcome(route)

@@ -10,7 +10,7 @@ import numpy as np
 from ilp.program import Program
 from ilp.ranges import obstacle, require_range
 from ilp.solving import relax
-from ilp.structure import has_unit_rows, is_flow, is_scored
+from ilp.structure import has_unit_rows, is_flow, is_scored, is_temporal
 
 _TINY = 600  # entries; up to here, a wrong guess costs little more than a look at the relaxation
 _SMALL = 15_000
@@ -31,6 +31,8 @@ def _suits_highs(program: Program) -> bool:
     size = len(program.data)
     if program.constraints:
         return False
+    if size > _TINY and is_temporal(program):
+        return not obstacle(program, "highs")
     if size > _SMALL or len(program.objectives) > 1 or not (has_unit_rows(program) and is_scored(program)):
         return False
     if obstacle(program, "highs"):

@@ -37,7 +37,7 @@ class Session:
     def _attempt(self, settings: Settings) -> Outcome:
         task = self._task
         self._solver = solver = sat.SolveWrapper()
-        solver.set_parameters(_parameters(task, settings))
+        solver.set_parameters(parameters(task, settings))
         reporter = _Reporter(task)
         # A portfolio can be too slow to stop to hand over its best solution, so its solutions are taken as they come.
         if task.watched or settings["num_workers"] > 1:
@@ -74,15 +74,15 @@ def _values(task: Task, response: Any) -> Floats:
     return np.fromiter(response.solution, np.float64, task.program.n_columns)
 
 
-def _parameters(task: Task, settings: Settings) -> Any:
-    parameters = sat.SatParameters()
-    parameters.catch_sigint_signal = False
-    parameters.absolute_gap_limit = 0.0
-    parameters.random_seed = task.seed
-    parameters.log_search_progress = task.verbose
+def parameters(task: Task, settings: Settings) -> Any:
+    chosen = sat.SatParameters()
+    chosen.catch_sigint_signal = False
+    chosen.absolute_gap_limit = 0.0
+    chosen.random_seed = task.seed
+    chosen.log_search_progress = task.verbose
     for name, value in settings.items():
         if isinstance(value, list):
-            getattr(parameters, name).extend(value)
+            getattr(chosen, name).extend(value)
         else:
-            setattr(parameters, name, value)
-    return parameters
+            setattr(chosen, name, value)
+    return chosen

@@ -37,6 +37,7 @@ TACTICS: dict[str, Settings] = {
     "presolved": _FULL_LP | _BRIEF_PRESOLVE,
     "cores": _NO_PRESOLVE | _CORES,
 }
+ASSUMING: Settings = _NO_PRESOLVE | {"num_workers": 1, "linearization_level": 0}  # cores need a single worker
 _MEDIUM, _LARGE = 20_000, 200_000  # entries
 _FEW_COLUMNS = 500
 _OWN_PORTFOLIO = 8  # with fewer workers, CP-SAT's own portfolio leaves out the full LP

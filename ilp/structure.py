@@ -20,6 +20,13 @@ def has_unit_rows(program: Program) -> bool:
     return bool(20 * np.count_nonzero(np.abs(program.data) != 1) <= len(program.data))
 
 
+def is_temporal(program: Program) -> bool:
+    """Whether nearly all rows bound the difference of two wide integers, as precedences do: then the LP is whole."""
+    wide = (program.upper - program.lower > _BIG_M)[program.indices] & (np.abs(program.data) == 1)
+    differences = (program.row_lengths == 2) & (program.row_sums(wide) == 2) & (program.row_sums(program.data) == 0)
+    return bool(10 * np.count_nonzero(differences) > 9 * program.n_rows)
+
+
 def is_disjunctive(program: Program) -> bool:
     """Whether many rows are about wide integers and switched off by a big-M, which leaves the relaxation weak."""
     binary = program.binary[program.indices]

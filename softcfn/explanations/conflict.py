@@ -1,5 +1,6 @@
 """A minimal unsatisfiable subset, by deletion: truth values that cannot all hold are dropped until none can be spared.
 
+CP-SAT's assumptions name a first core, and shrink it with each proof. Where they are too slow, ordinary solves decide.
 A window around a suspect grows until it conflicts. Whole rules are then dropped, and then chunks from its far end.
 Whenever an assignment breaks one element alone, that element is needed, and changing one variable at a time often shows
 the same of its neighbours with no solver (model rotation).
@@ -9,6 +10,7 @@ import numpy as np
 
 from softcfn.display.places import GateCells
 from softcfn.engines.base import Status
+from softcfn.explanations.cores import Cores
 from softcfn.explanations.elements import SECONDS_TO_DESCRIBE, HardElements
 from softcfn.explanations.subproblems import Solver, requiring, with_only
 from softcfn.gates.evaluate import gate_values, view_values
@@ -78,13 +80,16 @@ def _changed(assignment: Ints, cells: Ints, values: Ints) -> Ints:
     return rows
 
 
-class _Deletion:
-    """``core`` lists places in ``wires``, and conflicts at all times."""
+class ConflictSearch:
+    """For elements that conflict when ``given`` holds. ``core`` lists places in ``wires``, and always conflicts."""
 
     def __init__(self, elements: HardElements, given: Ints, solver: Solver) -> None:
         self.problem, self.wires, self.given, self.solver = elements.problem, elements.wires, given, solver
         self.core, self.needed = np.arange(len(elements)), np.zeros(len(elements), bool)
         self.patience, self.cut_short = _FIRST_PATIENCE, False
+        self._names, self._cores = elements.names(), Cores(self.problem, self.wires, given, solver)
+        if not self.is_over() and (core := self._cores.decide(self.core, self.core)[0]) is not None:
+            self.core = core
 
     def time_left(self) -> float:
         """A search that is cut short still has to describe its whole core."""
@@ -100,6 +105,13 @@ class _Deletion:
         """Shrink the core to these places if they conflict."""
         if self.is_over():
             return Status.UNKNOWN
+        core, assignment = self._cores.decide(kept, self.core)
+        if core is not None:
+            self.core = core
+            return Status.INFEASIBLE
+        if assignment is not None:
+            self.rotate(assignment)
+            return Status.OPTIMAL
         rule = requiring(self.problem, np.concatenate([self.wires[kept], self.given]))
         answer = self.solver(with_only(self.problem, rule), at_most=max(min(self.patience, self.time_left()), 0))
         if answer.status is Status.INFEASIBLE:
@@ -149,26 +161,21 @@ class _Deletion:
             elif status is Status.UNKNOWN and len(dropped) <= max(1, len(self.core) // _MOST_UNDECIDED):
                 undecided[self.core[dropped]], chunk = True, len(dropped)
 
-
-def minimal_conflict(elements: HardElements, given: Ints, near_miss: Ints | None, solver: Solver) -> tuple[Ints, bool]:
-    """Elements that conflict when all of ``given`` hold, and whether each was proven needed.
-
-    All the elements together must be known to conflict. The search starts from what ``near_miss`` breaks.
-    """
-    search = _Deletion(elements, given, solver)
-    if len(elements) and not search.is_over():
-        tests = search.tests()
-        order = tests.nearest_first(-1 if near_miss is None else int(tests.broken(near_miss).argmax()))
-        search.core = order[order < len(elements)]
-        search.rotate(near_miss)
-    numbers: dict[str, int] = {}
-    names = np.array([numbers.setdefault(name, len(numbers)) for name in elements.names()], np.int64)
-    while not (search.needed[search.core].all() or search.is_over()):
-        search.cut_short = False
-        search.try_windows()
-        search.try_whole_rules(names)
-        search.try_chunks()
-        if not search.cut_short:
-            break
-        search.patience *= _GROWTH
-    return search.core, bool(search.needed[search.core].all())
+    def minimal(self, near_miss: Ints | None) -> tuple[Ints, bool]:
+        """The conflict, and whether each element was proven needed. It starts from what ``near_miss`` breaks."""
+        if len(self.core) and not self.is_over():
+            tests = self.tests()
+            order = tests.nearest_first(-1 if near_miss is None else int(tests.broken(near_miss).argmax()))
+            self.core = self.core[order[order < len(self.core)]]
+            self.rotate(near_miss)
+        numbers: dict[str, int] = {}
+        names = np.array([numbers.setdefault(name, len(numbers)) for name in self._names], np.int64)
+        while not (self.needed[self.core].all() or self.is_over()):
+            self.cut_short = False
+            self.try_windows()
+            self.try_whole_rules(names)
+            self.try_chunks()
+            if not self.cut_short:
+                break
+            self.patience *= _GROWTH
+        return self.core, bool(self.needed[self.core].all())

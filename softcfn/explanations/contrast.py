@@ -16,7 +16,7 @@ from softcfn.display.places import named_cells, violations_by_term
 from softcfn.display.summaries import violations_table
 from softcfn.engines.base import Status
 from softcfn.explanations.breakdown import explain
-from softcfn.explanations.conflict import minimal_conflict
+from softcfn.explanations.conflict import ConflictSearch
 from softcfn.explanations.differences import Change, changes_between, changes_table, extra_cost
 from softcfn.explanations.elements import HardElement, HardElements
 from softcfn.explanations.infeasible import conflict_blocks
@@ -133,7 +133,7 @@ def _conflict(
     except OutOfBudget:
         return [], False
     if complete is None:
-        core, minimal = minimal_conflict(elements, given, None, solve)
+        core, minimal = ConflictSearch(elements, given, solve).minimal(None)
     else:
         core, minimal = np.flatnonzero(~complete[Expr(problem.tape, elements.wires, Kind.BOOLEAN)])[:1], True
     conflict = elements.described(core, solve.budget)

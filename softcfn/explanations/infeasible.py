@@ -14,16 +14,17 @@ from softcfn._support.errors import ModelError
 from softcfn._support.reports import Block, Report, counted, listing, number
 from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Status
-from softcfn.explanations.conflict import minimal_conflict
+from softcfn.explanations.conflict import ConflictSearch
 from softcfn.explanations.elements import HardElement, HardElements, elements_table
 from softcfn.explanations.subproblems import Solver, problem_of, requiring, with_only
 from softcfn.expressions import Expr, Kind
-from softcfn.gates.kinds import Floats
+from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.solution import Solution
 from softcfn.model.problem import Problem, Rule
 
 # A conflict is usually far easier to find than the cheapest relaxation, which must not hold it back for hours.
 _PATIENCE, _PATIENCE_FACTOR = 30.0, 10
+_BRIEF = 1.0  # seconds, besides that factor, for finding out whether giving up one element is enough
 _PROVEN = (Status.OPTIMAL, Status.INFEASIBLE)
 
 
@@ -86,6 +87,12 @@ def _weights(elements: HardElements, costs: Mapping[str, float]) -> Floats:
     return np.array([costs.get(name, 1) for name in names], float)
 
 
+def _all_but_one(problem: Problem, holds: Expr, candidates: Ints) -> Problem:
+    """Every element holds, except perhaps one of the candidates."""
+    at_most_one = (~holds[candidates]).sum() <= 1
+    return with_only(problem, requiring(problem, np.append(np.delete(holds.wires, candidates), at_most_one.wires)))
+
+
 def explain_infeasible(
     model: Problem | Solution,
     *,
@@ -116,11 +123,16 @@ def explain_infeasible(
         return float(weights[~solution[holds]].sum()) if solution.feasible else math.inf
 
     whole = relaxed = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
-    if not whole.feasible:
+    search, core, minimal, least = None, None, False, 0.0
+    if whole.status is Status.INFEASIBLE:
+        search = ConflictSearch(elements, elements.wires[:0], solve)
+        least = float(weights[search.core].min(initial=math.inf))  # every relaxation gives up something in a conflict
+        if len(search.core) < len(elements) and least < math.inf:
+            one_less = _all_but_one(problem, holds, search.core[weights[search.core] == least])
+            relaxed = solve(one_less, share=0.1, at_most=_BRIEF + _PATIENCE_FACTOR * whole.seconds)
+    if not relaxed.feasible:
         patience = _PATIENCE + _PATIENCE_FACTOR * whole.seconds if time_limit is None else math.inf
         relaxed = solve(softened, share=0.25, at_most=patience)
-
-    core, minimal, least = None, False, 0.0
 
     def is_cheapest(solution: Solution) -> bool:
         """Giving up two elements costs more than ``least``, even where a huge weight swallows the other in the sum."""
@@ -131,8 +143,8 @@ def explain_infeasible(
         )
 
     if cost(relaxed) > 0 and (whole.status is Status.INFEASIBLE or relaxed.status in _PROVEN):
-        core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
-        least = float(weights[core].min())  # every relaxation gives up something in the conflict
+        core, minimal = (search or ConflictSearch(elements, elements.wires[:0], solve)).minimal(relaxed.assignment)
+        least = float(weights[core].min())
     if time_limit is not None and not is_cheapest(relaxed) and not solve.budget.is_over():
         relaxed = min(solve(softened, start=relaxed if relaxed.feasible else None), relaxed, key=cost)
 
@@ -140,7 +152,7 @@ def explain_infeasible(
         return Infeasibility(Status.FEASIBLE, [], True, [], 0.0, True, dict(relaxed))
     cheapest = is_cheapest(relaxed)
     if core is None and cheapest:  # only the last solve showed that the rules conflict
-        core, minimal = minimal_conflict(elements, elements.wires[:0], relaxed.assignment, solve)
+        core, minimal = ConflictSearch(elements, elements.wires[:0], solve).minimal(relaxed.assignment)
     status = Status.UNKNOWN if core is None else Status.INFEASIBLE
     conflict = [] if core is None else elements.described(core, solve.budget) or []
     minimal = minimal and bool(conflict)

@@ -24,7 +24,7 @@ class Solver:
     def __init__(
         self, name: str, time_limit: float | None, stop: threading.Event | None, seed: int, threads: int | None
     ) -> None:
-        self.name, self.budget = name, Budget(time_limit, stop)
+        self.name, self.budget, self.seed = name, Budget(time_limit, stop), seed
         self._options: dict[str, Any] = {"stop": stop, "seed": seed, "threads": threads}
         engine_named(name)  # wrong options fail before any work
         Settings(seed=seed, threads=threads)

@@ -85,6 +85,13 @@ class Linearization:
         values = np.rint(constants + np.bincount(owners, weights * columns[indices], len(constants)))
         return np.where(self.used, values, self._completed(default)).astype(np.int64)
 
+    def binary_literals(self, variables: Ints) -> tuple[Flags, Ints]:
+        """Which of these 0-1 variables are a column ``c`` or its complement ``~c``, and that literal for each."""
+        starts, indices, weights, _ = self._variables
+        has_column = self.used[variables] & (np.diff(starts)[variables] == 1)
+        entries = starts[variables[has_column]]
+        return has_column, np.where(weights[entries] > 0, indices[entries], ~indices[entries])
+
     def start(self, assignment: Floats | Ints) -> Floats:
         """The columns' values under an assignment. If it has NaN, so do all but the columns of its known variables."""
         network = self.network

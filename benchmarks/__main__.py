@@ -14,6 +14,7 @@ BENCHMARKS = (
     "reading",
     "icn_paper",
     "icn_general",
+    "learned_guides",
     "penalties",
     "penalties_recovery",
     "unlabelled",

@@ -77,9 +77,7 @@ class Model(Editor):
         return learned_measure(rule)
 
     def with_learned_guides(self) -> Problem:
-        if not any(
-            rule.kind == "hard" and isinstance(rule.measure, str) and rule.measure == "learn" for rule in self.rules
-        ):
+        if not any(rule.kind == "hard" and rule.is_learned for rule in self.rules):
             return self
         from softcfn.learning.guides import with_learned_guides
 

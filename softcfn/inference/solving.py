@@ -94,8 +94,12 @@ def unanswered(problem: Problem, route: str, seconds: float = 0.0) -> Solution:
     return Solution(network, Outcome(Status.UNKNOWN, None, (-math.inf,), route), seconds)
 
 
-def _engine_for(network: Network, solver: str) -> Engine:
-    """The named engine, inside what deals with outsized costs and with Python predicates if the network has them."""
+def _engine_for(network: Network, solver: str, as_compiled: bool) -> Engine:
+    """The named engine, inside what deals with outsized costs, learned measures and Python predicates, if any."""
+    if solver == "local" and as_compiled and any(rule.is_learned for rule in network.problem.rules):
+        from softcfn.learning import guided_search
+
+        return guided_search.solve
     engine = engine_named(solver)
     if network.has_huge_costs:
         from softcfn.engines import outsized
@@ -116,7 +120,7 @@ def solve_network(network: Network, solver: str, settings: Settings, *, as_compi
 
 
 def _outcome(network: Network, solver: str, settings: Settings, as_compiled: bool) -> Outcome:
-    engine = _engine_for(network, solver)
+    engine = _engine_for(network, solver, as_compiled)
     try:
         with settings.budget.applied():
             outcome = solve_below_cutoff(network, settings, engine) if as_compiled else engine(network, settings)

@@ -1,63 +1,109 @@
 """Learning a cost function for a rule at the size that a model uses it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from softcfn._support.progress import tracked
+from softcfn.expressions import Expr, Kind
 from softcfn.icn import ALL, CostFunction, Space, learn_cost
 from softcfn.icn.learn import DEFAULT_SAMPLES
-from softcfn.icn.sampling import boundary_space, descended, sampled_space
-from softcfn.icn.spaces import MAX_VARIABLES, Concept, NothingToLearnError, Rows, TooLargeToLearnError, enumerated
+from softcfn.icn.sampling import sampled_space
+from softcfn.icn.spaces import (
+    MAX_VARIABLES,
+    Concept,
+    Instance,
+    NothingToLearnError,
+    Rows,
+    TooLargeToLearnError,
+    enumerated,
+)
 from softcfn.icn.validation import validation_spaces
-
-_MAX_COMPLETE = 8_000
-_MAX_SCORED = 40  # variables, for rows at full size to take part in a search on small instances
-
-
-class Fit(NamedTuple):
-    """Cost functions, best first, each checked at full size where that was possible; and solutions met there."""
-
-    costs: tuple[CostFunction, ...]
-    solutions: Rows
+from softcfn.learning import tuning
+from softcfn.learning.agreement import Evidence, RuleOf
+from softcfn.learning.held_data import arrays_in, held_values, opened
+from softcfn.learning.native_rules import native_rule
+from softcfn.learning.sizes import affordable, by_size
+from softcfn.model.measures.amount import amounts
 
 
-def _from_smaller(concept: Concept) -> Fit | None:
-    """Functions learned on small instances, or None if the rule does not shrink or they fail at full size."""
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What was learned about a rule on one instance."""
+
+    instance: Instance
+    solutions: Rows  # that were met on the way
+    costs: tuple[CostFunction, ...] = ()  # the finalists, best first
+    best: CostFunction | None = None  # of those that are small enough to search with
+    light: CostFunction | None = None  # the smallest function with the same zeros
+    native: RuleOf | None = None  # a global rule, in place of any function
+    is_faithful: bool = False  # it agreed with the rule on every row tried
+
+    @property
+    def is_empty(self) -> bool:
+        return self.best is None and self.native is None
+
+    def grade(self, x: Expr) -> Expr:
+        """How badly each row breaks the rule."""
+        if self.native is not None:
+            wires = self.native(x).wires
+            return Expr(x.tape, amounts(x.tape, wires.flatten(), as_guide=True).reshape(wires.shape)[()], Kind.INTEGER)
+        assert self.best is not None
+        return self.best.on(x, parameter=self.instance.parameter)
+
+    def rule(self, x: Expr, *, lightly: bool) -> Expr:
+        """Whether each row keeps the rule: by its grade, or ``lightly`` by the smallest function."""
+        if self.native is not None:
+            return self.native(x)
+        cost = self.light if lightly else self.best
+        assert cost is not None
+        return _zero_test(cost, self.instance)(x)
+
+
+def _zero_test(cost: CostFunction, instance: Instance) -> RuleOf:
+    return lambda x: cost.on(x, parameter=instance.parameter) <= 0
+
+
+def _chosen(
+    costs: Sequence[CostFunction], instance: Instance, solutions: Rows, evidence: Evidence | None = None
+) -> Fit:
+    """The best and the lightest faithful functions that the evidence does not refute; else the best of any kind."""
+
+    def stands(cost: CostFunction) -> bool:
+        return evidence is None or evidence.agrees_with(_zero_test(cost, instance))
+
+    faithful = [cost for cost in costs if cost.faithful]
+    light = next(filter(stands, by_size(faithful, instance)), None)
+    best = light and next(filter(stands, affordable(faithful, instance)), light)
+    guess = best or next(affordable(costs, instance), None)
+    solutions = solutions if evidence is None else evidence.solutions
+    return Fit(instance, solutions, tuple(costs), guess, light or guess, is_faithful=light is not None)
+
+
+def _from_smaller(concept: Concept) -> tuple[CostFunction, ...]:
+    """Functions learned on small instances; none if the rule does not shrink."""
     instance, rng = concept.instance, np.random.default_rng(0)
     spaces = validation_spaces(concept, rng)
     if not spaces or len(spaces[0]) < spaces[0].instance.size:
-        return None
-    if instance.n <= _MAX_SCORED:  # only long rows tell some functions apart
+        return ()
+    if instance.n <= tuning.LONGEST_SCORED:  # only long rows tell some functions apart
         with suppress(NothingToLearnError):
             spaces.append(sampled_space(concept, 15, rng))
     operations = ALL.for_domain(len(instance.domain))
-    costs = tuple(learn_cost(space=spaces[0], validate=spaces[1:], operations=operations).alternatives)
-    none = np.zeros((0, instance.n), dtype=np.int64)
-    if instance.n > MAX_VARIABLES:
-        return Fit(costs, none)
-    full = boundary_space(concept, rng)
-    if full is None and costs[0].faithful:
-        lightest = min((cost for cost in costs if cost.faithful), key=lambda cost: cost.network.effort).network
-        rows = descended(instance, lambda rows: lightest.on_rows(rows, instance.setting), rng)
-        full = boundary_space(concept, rng, seeds=rows[concept.holds(rows)])
-    if full is None:
-        return Fit(costs, none)
-    passing = tuple(checked for cost in tracked(costs, "checking") if (checked := cost.checked_on(full)).faithful)
-    return Fit(passing, full.rows[full.costs == 0]) if passing else None
+    return tuple(learn_cost(space=spaces[0], validate=spaces[1:], operations=operations).alternatives)
 
 
-def fitted(concept: Concept, *, shrinks: bool, tidy: Callable[[Rows], Rows] = lambda rows: rows) -> Fit:
-    """Learn on small instances if the rule ``shrinks``, else at full size, where ``tidy`` may adjust the rows.
+def _is_small(instance: Instance) -> bool:
+    return instance.n <= 13 and instance.size <= tuning.MOST_ENUMERATED
+
+
+def at_full_size(concept: Concept, tidy: Callable[[Rows], Rows] = lambda rows: rows) -> Fit:
+    """Learn on rows of the instance itself, which ``tidy`` may adjust.
 
     There is no function for a rule that seems always or never to hold.
     """
     instance = concept.instance
-    small = instance.n <= 13 and instance.size <= _MAX_COMPLETE
-    if shrinks and not small and (fit := _from_smaller(concept)):
-        return fit
     if instance.n > MAX_VARIABLES:
         raise TooLargeToLearnError(
             f"a rule that cannot be stated over fewer variables is learned at full size, which is limited to "
@@ -65,8 +111,42 @@ def fitted(concept: Concept, *, shrinks: bool, tidy: Callable[[Rows], Rows] = la
         )
     try:
         rng = np.random.default_rng(0)
-        space = enumerated(concept) if small else sampled_space(concept, DEFAULT_SAMPLES, rng)
+        space = enumerated(concept) if _is_small(instance) else sampled_space(concept, DEFAULT_SAMPLES, rng)
     except NothingToLearnError:
-        return Fit((), np.zeros((0, instance.n), dtype=np.int64))
+        return Fit(instance, np.zeros((0, instance.n), dtype=np.int64))
     space = Space(instance, tidy(space.rows), space.costs, space.exact)
-    return Fit(tuple(learn_cost(space=space).alternatives), space.rows[space.costs == 0])
+    return _chosen(learn_cost(space=space).alternatives, instance, space.rows[space.costs == 0])
+
+
+def fitted_rule(concept: Concept) -> Fit:
+    """For a global rule: on small instances of it, and at full size if what they teach fails there."""
+    if not _is_small(concept.instance) and (costs := _from_smaller(concept)):
+        evidence = Evidence(concept)
+        fit = _chosen(costs, concept.instance, evidence.solutions, evidence)
+        if fit.is_faithful or concept.instance.n > tuning.LONGEST_SCORED:
+            return fit
+    return at_full_size(concept)
+
+
+def fitted_predicate(concept: Concept, earlier: Sequence[CostFunction]) -> Fit:
+    """For a Python predicate, by the quickest means that gives a faithful result.
+
+    ``earlier`` are functions that were learned for the same code with other data.
+    """
+    instance, predicate = concept.instance, concept.predicate
+    assert callable(predicate)
+    if _is_small(instance):
+        return at_full_size(concept)
+    evidence = Evidence(concept)
+    data = [array for part in (instance.parameter, *held_values(predicate).values()) for array in arrays_in(part)]
+    if (native := native_rule(evidence, data)) is not None:
+        return Fit(instance, evidence.solutions, native=native, is_faithful=True)
+    general = concept
+    if instance.parameter is None and (parts := opened(predicate, instance)) is not None:
+        general = Concept(parts[0], replace(instance, parameter=parts[1]))
+    fit = _chosen(earlier, general.instance, evidence.solutions, evidence)
+    if not (fit.is_faithful and evidence.has_both_kinds):
+        fit = _chosen(_from_smaller(general), general.instance, evidence.solutions, evidence)
+    if fit.is_faithful or instance.n > tuning.LONGEST_SCORED:
+        return fit
+    return at_full_size(concept)

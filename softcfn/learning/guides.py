@@ -1,27 +1,29 @@
 """``measure="learn"`` on hard rules. There it only guides local search, so a solve can go on without it."""
 
-from softcfn._support.budget import OutOfBudget, current
+from softcfn._support.budget import Budget, OutOfBudget, current
+from softcfn.learning import tuning
 from softcfn.learning.measure import learned_measure
 from softcfn.model.problem import Problem, Rule
 
-_LEARNING_SHARE = 0.5  # of a time limit; the search needs the rest
-_LATE_SHARE = 0.1  # of the time left after that, in which functions that are already known can be applied
+
+def learning_budget(*, is_late: bool = False) -> Budget:
+    """Learning's share of the current budget, or a small one if learning ``is_late`` or has had its share.
+
+    The share counts from the start of the call, so it holds for the call as a whole, however often it compiles.
+    """
+    budget = current()
+    seconds = 0.0 if is_late else tuning.LEARNING_SHARE * (budget.deadline - budget.started) - budget.elapsed()
+    return budget.share(seconds=max(seconds, tuning.LATE_SHARE * budget.remaining()))
 
 
 def awaits_learning(rule: Rule) -> bool:
-    return rule.kind == "hard" and isinstance(rule.measure, str) and rule.measure == "learn"
+    return rule.kind == "hard" and rule.is_learned
 
 
 def with_learned_guides(problem: Problem) -> Problem:
-    """A copy in which each such measure is an expression, or None if it was not learned in time.
-
-    The share of time counts from the start of the call, so it holds for the call as a whole, however often it compiles.
-    """
-    budget = current()
-    seconds = _LEARNING_SHARE * (budget.deadline - budget.started) - budget.elapsed()
-    learning = budget.share(seconds=max(seconds, _LATE_SHARE * budget.remaining()))
+    """A copy in which each such measure is an expression, or None if it was not learned in time."""
     guided = problem.copy()
-    with learning.applied():
+    with learning_budget().applied():
         guided.rules = [_guided(problem, rule) if awaits_learning(rule) else rule for rule in problem.rules]
     return guided
 

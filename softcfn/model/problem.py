@@ -60,6 +60,11 @@ class Rule(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return (self.distance if self.holds is None else self.holds).shape  # type: ignore[union-attr]
 
+    @property
+    def is_learned(self) -> bool:
+        """Whether its measure is "learn"."""
+        return isinstance(self.measure, str) and self.measure == "learn"
+
     def weighted(self, weight: float) -> "Rule":
         """The rule with its soft elements' penalties multiplied."""
         if self.kind == "repair" and weight < 0:

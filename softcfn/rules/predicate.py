@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, Kind, Labels, LabelSet, element
 from softcfn.expressions.array import Axis
 from softcfn.gates.kinds import CALL, Flags, Ints
+from softcfn.gates.tape import Tape
 from softcfn.rules.base import GlobalRule
 
 LARGEST_TABULATED = 4096
@@ -33,11 +34,24 @@ class BoundPredicate:
             return self.label_set.array[codes]
         return codes.astype(bool) if self.boolean else codes
 
+    def operands(self, codes: Expr) -> Expr:
+        """An array of codes as the kind of array that the predicate was stated over."""
+        if self.label_set is not None:
+            return Labels(codes.tape, codes.wires, self.label_set)
+        return Expr(codes.tape, codes.wires, Kind.BOOLEAN if self.boolean else Kind.INTEGER)
+
     def on_rows(self, codes: Ints) -> Flags:
         return verdicts(self.function, self.values(codes), self.parameter)
 
     def __call__(self, codes: Ints) -> bool:
         return bool(self.on_rows(codes[None])[0])
+
+
+def call_at(tape: Tape, gate: int) -> tuple[BoundPredicate, Expr]:
+    """The predicate that a CALL gate calls, and the row that it is given."""
+    predicate = cast(BoundPredicate, tape.predicates[int(tape.number[gate])])
+    codes = Expr(tape, tape.operands[tape.start[gate] : tape.start[gate + 1]].copy(), Kind.INTEGER)
+    return predicate, predicate.operands(codes)
 
 
 def holds(predicate: Callable[..., Any], x: Any, parameter: Any = None, axis: Axis = None) -> GlobalRule:

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 import softcfn as sc
 from softcfn.icn import CostFunction, complete_space
-from softcfn.learning import learn_rule_cost, measure, race, rule_space
+from softcfn.learning import fitting, learn_rule_cost, measure, race, rule_space
 from tests.icn.networks import every_row
 
 
@@ -60,8 +60,8 @@ def test_a_rule_is_learned_once(monkeypatch):
         m.soft(sc.all_equal(x, axis=1), measure="learn")
         m.soft(x[:, 0] + x[:, 1] <= 3, measure="learn")
 
-    calls, fitted = [], measure.fitted
-    monkeypatch.setattr(measure, "fitted", lambda *a, **k: calls.append(a) or fitted(*a, **k))
+    calls = []
+    monkeypatch.setattr(fitting, "learn_cost", lambda **k: calls.append(k) or sc.learn_cost(**k))
     state()
     state()
     assert len(calls) == 2

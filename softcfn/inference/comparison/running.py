@@ -89,11 +89,10 @@ def _with_guides(variant: Problem) -> tuple[Problem, str]:
     """Learn and state the measures, so that no run is charged for it. Also gives a remark for the runs' notes."""
     remark = ""
     with contextlib.suppress(OutOfBudget, *_REFUSALS):
-        asked, variant = variant, variant.with_learned_guides()
-        if any(
-            awaits_learning(old) and new.measure is None for old, new in zip(asked.rules, variant.rules, strict=True)
-        ):
-            remark = "; a measure was not learned in time"
+        guided = variant.with_learned_guides()
+        pairs = zip(variant.rules, guided.rules, strict=True)
+        if any(awaits_learning(old) and new.measure is None for old, new in pairs):
+            remark, variant = "; a measure was not learned in time", guided
         compile_network(variant, graded=True)
     return variant, remark
 

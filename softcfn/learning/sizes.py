@@ -1,0 +1,66 @@
+"""What a cost function costs to search with: the size of its circuit, at the length where a model uses it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from softcfn._support.budget import checkpoint
+from softcfn._support.errors import ModelError
+from softcfn.gates.kinds import IS
+from softcfn.gates.simplify import simplify
+from softcfn.gates.tape import Tape
+from softcfn.icn import CostFunction
+from softcfn.icn.network import Network
+from softcfn.icn.spaces import Instance
+from softcfn.learning import tuning
+
+
+class _BoundedTape(Tape):
+    """A tape that refuses to grow past a number of operands, so that a huge function is never written out."""
+
+    def __init__(self, tape: Tape, most: int) -> None:
+        vars(self).update(vars(tape))
+        self._most = most
+
+    def _reserve(self, gates: int, operands: int) -> tuple[int, int]:
+        if self.operand_count + operands > self._most:
+            raise ModelError("the function is too large")
+        return super()._reserve(gates, operands)
+
+
+def _size(cost: CostFunction, instance: Instance) -> int | None:
+    """The operands of the function's simplified circuit; None if a move would take more than linear time."""
+    checkpoint()
+    pairs = instance.n * max(instance.n, min(len(instance.domain), tuning.MOST_COUNTED_VALUES))
+    most = min(max(tuning.OPERANDS_PER_PAIR * pairs, tuning.FEW_OPERANDS), tuning.MOST_OPERANDS)
+    x = instance.domain.model(instance.n)[1]
+    x.tape = _BoundedTape(x.tape, most)
+    try:
+        circuit, _ = simplify(x.tape, cost.on(x, parameter=instance.parameter).wires.flatten())
+    except ModelError:
+        return None
+    # Most models have an indicator per value anyway, and local search updates only two of them for a change.
+    return len(circuit.edges) - int(np.count_nonzero(circuit.gates["op"] == IS))
+
+
+def _unscaled(cost: CostFunction) -> CostFunction:
+    """A function with the same zeros that does not scale its gaps."""
+    terms = []
+    for term in cost.network.terms:
+        comparison = term.comparison
+        if comparison.operation.name in ("above", "below", "away"):
+            comparison = comparison.operation(comparison.arguments[0], "1")
+        terms.append(replace(term, comparison=comparison))
+    return replace(cost, network=Network(tuple(terms)))
+
+
+def affordable(costs: Sequence[CostFunction], instance: Instance) -> Iterator[CostFunction]:
+    """The functions that are small enough, in the given order."""
+    return (cost for cost in costs if _size(cost, instance) is not None)
+
+
+def by_size(costs: Sequence[CostFunction], instance: Instance) -> list[CostFunction]:
+    """Unscaled forms of the functions that are small enough, the smallest first."""
+    sized = [(size, cost) for cost in map(_unscaled, costs) if (size := _size(cost, instance)) is not None]
+    return [cost for _, cost in sorted(sized, key=lambda pair: pair[0])]

@@ -93,6 +93,7 @@ class _Contest:
             referee.prove(self.route)
         elif run.outcome.status in (Status.FEASIBLE, Status.UNKNOWN) and not referee.is_proven:
             referee.bounds = max(referee.bounds, run.outcome.bounds)
+            referee.raise_bound(referee.bounds[0])
         return run
 
     def check(self) -> None:

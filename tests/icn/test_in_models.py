@@ -168,7 +168,8 @@ def test_a_race_tells_tiny_objectives_apart():
         m.penalize(cost.on(x), 1e-11)
         return m
 
-    flat, graded = CostFunction.build("T1", "count", ("above", 0, "infinity")), CostFunction.build("T1", "count")
+    graded = CostFunction.build(("versus", "!=", "i+1"), "count")
+    flat = graded.replace(comparison=("above", 0, "infinity"))
     result = race([flat, graded], build, time_limit=None, iterations=3_000, runs=1)
     assert result.winner == graded and [entry.solved for entry in result.entries] == [1, 0]
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softcfn._support.jit import inner_kernel, lean_kernel
+from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.local.layout import RUN, record
 from softcfn.engines.local.native import bit_count
-from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.tuning import CONFLICTS_PER_DIVE, MOST_DOUBLINGS, PHASE_SAVING
 from softcfn.gates.kinds import Floats, Ints
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from softcfn._support.jit import inner_kernel
+from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.local.incremental import cell_of
 from softcfn.engines.local.layout import (
     ABSOLUTE,
@@ -23,7 +24,6 @@ from softcfn.engines.local.layout import (
     VARIABLE,
     State,
 )
-from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.rules import CAPACITY, LENGTH, PRESENT, START, input_value, sweep_tasks, task_count
 from softcfn.engines.local.tuning import INPUT_DRAWS
 

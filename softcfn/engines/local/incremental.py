@@ -3,6 +3,7 @@
 from typing import Any
 
 from softcfn._support.jit import inner_kernel
+from softcfn._support.jit.randomness import mixed
 from softcfn.engines.local.layout import (
     ABSOLUTE,
     AT_MOST,
@@ -22,7 +23,6 @@ from softcfn.engines.local.layout import (
     State,
 )
 from softcfn.engines.local.native import call_back, lowest_bit
-from softcfn.engines.local.randomness import mixed
 from softcfn.engines.local.rules import input_value, rule_value
 from softcfn.engines.local.tuning import MEMO_SIZE, PREDICATE_WORK
 

@@ -6,10 +6,10 @@
 import math
 
 from softcfn._support.jit import inner_kernel
+from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import assign, propagate
 from softcfn.engines.local.layout import CHAIN, EXCHANGE, FILL, REVERSE, ROTATE, SWAP, State
-from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.rules import input_value
 from softcfn.engines.local.tuning import LONG_RUN, LONGEST_CHAIN, LONGEST_PATH_SEARCH, SHORT_RUN
 

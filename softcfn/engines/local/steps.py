@@ -8,11 +8,11 @@ import math
 import numpy as np
 
 from softcfn._support.jit import inner_kernel, lean_kernel
+from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.local.blame import blame, is_allowed
 from softcfn.engines.local.incremental import commit, evaluate, undo
 from softcfn.engines.local.layout import COUNT, MOVE_KINDS, State
 from softcfn.engines.local.moves import apply_staged, holder_of, stage_augmenting_path, try_move
-from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.tuning import HEAVIEST_PENALTY, MOVES_PER_STEP, TABU_TENURE, WORK_PER_SLICE
 
 EVALUATE, ENTER_DOMAINS, MATCH, REPAIR, ANNEAL, PROBE = range(6)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from softcfn._support.jit import inner_kernel
-from softcfn.engines.local.randomness import below, uniform
+from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.local.tables.layout import HARD, SOFT, Tables
 from softcfn.engines.local.tables.prices import change, save_if_best
 from softcfn.engines.local.tuning import BLOCKS_PER_MOVE, LARGEST_BLOCK, MESSAGE_ROOM

@@ -2,6 +2,7 @@
 
 python dev.py demo         the handwritten Sudoku
 python dev.py test         ruff, mypy and pytest; further arguments go to pytest
+python dev.py docs         the manual as a site, in site/
 python dev.py run COMMAND  any command in the environment, which then also has the benchmarks' peers
 """
 
@@ -56,6 +57,10 @@ def main() -> None:
             run(PYTHON, "-m", *tool, cwd=ROOT, env=variables)
         compile_kernels(variables)
         run(PYTHON, "-m", "pytest", *arguments, cwd=ROOT, env=variables)
+    elif task == "docs":
+        options = ["--fail-on-warning", "--quiet", "--conf-dir", "docs", *arguments]
+        run(PYTHON, "-m", "sphinx", *options, ".", "site", cwd=ROOT, env=environment("docs"))
+        print(f"Open {(ROOT / 'site' / 'index.html').as_uri()}")
     elif task == "run" and arguments:
         run(*arguments, env=environment("dev", "benchmarks"))
     else:

@@ -25,6 +25,7 @@ from softcfn.expressions.data import (
     numbers,
     too_large,
 )
+from softcfn.expressions.interop import is_called_by_in
 from softcfn.expressions.shaped import BASIC_INDICES, Shaped
 from softcfn.gates import kinds
 from softcfn.gates.kinds import EXACT, Floats, Ints
@@ -219,7 +220,11 @@ class Expr(Shaped):
     def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
         return self._equal(other, NOT_RESULT)
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:
+        """Expressions are keys of assignments. But ``x in {1, 2}`` hashes too, and must not quietly give False."""
+        if is_called_by_in():
+            raise TypeError("an expression has no value before solving; write x.isin([...]) for 'x in {...}'")
+        return object.__hash__(self)
 
     def isin(self, values: Iterable[Any]) -> Expr:
         """Whether each element is one of ``values``."""
@@ -395,9 +400,7 @@ def common_tape(values: Any) -> Tape:
 def foreign_values(expression: Expr) -> NDArray[Any]:
     """The values of an expression from another tape, which must be a constant one."""
     if expression.tape.variable_count:
-        raise ModelError(
-            "variables of two different models are mixed; build every rule from its values model's variables"
-        )
+        raise ModelError("variables of two different models are mixed; build every rule from its own model's variables")
     tape, gates = expression.tape, kinds.gate_of(expression.wires)
     if expression.kind is INTEGER or expression.kind is REAL:
         is_plain = (tape.op[gates] == kinds.CONST) & ~kinds.is_negated(expression.wires)

@@ -1,5 +1,6 @@
-"""Where pandas and SciPy stand left of an operator, and have no protocol by which they leave it to an expression."""
+"""Where Python, pandas and SciPy have no protocol by which they leave an operator to an expression."""
 
+import dis
 import functools
 import sys
 from typing import Any
@@ -9,6 +10,12 @@ def calling_module() -> str:
     """The module of the code that called the caller."""
     frame = sys._getframe(1).f_back
     return frame.f_globals.get("__name__", "") if frame else ""
+
+
+def is_called_by_in() -> bool:
+    """Whether Python's ``in`` called the caller."""
+    frame = sys._getframe(1).f_back
+    return frame is not None and frame.f_code.co_code[frame.f_lasti] == dis.opmap["CONTAINS_OP"]
 
 
 @functools.cache

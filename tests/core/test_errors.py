@@ -16,6 +16,8 @@ MISTAKES = [
     ("not b[0]", TypeError, "~a"),
     ("any(b)", TypeError, r"x\.any\(\)"),
     ("2 in x", TypeError, "isin"),
+    ("x[0] in {1, 2}", TypeError, "isin"),
+    ("x[0] not in {1: 2}", TypeError, "isin"),
     ("x[0] == 1 | x[1] == 2", TypeError, "parentheses"),
     ("m.hard(x)", TypeError, "truth value"),
     ("m.hard(~True)", TypeError, "truth value"),

@@ -114,6 +114,14 @@ class _Refinement:
                 assignment[variables] = nearest(assignment[None, variables], stand_in.solutions)[0]
         return assignment.clip(self.network.lower, self.network.upper)
 
+    def finds_better_nearby(self) -> bool:
+        """Whether a brief search that calls the predicates gains, as it may if a stand-in is too strict."""
+        before = self.referee.best
+        variant = self.variants.compiled({}, graded=True)
+        start = self.referee.best_assignment
+        self.referee.run(guided_search.local, variant, self.budget, start=start, iterations=tuning.CHECK_ITERATIONS)
+        return self.referee.best is not before
+
     def search_locally(self) -> None:
         """Local search can call the predicates themselves."""
         network, tape = self.network, self.network.problem.tape
@@ -154,7 +162,8 @@ def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
                 agreed = search.refine(guesses, *limits, is_relaxation=verified)
         if referee.status is Status.UNKNOWN:
             search.offer(search.repaired(), "a known solution of each predicate")
-        if not (agreed and trusted) and not referee.is_finished():
+        is_settled = agreed and trusted and (verified or referee.is_finished() or not search.finds_better_nearby())
+        if not is_settled and not referee.is_finished():
             searched = True
             search.search_locally()
         if not verified:

@@ -29,6 +29,11 @@ from softcfn.learning.variants import Variants, bare, can_harden, hardened
 _PLAIN, _WITH_STAND_INS = "local search", "local search with learned rules for the predicates"
 
 
+def local(network: Network, settings: Settings) -> Outcome:
+    """Plain local search, whatever the size of the costs."""
+    return outsized.solve(network, settings, engine=engine_named("local"))
+
+
 @dataclass(eq=False)
 class _Entrant:
     compile: Callable[[], Network]
@@ -75,7 +80,7 @@ class _Contest:
         """A trial begins afresh, so that it shows what the variant finds alone."""
         referee, before = self.referee, self.referee.best
         run = referee.run(
-            functools.partial(outsized.solve, engine=engine_named("local")),
+            local,
             entrant.network,
             budget,
             start=None if is_trial else referee.best_assignment,

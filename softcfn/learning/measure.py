@@ -51,6 +51,11 @@ def _remembered(key: Hashable, learn: Callable[[], Fit]) -> Fit:
     return fits[0]
 
 
+def forget() -> None:
+    """Drop what has been learned, so that new models learn again."""
+    _slot.cache_clear()
+
+
 def _frozen(value: Any) -> Hashable:
     """An option as part of a key. An object that cannot be hashed never matches another."""
     if isinstance(value, np.ndarray):

@@ -34,4 +34,5 @@ MOST_CORRECTIONS = 300  # rows on which a stand-in is overruled; each adds a row
 MAIN_SHARE = 0.95  # for a phase that is expected to give the answer; the rest is for a bound
 HARDENED_SHARE, HARDENED_SECONDS = 0.4, 2.0  # for keeping the graded rules; the seconds apply without a time limit
 UNTRUSTED_SHARE, UNTRUSTED_SECONDS = 0.1, 10.0  # with stand-ins that are known to be wrong somewhere
+CHECK_ITERATIONS = 200  # of local search around an answer, in which a stand-in that is too strict shows
 PROOF_SECONDS = 2.0  # a relaxation either proves an answer at once, or not at all

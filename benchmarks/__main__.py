@@ -11,6 +11,7 @@ BENCHMARKS = (
     "local_search",
     "rostering",
     "toulbar2",
+    "beliefs",
     "reading",
     "icn_paper",
     "icn_general",

@@ -12,11 +12,12 @@ import numpy as np
 import softcfn as sc
 from softcfn.compiler.network import compile_network
 from softcfn.compiler.scopes import Scopes
-from softcfn.engines import pairwise
+from softcfn.engines import pairwise, roof
 from softcfn.engines.base import Settings
 from softcfn.engines.exact.attempt import plan_of
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.linear import program_size
+from softcfn.engines.lookup import engine_named
 
 
 def _colouring(count: int) -> sc.Model:
@@ -66,6 +67,13 @@ def branch_and_bound() -> None:
     Scopes(network).cone(1)
 
 
+def roof_duality() -> None:
+    m = sc.Model()
+    x = m.bools(2)
+    m.soft(x[0].implies(x[1]))
+    roof.solve(compile_network(m), Settings(), engine_named("auto"))
+
+
 def local_search_on_global_rules() -> None:
     _schedule().solve("local", iterations=100, threads=1)
     m = sc.Model()
@@ -99,5 +107,6 @@ USES = [
     local_search_on_tables,
     local_search_on_global_rules,
     integer_programs,
+    roof_duality,
     stating_and_files,
 ]

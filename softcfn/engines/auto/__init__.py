@@ -89,8 +89,11 @@ def _after_brief_search(network: Network, brief: Attempt, settings: Settings) ->
         from softcfn.engines.auto import probe
 
         return probe.satisfy(network, settings) or _search_longer(network, brief, settings)
+    from softcfn.engines import roof
     from softcfn.engines.pairwise import branch_and_bound
 
+    if (outcome := roof.solve(network, settings, _within_budget)) is not None:
+        return outcome
     run = Incumbent(network, settings)
     branch_and_bound(run)
     if run.is_proven:

@@ -17,6 +17,7 @@ from softcfn.engines.exact.by_value import wide_choices
 from softcfn.engines.exact.counts import counted_terms
 from softcfn.engines.exact.layout import (
     ARENA_TOP,
+    MANY,
     MEMO_SIZE,
     SCOPE,
     SEARCHES,
@@ -84,10 +85,12 @@ class Template:
 
 
 def _is_quicker_as_model(plan: Plan) -> bool:
-    """Whether a model's second attempt has a better way than a long search: cases, split terms or multipliers."""
+    """Whether a model has a better way than a long search: roof duality, cases, split terms or multipliers."""
     wide = plan.slots[WIDE_SLOT]
     if wide["first_term"] == wide["last_term"] or len(plan.variables) <= FEW_VARIABLES:
         return False
+    if plan.variables["size"].max() <= 2 and (plan.scopes["second"][plan.wide_terms] != MANY).all():
+        return True
     soft = np.count_nonzero(plan.terms["group"][wide["first_term"] : wide["last_term"]] != HARD)
     if 0 < soft <= MOST_BRANCHED_RULES or wide_choices(plan).any():
         return True

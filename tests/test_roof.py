@@ -89,3 +89,14 @@ def test_masked_beliefs(mask):
     m = beliefs(True, mask)
     solution = m.solve()
     assert not solution["x"][::7].any() and solution.objective == pytest.approx(m.solve("highs").objective)
+
+
+def test_a_compiled_model_with_many_indices_is_stated_per_instance():
+    def build(m, odds, pairs):
+        x = m.bools(len(odds))
+        m.maximize(x @ odds)
+        m.soft(x[pairs[0]].implies(x[pairs[1]]), 3.0)
+
+    rng, infer = np.random.default_rng(0), sc.compile(build)
+    solution = infer.solve(odds=rng.normal(size=400), pairs=rng.integers(400, size=(2, 800)))
+    assert solution.route == roof.ROUTE and "many indices" in infer.obstacle

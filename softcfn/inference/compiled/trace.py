@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from softcfn.expressions import Expr, Kind
-from softcfn.gates.kinds import PARAMETER
+from softcfn.gates.kinds import PARAMETER, SELECT
 from softcfn.gates.simplify import cone
 from softcfn.gates.tape import Untraceable
 from softcfn.inference.compiled.data import Data, TracingTape
@@ -17,6 +17,8 @@ from softcfn.model.problem import Rule
 from softcfn.rules import GlobalRule
 
 Statement = Callable[[Model, dict[Any, Any]], Any]  # states a problem on a model, given data by name
+# An index that is data reads its whole array. Past this many operands, and this many per gate, a model is quicker.
+_MANY_CHOICES, _CHOICES_PER_GATE = 100_000, 20
 
 
 class TracedModel(Model):
@@ -92,6 +94,9 @@ def traced(state: Statement, example: Mapping[Any, Any], counts_truths: bool) ->
         raise Untraceable(f"{type(error).__name__}: {error}") from None
     if tape.predicates:
         raise Untraceable("a rule calls a Python predicate that is too large to tabulate")
+    choices = np.diff(tape.start[: tape.gate_count + 1]) @ (tape.op[: tape.gate_count] == SELECT)
+    if choices > max(_MANY_CHOICES, _CHOICES_PER_GATE * tape.gate_count):
+        raise Untraceable("it has many indices into a long array of variables")
     model.rules = [Rule._make(mapped(list(rule), Expr, _on_tape)) for rule in model.rules] if sources else model.rules
     tape.is_tracing = False
     return model

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 
@@ -76,16 +76,28 @@ def solve_batch(
     instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(counts), -1), data, starts
     arguments = instances, tuple(answers), scales, float(limit)
     size = sum([count * template.size for count, template in zip(counts, templates, strict=True) if template])
-    chunks = min(len(order), size // LEAST_CHUNK)
+    in_chunks(functools.partial(solve_range, *arguments), len(order), size, n_jobs, templates)
+    if not np.count_nonzero(answers.statuses):
+        return []
+    left = answers.statuses[order] >= UNFINISHED
+    return list(zip(rows[left].tolist(), order[left].tolist(), strict=True))
+
+
+def in_chunks(run: Callable[[int, int], int], count: int, size: int, n_jobs: int | None, kept: object) -> None:
+    """Cover ``range(count)`` by calls of ``run(first, last)``, which returns where it stopped, until the budget ends.
+
+    ``size`` measures all the work. ``kept`` owns the arrays that the calls find by their addresses.
+    """
+    chunks = min(count, size // LEAST_CHUNK)
     threads = 1 if chunks < 2 else _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
     chunks = min(chunks, threads * CHUNKS_PER_THREAD) if threads > 1 else 1
-    pending = iter([(len(order) * chunk // chunks, len(order) * (chunk + 1) // chunks) for chunk in range(chunks)])
+    pending = iter([(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks)])
     allowed, is_abandoned = budget.current(), False
 
     def drain() -> None:
         for first, last in pending:
             while first < last and not is_abandoned and not allowed.is_over():
-                first = solve_range(*arguments, first, last)
+                first = run(first, last)
 
     helpers = [_executor(threads - 1, os.getpid()).submit(drain) for _ in range(threads - 1)]
     try:
@@ -93,11 +105,7 @@ def solve_batch(
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-    finally:  # after Ctrl-C the templates must outlive the threads that read them
+    finally:  # after Ctrl-C what is kept must outlive the threads that read it
         is_abandoned = True
         for helper in helpers:
-            helper.add_done_callback(lambda _, kept=templates: None)  # type: ignore[misc]
-    if not np.count_nonzero(answers.statuses):
-        return []
-    left = answers.statuses[order] >= UNFINISHED
-    return list(zip(rows[left].tolist(), order[left].tolist(), strict=True))
+            helper.add_done_callback(lambda _, kept=kept: None)  # type: ignore[misc]

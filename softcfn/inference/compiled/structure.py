@@ -66,7 +66,7 @@ class Structure:
         return structural_blocks(circuit, elements, self._costs(circuit, elements))
 
     def template(self) -> Template:
-        return Template(*self.compiled(expanded))
+        return Template(*self.compiled(_written_out))
 
     def compiled(self, expand: Callable[[Network], Network]) -> tuple[Network, LinearCosts, Records]:
         """The network after ``expand``, its costs with all the scores, and its inputs."""
@@ -75,8 +75,6 @@ class Structure:
             if np.count_nonzero(network.circuit.gates["op"] == INFINITE):  # at a weight of 0 it forbids nothing
                 only_hard = np.where(network.terms.factors == np.inf, np.inf, 0.0)
                 network = replace(network, hard=with_penalties(network, network.problem, only_hard).hard)
-            if expansion_size(network) > _LARGEST_EXPANSION:
-                raise Untraceable("it has a global rule that is too large to write out")
             network = expand(network)
         except ModelError as error:  # it comes again, from the instance's own model
             raise Untraceable(f"{type(error).__name__}: {error}") from None
@@ -119,6 +117,12 @@ class Structure:
         inputs = np.array(by_block, INPUT).take(numbers // BLOCK_STRIDE)
         inputs["index"], inputs["gate"][: len(read)] = numbers % BLOCK_STRIDE, read
         return inputs
+
+
+def _written_out(network: Network) -> Network:
+    if expansion_size(network) > _LARGEST_EXPANSION:
+        raise Untraceable("it has a global rule that is too large to write out")
+    return expanded(network)
 
 
 def single_parameters(tape: Tape) -> Ints:

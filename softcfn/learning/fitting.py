@@ -141,12 +141,13 @@ def fitted_predicate(concept: Concept, earlier: Sequence[CostFunction]) -> Fit:
     data = [array for part in (instance.parameter, *held_values(predicate).values()) for array in arrays_in(part)]
     if (native := native_rule(evidence, data)) is not None:
         return Fit(instance, evidence.solutions, native=native, is_faithful=True)
-    general = concept
-    if instance.parameter is None and (parts := opened(predicate, instance)) is not None:
-        general = Concept(parts[0], replace(instance, parameter=parts[1]))
-    fit = _chosen(earlier, general.instance, evidence.solutions, evidence)
-    if not (fit.is_faithful and evidence.has_both_kinds):
-        fit = _chosen(_from_smaller(general), general.instance, evidence.solutions, evidence)
-    if fit.is_faithful or instance.n > tuning.LONGEST_SCORED:
+    readings = [concept]
+    if (parts := opened(predicate, instance)) is not None:
+        readings.insert(0, Concept(parts[0], replace(instance, parameter=parts[1])))
+    fit = _chosen(earlier, readings[0].instance, evidence.solutions, evidence)
+    if fit.is_faithful and evidence.has_both_kinds:
         return fit
-    return at_full_size(concept)
+    for reading in readings:
+        if (fit := _chosen(_from_smaller(reading), reading.instance, evidence.solutions, evidence)).is_faithful:
+            return fit
+    return fit if instance.n > tuning.LONGEST_SCORED else at_full_size(concept)

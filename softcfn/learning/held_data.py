@@ -15,22 +15,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softcfn.gates.kinds import EXACT
 from softcfn.icn.spaces import Instance
 
 _LARGEST = 100_000  # entries of a list that is looked at
+_PARAMETER = "(parameter)"  # the name of the predicate's own, which no variable can have
+Shape = tuple[int, ...]
 _MOST_PARTS = 6  # of a list that may be a record of several things
 
 
 def whole_array(value: Any) -> NDArray[np.int64] | None:
     """A whole number, or an array or list of them, as an array; None for anything else."""
     is_list = isinstance(value, list | tuple) and len(value) <= _LARGEST
-    if not (is_list or isinstance(value, np.ndarray | np.integer) or type(value) is int):
+    if not (is_list or isinstance(value, np.ndarray | np.number) or type(value) in (int, float)):
         return None
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):  # a ragged list
         return None
-    return array.astype(np.int64) if array.dtype.kind in "biu" else None
+    is_whole = array.dtype.kind in "biu" or (
+        array.dtype.kind == "f" and (np.abs(array) < EXACT).all() and (array % 1 == 0).all()
+    )
+    return array.astype(np.int64) if is_whole else None
 
 
 def arrays_in(value: Any) -> Iterator[NDArray[np.int64]]:
@@ -94,38 +100,68 @@ def _with_values(predicate: Any, values: dict[str, Any]) -> Callable[..., Any]:
 
 
 class _Opened:
-    """A predicate that takes its data as a parameter, and has the row's length where it held that of the model's."""
+    """A predicate that takes as its parameter the data that it held.
 
-    def __init__(self, predicate: Callable[..., Any], held: dict[str, Any], lengths: list[str]) -> None:
-        self._predicate, self._held, self._lengths = predicate, held, lengths
-        self._last: tuple[Any, int, Callable[..., Any]] = None, -1, predicate
+    ``shapes`` gives the shape in which it expects each part, and ``fixed`` the values that replace other names. Where
+    it held the length of the model's row, under the names ``lengths``, it gets that of the row at hand.
+    """
+
+    def __init__(
+        self, predicate: Any, held: dict[str, Any], shapes: dict[str, Shape], fixed: dict[str, int], lengths: list[str]
+    ) -> None:
+        self._predicate, self._held, self._shapes, self._fixed, self._lengths = predicate, held, shapes, fixed, lengths
+        self._last: tuple[Any, int, Callable[..., Any], list[Any]] = None, -1, predicate, []
 
     def __call__(self, row: Any, data: dict[str, Any] | None = None) -> Any:
-        known, length, function = self._last
+        known, length, function, extra = self._last
         if known is not data or length != len(row):
-            values = {name: _like(self._held[name], value) for name, value in (data or {}).items()}
-            function = _with_values(self._predicate, values | dict.fromkeys(self._lengths, len(row)))
-            self._last = data, len(row), function
-        return function(row)
+            values = {name: _like(self._held[name], data[name], shape) for name, shape in self._shapes.items()}  # type: ignore[index]
+            values |= self._fixed | dict.fromkeys(self._lengths, len(row))
+            extra = [values.pop(_PARAMETER, self._held[_PARAMETER])] if _PARAMETER in self._held else []
+            function = _with_values(self._predicate, values) if values else self._predicate
+            self._last = data, len(row), function, extra
+        return function(row, *extra)
 
 
-def _like(original: Any, value: Any) -> Any:
-    if isinstance(original, np.ndarray):
-        return np.asarray(value).astype(bool) if original.dtype == bool else value
-    return np.asarray(value).tolist() if isinstance(original, list | tuple) else int(value)
+def _like(original: Any, value: Any, shape: Shape) -> Any:
+    array = np.reshape(value, shape).astype(np.asarray(original).dtype)
+    return array if isinstance(original, np.ndarray) else array.tolist()
+
+
+def _lines(arrays: dict[str, NDArray[np.int64]], index: int, sizes: Shape) -> dict[str, tuple[Any, Shape]]:
+    """What ``index`` may pick, as in ``needs[:, option]`` and ``most[option]``, with the shape of an array of it alone."""
+    lines: dict[str, tuple[Any, Shape]] = {}
+    counts = set()
+    for name, table in arrays.items():
+        for axis, shape in enumerate([(1, -1), (-1, 1)] * (table.ndim == 2)):
+            if name not in lines and table.shape[1 - axis] in sizes and 0 <= index < table.shape[axis]:
+                lines[name] = table.take(index, axis), shape
+                counts.add(table.shape[axis])
+    vectors = {name: array for name, array in arrays.items() if array.ndim == 1 and len(array) in counts - {*sizes}}
+    return lines | {name: (int(array[index]), (1,)) for name, array in vectors.items()}
 
 
 def opened(predicate: Callable[..., Any], instance: Instance) -> tuple[Callable[..., Any], Any] | None:
-    """The predicate and a parameter with its data; None if it holds nothing that ties it to one instance.
+    """The predicate and a parameter with all its data; None if it holds nothing that ties it to one instance.
 
-    Data are arrays with an entry per position or per value, and whole numbers other than the counts of these.
+    Data are whole numbers, arrays with an entry per position or per value, and the line of a table that a number picks.
     """
     held, sizes = held_values(predicate), (instance.n, len(instance.domain))
+    if instance.parameter is not None:
+        held[_PARAMETER] = instance.parameter
     arrays = {name: array for name, value in held.items() if (array := whole_array(value)) is not None}
-    rows = {name: array for name, array in arrays.items() if array.ndim == 1 and len(array) in sizes}
     numbers = {name: int(array) for name, array in arrays.items() if not array.ndim}
-    lengths = [name for name, number in numbers.items() if number == instance.n]
-    numbers = {name: number for name, number in numbers.items() if number != instance.n}
-    if not (rows or lengths or len(numbers) > 1):
+    lengths = [name for name, number in numbers.items() if number == instance.n and name != _PARAMETER]
+    parts: dict[str, tuple[Any, Shape]] = {name: (numbers[name], ()) for name in numbers if name not in lengths}
+    fixed = {}
+    for name in reversed(parts):  # the innermost first, as a loop's variable is
+        if lines := _lines(arrays, numbers[name], sizes):
+            fixed[name] = 0
+            parts = {other: part for other, part in parts.items() if other != name} | lines
+            break
+    parts |= {name: (array, (-1,)) for name, array in arrays.items() if array.ndim == 1 and len(array) in sizes}
+    is_tied = lengths or any(np.ndim(value) for name, (value, _) in parts.items() if name != _PARAMETER)
+    if not (is_tied or (instance.parameter is None and len(parts) > 1)):
         return None
-    return _Opened(predicate, held, lengths), rows | numbers or None
+    shapes = {name: shape for name, (_, shape) in parts.items()}
+    return _Opened(predicate, held, shapes, fixed, lengths), {name: value for name, (value, _) in parts.items()} or None

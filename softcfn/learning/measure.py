@@ -76,7 +76,7 @@ def _instance(x: Expr, parameter: Any) -> Instance:
     domain = domain_of(x)
     if isinstance(domain, range) and max(-domain[0], domain[-1]) > MAX_VALUE:
         domain = range(max(domain[0], -_CUT_DOMAIN), min(domain[-1], _CUT_DOMAIN) + 1) or domain
-    return replace(Instance.of(1, domain), n=x.shape[-1], parameter=parameter)
+    return replace(Instance.of(1, domain, parameter), n=x.shape[-1])
 
 
 def fit_of_predicate(predicate: Callable[..., Any], x: Expr, parameter: Any, owner: Tape | None = None) -> Fit:

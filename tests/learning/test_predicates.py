@@ -193,3 +193,16 @@ def test_other_rules_keep_their_guides_and_the_model_gains_nothing():
 def test_the_example_prints_both_results(capsys):
     problems.main(["tour", "--size", "12", "--time-limit", "0.2"])
     assert capsys.readouterr().out.count("measure=") == 2
+
+
+@pytest.mark.parametrize("as_parameter", [False, True])
+def test_a_number_picks_its_line_of_a_held_table(as_parameter):
+    table, rooms = np.stack([WEIGHTS, 2 * WEIGHTS, 3 * WEIGHTS], axis=1), [70.0, 80.0, 90.0]
+
+    def predicate(v, line=1):
+        return v @ table[:, line] <= rooms[line]
+
+    function, data = opened(predicate, Instance.of(24, range(2), 2 if as_parameter else None))
+    assert data["rooms"] == 80 + 10 * as_parameter and (data["table"] == (2 + as_parameter) * WEIGHTS).all()
+    other = {"table": np.array([5, 6, 7]), "rooms": 11}
+    assert function(np.array([1, 1, 0]), other) and not function(np.array([1, 0, 1]), other)

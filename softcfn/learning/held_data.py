@@ -129,7 +129,7 @@ def _like(original: Any, value: Any, shape: Shape) -> Any:
 
 
 def _lines(arrays: dict[str, NDArray[np.int64]], index: int, sizes: Shape) -> dict[str, tuple[Any, Shape]]:
-    """What ``index`` may pick, as in ``needs[:, option]`` and ``most[option]``, with the shape of an array of it alone."""
+    """What ``index`` may pick, as in ``needs[:, option]`` and ``most[option]``, and the shape that holds it alone."""
     lines: dict[str, tuple[Any, Shape]] = {}
     counts = set()
     for name, table in arrays.items():
@@ -148,6 +148,8 @@ def opened(predicate: Callable[..., Any], instance: Instance) -> tuple[Callable[
     """
     held, sizes = held_values(predicate), (instance.n, len(instance.domain))
     if instance.parameter is not None:
+        if isinstance(predicate, FunctionType):  # the parameter overrides its default
+            held = {name: held[name] for name in held if name not in predicate.__code__.co_varnames[1:2]}
         held[_PARAMETER] = instance.parameter
     arrays = {name: array for name, value in held.items() if (array := whole_array(value)) is not None}
     numbers = {name: int(array) for name, array in arrays.items() if not array.ndim}

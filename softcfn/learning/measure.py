@@ -4,7 +4,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Callable, Hashable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -56,8 +56,14 @@ def forget() -> None:
     _slot.cache_clear()
 
 
+@dataclass(frozen=True)
+class _Identity:
+    address: int
+    value: Any = field(compare=False)  # kept alive, so that no other object takes its address
+
+
 def _frozen(value: Any) -> Hashable:
-    """An option as part of a key. An object that cannot be hashed never matches another."""
+    """An option as part of a key. An object that cannot be hashed matches only itself."""
     if isinstance(value, np.ndarray):
         if value.dtype != object:
             return value.dtype, value.shape, value.tobytes()
@@ -67,7 +73,7 @@ def _frozen(value: Any) -> Hashable:
     try:
         hash(value)
     except TypeError:
-        return object()
+        return _Identity(id(value), value)
     return value
 
 
@@ -87,15 +93,15 @@ def fit_of_predicate(predicate: Callable[..., Any], x: Expr, parameter: Any, own
         return Fit(Instance(x.shape[-1], Domain.of(domain_of(x))), np.zeros((0, x.shape[-1]), np.int64))
     if x.kind is Kind.BOOLEAN:
         instance = replace(instance, domain=Domain.of([False, True]))
-    held = [whole_array(value) for value in held_values(predicate).values()]
-    key = _frozen((predicate, parameter, held, instance.n, instance.domain, instance.domain.boolean))
+    key = _frozen((predicate, parameter, instance.n, instance.domain, instance.domain.boolean))
     function = getattr(predicate, "func", predicate)  # a partial's
     with TAPE_LOCK:
         kin = _FITS.setdefault(owner or x.tape, {}).setdefault(_frozen(getattr(function, "__code__", function)), {})
         earlier = tuple(dict.fromkeys(cost for fit in kin.values() if fit.is_faithful for cost in fit.costs))
     if key not in kin:
+        held = _frozen([whole_array(value) for value in held_values(predicate).values()])  # may differ between models
         names = tuple(cost.network for cost in earlier)
-        fit = _remembered((key, names), lambda: fitted_predicate(Concept(predicate, instance), earlier))
+        fit = _remembered((key, held, names), lambda: fitted_predicate(Concept(predicate, instance), earlier))
         with TAPE_LOCK:
             kin[key] = fit
     return kin[key]

@@ -61,6 +61,16 @@ def local_search_on_tables() -> None:
     _colouring(12).solve("local", iterations=4000, threads=1)
 
 
+def local_search_on_rows() -> None:
+    m = sc.Model()
+    works = m.bools((3, 12))
+    m.hard(~(works[:, 1:] & works[:, :-1]))
+    m.hard(works.sum(1) <= 4)
+    m.soft(works.sum(0) >= 2, measure="amount")
+    m.soft(works.sum() >= 13)
+    m.solve("local", iterations=4000, threads=1)
+
+
 def branch_and_bound() -> None:
     network = compile_network(_colouring(5))
     pairwise.branch_and_bound(Incumbent(network, Settings()))
@@ -105,6 +115,7 @@ USES = [
     branch_and_bound,
     batches,
     local_search_on_tables,
+    local_search_on_rows,
     local_search_on_global_rules,
     integer_programs,
     roof_duality,

@@ -3,6 +3,7 @@
 Set-up: ``landscape``, through ``one_hot``, ``domains`` and ``lowering``, fills the arrays of ``layout``.
 Kernels: ``steps`` draws a move from ``moves`` at a variable found by ``blame``, and ``incremental`` evaluates it.
 Control: ``portfolio`` runs a ``worker`` per core, whose ``strategy`` gives turns to methods that drive its ``walker``.
+``tables`` and ``rows`` add methods for networks of small terms, and for arrays whose rules lie along rows.
 ``walk`` alternates between the network's portfolio and those of the versions that ``hardening`` makes.
 """
 

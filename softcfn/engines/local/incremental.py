@@ -30,7 +30,7 @@ _LEAST_VIOLATION = 1e-9  # that a broken rule has, and by which one must fall to
 
 
 @inner_kernel
-def _of_total(s: State, node: Any) -> float:
+def of_total(node: Any, tables: Any) -> float:
     kind, total = node.kind, node.total
     if kind <= COUNT:
         return total
@@ -40,7 +40,7 @@ def _of_total(s: State, node: Any) -> float:
         return 1.0 if total == node.number else 0.0
     if kind == HINGE:
         return total if total > node.number else node.number
-    return abs(total) if kind == ABSOLUTE else s.tables[int(total)]
+    return abs(total) if kind == ABSOLUTE else tables[int(total)]
 
 
 @inner_kernel
@@ -154,7 +154,7 @@ def _adjust(s: State, index: int, level: int, change: float) -> None:
     _touch(s, index)
     node.total += change
     if node.readers == UNREAD:
-        value = _of_total(s, node)
+        value = of_total(node, s.tables)
         s.run[0].delta += node.weight * (value - node.value)
         node.value = value
     else:
@@ -200,7 +200,7 @@ def propagate(s: State) -> None:
             index, node = following, s.nodes[following]
             following, node.queued = int(node.next), 0
             run.queued_count -= 1
-            old, new = node.value, _of_total(s, node) if node.kind <= ENTRY else _of_inputs(s, index)
+            old, new = node.value, of_total(node, s.tables) if node.kind <= ENTRY else _of_inputs(s, index)
             if new == old:
                 continue
             node.value = new
@@ -342,7 +342,7 @@ def evaluate(s: State) -> None:
                 node.total += entered.count == 1
             else:
                 node.total += input_value(s, position)
-        node.value = _of_total(s, node) if node.kind <= ENTRY else _of_inputs(s, index)
+        node.value = of_total(node, s.tables) if node.kind <= ENTRY else _of_inputs(s, index)
         run.work += 2 + spec.last_input - spec.first_input
         # Book the node as if it had just come from its value in the best assignment.
         run.violation += spec.hard * (s.best[index] - spec.kept)

@@ -16,6 +16,7 @@ from softcfn.engines.base import Settings
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.local import tuning
 from softcfn.engines.local.landscape import Landscape
+from softcfn.engines.local.rows.search import row_graphs
 from softcfn.engines.local.tables.tabulation import cost_tables
 from softcfn.engines.local.walker import Walker
 from softcfn.engines.local.worker import Worker
@@ -42,8 +43,9 @@ class Portfolio:
         self._collect()
 
     @property
-    def has_tables(self) -> bool:
-        return self.workers[0].strategy.tables is not None
+    def weights_soft_rules(self) -> bool:
+        strategy = self.workers[0].strategy
+        return strategy.tables is not None or strategy.rows is not None
 
     def limit(self, work: float) -> None:
         """Let each worker do at most so much, from its beginning."""
@@ -72,7 +74,7 @@ class Portfolio:
         return True
 
     def _widen(self, count: int) -> None:
-        """Start as many other workers as fit in memory, and give all of them cost tables if the network suits these."""
+        """Start as many other workers as fit in memory, and give all of them cost tables or rows if these suit."""
         first = self.workers[0].walker
         with self.settings.budget.applied():
             tables = None if first.calls_python else cost_tables(self.landscape)
@@ -84,6 +86,9 @@ class Portfolio:
                 for worker in self.workers:
                     self.budget.check()
                     worker.use_tables(tables)
+            elif (graphs := row_graphs(self.landscape)) is not None:
+                for worker in self.workers:
+                    worker.use_rows(graphs)
 
     def _is_ahead(self, walker: Walker) -> bool:
         """Whether its best beats the best so far. Terms that are equal in both drop out, however large."""

@@ -13,6 +13,7 @@ from softcfn.engines.local import tuning
 from softcfn.engines.local.backtracking import Backtracker
 from softcfn.engines.local.construction import Scheduler
 from softcfn.engines.local.cooling import Method, Plan, cooling
+from softcfn.engines.local.rows.search import RowSearch
 from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
 from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.walker import Walker
@@ -26,6 +27,7 @@ class Strategy:
         self.walker, self.number, self.work_left = walker, number, work_left
         landscape = self.landscape = walker.landscape
         self.tables: TableMethods | None = None
+        self.rows: RowSearch | None = None
         self.backtracker: Backtracker | None = None
         self.size = len(landscape.graph.nodes) + len(landscape.graph.inputs) + 16 * len(landscape.free)
         self.temperatures: dict[float, tuple[float, float, float]] = {}  # by cost scale
@@ -61,6 +63,8 @@ class Strategy:
             methods.reverse()
         if self.tables is not None:
             methods = [*self.tables.methods(self.number), methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
+        elif is_feasible and self.rows is not None:
+            methods = [self.rows.reoptimise_rows, methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
         elif is_feasible and 0 < len(landscape.couplings) < len(landscape.soft):
             methods.append(self.anneal_weak_couplings)
         elif not is_feasible and landscape.domains.crossing is not None:

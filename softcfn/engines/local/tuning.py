@@ -95,3 +95,22 @@ LARGEST_BLOCK = 1024  # variables eliminated at once; their adjacency matrix tak
 LARGEST_MESSAGE = 1024  # entries of a table made by elimination
 MESSAGE_ROOM = 2**21  # entries for all the messages of a block
 BLOCKS_PER_MOVE = 3  # one under noise, and then others without, which tidy up around it
+
+# Rows as shortest paths
+LONGEST_LOCAL_RULE = 10  # columns; a longer sum would multiply an automaton's states, and is counted beside it
+MOST_STATES, MOST_OPEN_NODES = 512, 256  # in one layer
+MOST_ROW_VALUES = 128  # of one cell
+MOST_ARCS = 2**22  # 32 MB, which take up to three seconds to write
+MOST_ARCS_PER_ROW = 2**18  # a row is written without a look at the budget
+MOST_RESOURCES = 40  # wide sums within one row
+LONGEST_WINDOW = 28  # columns that are re-optimised at once
+WIDEST_RESOURCE_TABLE = 512  # combinations of uses; the time of a step is in proportion
+BRANCHES_PER_CELL = 12  # of the depth-first search, before it is given up
+FEWEST_SWEEPS = 20  # over all the rows, in one turn; the weights need that many to mean anything
+# A costly sum's weight grows by this much, divided by the turn's sweeps, in each of the first sweeps. On large rosters
+# slow growth from light weights ended 20% cheaper than fast growth, and 40% cheaper than the true weights.
+WEIGHT_GROWTH, FASTEST_GROWTH = 60, 0.4
+COSTLY_SHARE = 0.02  # of the sweeps in which a sum is costly, if its weight is in balance
+HEAVIEST_SUM = 1e4  # a weight; single precision would lose the cells' own costs beside more
+LAST_NOISE = 0.15  # of the first, which is a typical cost of one cell
+WORK_BETWEEN_REPORTS = 16  # times that of a report, which evaluates the whole network

@@ -91,8 +91,8 @@ class Walk:
             self._begin()
         version, best = min(self._versions, key=lambda version: version.due), self.incumbent.best
         if version.portfolio is None:
-            if not self._has_structure and self._main.portfolio is not None and self._main.portfolio.has_tables:
-                version.due = math.inf  # the search on tables weights the soft rules itself
+            if not self._has_structure and self._main.portfolio is not None and self._main.portfolio.weights_soft_rules:
+                version.due = math.inf
                 return True
             version.portfolio = Portfolio(version.network(), self.settings, self.incumbent, self._budget)
         portfolio, worked = version.portfolio, version.portfolio.work

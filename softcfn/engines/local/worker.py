@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from softcfn._support.budget import Budget, OutOfBudget
+from softcfn.engines.local.rows.search import RowGraphs, RowSearch
 from softcfn.engines.local.strategy import Strategy
 from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.tables.tabulation import CostTables
@@ -27,6 +28,13 @@ class Worker:
 
     def use_tables(self, tables: CostTables) -> None:
         self.strategy.tables = TableMethods(TableWalker(self.walker, tables), self.work_left)
+        self._plan_afresh()
+
+    def use_rows(self, graphs: RowGraphs) -> None:
+        self.strategy.rows = RowSearch(self.walker, graphs, self.work_left)
+        self._plan_afresh()
+
+    def _plan_afresh(self) -> None:
         self.plan, self.phase_end = self.strategy.plan(), 0
         self.began = time.monotonic(), self.walker.run["work"]
 

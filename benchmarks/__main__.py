@@ -10,6 +10,7 @@ BENCHMARKS = (
     "decoding",
     "local_search",
     "rostering",
+    "auto",
     "toulbar2",
     "beliefs",
     "reading",

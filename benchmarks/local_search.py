@@ -32,7 +32,7 @@ def summary(seconds: list[float]) -> str:
 
 def time_to_solve(build: Build, limit: float, seed: int) -> float:
     seconds, solution = timed(lambda: build().solve("local", threads=1, seed=seed, time_limit=limit))
-    return seconds if solution.feasible else np.inf
+    return seconds if solution.status == "optimal" else np.inf
 
 
 def time_to_reach(build: Build, target: float, limit: float, seed: int) -> tuple[float, float]:
@@ -67,6 +67,20 @@ def puzzle_rows(seeds: int, limit: float) -> Iterator[list[str]]:
     ):
         ours = [time_to_solve(partial(getattr(models, puzzle), size), limit, seed) for seed in range(seeds)]
         yield [name, summary(ours), *(peer(solver, puzzle, size, limit) for solver in ("cpsat", "toulbar2"))]
+
+
+def soft_rows(data: Path, seeds: int, limit: float) -> Iterator[list[str]]:
+    puzzles = {f"empty {box**2}x{box**2}": (box, None) for box in (3, 4, 5)}
+    for kind in ("16x16_45", "25x25_60"):
+        puzzles[f"{kind.replace('_', ', ')}% given"] = models.read_sudoku(data / f"sudoku/lloyd_amos/inst{kind}_0.txt")
+    for name, puzzle in puzzles.items():
+        builds = [
+            partial(models.sudoku, *puzzle),
+            *(partial(models.soft_sudoku, *puzzle, f) for f in models.SOFT_FORMS),
+        ]
+        times = [[time_to_solve(build, limit, seed) for seed in range(seeds)] for build in builds]
+        hard, *soft = map(statistics.median, times)
+        yield [name, *map(summary, times), f"{max(soft) / hard:.2f}"]
 
 
 def satisfaction_rows(data: Path, seeds: int, limit: float) -> Iterator[list[str]]:
@@ -110,6 +124,8 @@ def main(argv: list[str] | None = None) -> None:
         model.solve("local", iterations=5000)  # loads the kernels
     timing = "median time (solved)"
     print_table("Puzzles", ["problem", timing, "CP-SAT", "pytoulbar2"], puzzle_rows(4 * seeds + 1, limit))
+    header = ["Sudoku", "hard", *models.SOFT_FORMS, "slowest over hard"]
+    print_table("Soft and learned rules", header, soft_rows(arguments.data, 4 * seeds + 1, limit))
     print_table("Other hard rules", ["problem", timing], satisfaction_rows(arguments.data, seeds, limit))
     header = ["file", "optimum", "median best", "median time to the optimum (reached)"]
     print_table("Cost function networks", header, network_rows(arguments.data, seeds, limit))

@@ -19,6 +19,25 @@ def sudoku(box: int, givens: Any = None) -> sc.Model:
     return m
 
 
+REPEATS = sc.CostFunction.build("T1", "count", "C0")  # what ``learn_cost`` finds for all-different
+SOFT_FORMS = {
+    "soft": lambda m, units: m.soft(sc.all_different(units, axis=1)),
+    "soft, learned measure": lambda m, units: m.soft(sc.all_different(units, axis=1), measure=REPEATS.on(units)),
+    "penalize": lambda m, units: m.penalize(REPEATS.on(units)),
+}
+
+
+def soft_sudoku(box: int, givens: Any, form: str) -> sc.Model:
+    """As ``sudoku``, with the all-different rules in one of the ``SOFT_FORMS``."""
+    n, m = box * box, sc.Model()
+    x = m.ints((n, n), 1, n, name="x")
+    for units in (x, x.T, x.reshape(box, box, box, box).transpose(0, 2, 1, 3).reshape(n, n)):
+        SOFT_FORMS[form](m, units)
+    if givens is not None:
+        m.hard(x[givens > 0] == givens[givens > 0])
+    return m
+
+
 def read_sudoku(path: Path) -> tuple[int, Any]:
     box, _, *cells = map(int, path.read_text().split())
     return box, np.reshape(cells, (box * box, -1))
@@ -88,6 +107,14 @@ def knapsack(n: int, sizes: int, seed: int = 0) -> sc.Model:
     weights, b = rng.integers(1, 1000, (sizes, n)), m.bools(n, name="b")
     m.hard(weights @ b <= weights.sum(1) // 4)
     m.maximize(b @ (weights.sum(0) // sizes + rng.integers(500, size=n)))
+    return m
+
+
+def set_cover(elements: int, sets: int, seed: int = 0) -> sc.Model:
+    rng, m = np.random.default_rng(seed), sc.Model()
+    b = m.bools(sets, name="b")
+    m.hard(b[rng.integers(sets, size=(elements, sets // 50))].any(1))
+    m.minimize(b @ rng.integers(1, 100, sets))
     return m
 
 

@@ -7,8 +7,8 @@ others grow lighter. A little noise on the prices lets the walk cross plateaus.
 from typing import Any
 
 from softcfn._support.jit import inner_kernel, lean_kernel
+from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.local.layout import record
-from softcfn.engines.local.randomness import below, uniform
 from softcfn.engines.local.rows.paths import Paths, add_uses, cost_of_uses, improve_window
 from softcfn.engines.local.tuning import HEAVIEST_SUM, LONGEST_WINDOW
 

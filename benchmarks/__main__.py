@@ -13,6 +13,7 @@ BENCHMARKS = (
     "auto",
     "toulbar2",
     "beliefs",
+    "spans",
     "reading",
     "icn_paper",
     "icn_general",

@@ -13,26 +13,30 @@ def is_tree(heads):
     return len(reached) > len(heads) and heads.count(0) == 1
 
 
-def crossings(heads):
-    arcs = [sorted(arc) for arc in enumerate(heads, 1)]
-    return sum(a < c < b < d for (a, b), (c, d) in itertools.permutations(arcs, 2))
-
-
-@pytest.mark.parametrize("penalty", [0, 0.4, 3])
+@pytest.mark.parametrize("penalty", [0.4, 3, np.inf])
 def test_the_best_tree_matches_brute_force(penalty):
-    scores = np.random.default_rng(3).normal(size=(5, 6))
-    trees = filter(is_tree, itertools.product(range(6), repeat=5))
-    best = max(scores[range(5), heads].sum() - penalty * crossings(heads) for heads in trees)
-    assert dependency_trees.tree_model(scores, penalty).solve().objective == pytest.approx(best)
+    scores = np.random.default_rng(3).normal(size=(4, 5, 3)) + np.array([2, 0, 1])
+    scores[:, 2] += 3
+
+    def objective(heads, codes):
+        counts = [np.bincount(np.array(heads)[np.equal(codes, code)], minlength=5)[1:] for code in (0, 1)]
+        broken = np.count_nonzero(np.array(counts) > 1)
+        return scores[range(4), heads, codes].sum() - (broken and broken * penalty)
+
+    trees = filter(is_tree, itertools.product(range(5), repeat=4))
+    best = max(objective(heads, codes) for heads in trees for codes in itertools.product(range(3), repeat=4))
+    relations, penalties = ["nsubj", "obj", "advmod"], dict.fromkeys(dependency_trees.AT_MOST_ONE, penalty)
+    assert dependency_trees.tree_parser(relations, penalties).solve(scores).objective == pytest.approx(best)
+    assert best < dependency_trees.tree_parser(relations, {}).solve(scores).objective
 
 
 def test_the_parser_learns_from_a_treebank(tmp_path, capsys):
-    words = [("The", "DET", 2), ("dog", "NOUN", 3), ("barks", "VERB", 0)]
-    sentence = "".join(f"{n}\t{word}\t_\t{tag}\t_\t_\t{head}\t_\n" for n, (word, tag, head) in enumerate(words, 1))
+    words = [("The", "DET", 2, "det"), ("dog", "NOUN", 3, "nsubj"), ("barks", "VERB", 0, "root")]
+    sentence = "".join("{}\t{}\t_\t{}\t_\t_\t{}\t{}\n".format(n, *word) for n, word in enumerate(words, 1))
     for part, count in (("dev", 20), ("test", 2)):
         (tmp_path / f"{part}.conllu").write_text("\n".join([sentence] * count))
     dependency_trees.main([str(tmp_path)])
-    assert capsys.readouterr().out.count("100.00%") == 3
+    assert capsys.readouterr().out.count("100.00%") == 8
 
 
 def test_hard_transitivity_gives_the_best_clustering(capsys):

@@ -15,8 +15,8 @@ def is_tree(heads):
 
 @pytest.mark.parametrize("penalty", [0.4, 3, np.inf])
 def test_the_best_tree_matches_brute_force(penalty):
-    scores = np.random.default_rng(3).normal(size=(4, 5, 3)) + np.array([2, 0, 1])
-    scores[:, 2] += 3
+    scores = np.random.default_rng(3).normal(size=(4, 5, 3)) + np.array([6, 0, 1])
+    scores[:, 2] += 6
 
     def objective(heads, codes):
         counts = [np.bincount(np.array(heads)[np.equal(codes, code)], minlength=5)[1:] for code in (0, 1)]

@@ -57,6 +57,14 @@ def batches() -> None:
     sc.compile(lambda m, scores: m.maximize(m.labels(3, range(3)).score(scores))).solve(scores=np.eye(3))
 
 
+def structures() -> None:
+    m = sc.Model()
+    heads = m.labels(3, range(4))
+    m.hard(sc.tree(heads))
+    m.maximize(heads.score(np.eye(3, 4)))
+    m.solve()
+
+
 def local_search_on_tables() -> None:
     _colouring(12).solve("local", iterations=4000, threads=1)
 
@@ -112,6 +120,7 @@ def stating_and_files() -> None:
 USES = [
     local_search,
     exact_search,
+    structures,
     branch_and_bound,
     batches,
     local_search_on_tables,

@@ -16,7 +16,9 @@ from softcfn._support.errors import ModelError
 from softcfn.compiler.expansion import TooLargeError, expanded
 from softcfn.compiler.network import Network, compile_network
 from softcfn.engines import exact, outsized
+from softcfn.engines.auto.structures import names_a_structure
 from softcfn.engines.base import Outcome, Settings, Status
+from softcfn.engines.structured import attempt as structured
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import Flags, Ints
 from softcfn.inference import solving
@@ -106,15 +108,18 @@ def _at_once(network: Network, k: int, chosen: Flags, budget: Budget) -> list[Ou
 def _searched(network: Network, k: int, chosen: Flags, budget: Budget) -> list[Outcome] | None:
     """The search ranks whole assignments, so it is asked for more of them if some agree on the chosen variables."""
     with contextlib.suppress(OutOfBudget, TooLargeError), budget.share(_EXACT_SHARE).applied():
+        if names_a_structure(network) and (outcomes := structured.best(network, k, chosen)) is not None:
+            return outcomes
         plain = expanded(network)
         for wanted in (k, _SURPLUS * k):
-            if not (outcomes := exact.best(plain, wanted)):
-                return outcomes
+            if (outcomes := exact.best(plain, wanted)) is None:
+                break
             firsts: dict[bytes, Outcome] = {}
             for outcome in outcomes:
                 firsts.setdefault(outcome.assignment[: len(chosen)][chosen].tobytes(), outcome)  # type: ignore[index]
             if len(firsts) >= k or len(outcomes) < wanted:
                 return list(firsts.values())[:k]
+        return None if names_a_structure(network) else structured.best(network, k, chosen)
     return None
 
 

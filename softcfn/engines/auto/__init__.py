@@ -3,12 +3,13 @@
 The later engines are imported where they are needed, so that a model which exact search solves loads none of them.
 """
 
+import functools
 import math
 
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.expansion import needed_nodes
 from softcfn.compiler.network import Network
-from softcfn.engines.auto import nodes, tuning
+from softcfn.engines.auto import nodes, structures, tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import SOLVED, UNFINISHED
@@ -54,6 +55,12 @@ def _require_time(network: Network, budget: Budget) -> None:
 
 def _solve(network: Network, settings: Settings) -> Outcome:
     _require_time(network, settings.budget)
+    if structures.names_a_structure(network):
+        return structures.structured_first(network, settings, functools.partial(_unstructured, network, True))
+    return _unstructured(network, False, settings)
+
+
+def _unstructured(network: Network, has_tried_structures: bool, settings: Settings) -> Outcome:
     plain = nodes.for_exact_search(network, settings.budget) if len(needed_nodes(network)) else network
     if plain is None:
         return _with_nodes(network, settings)
@@ -63,7 +70,8 @@ def _solve(network: Network, settings: Settings) -> Outcome:
         return _proven(plain, found)
     if plain is not network and nodes.is_better_whole(network, found):
         return _with_nodes(network, settings)
-    return _after_brief_search(plain, found, settings.for_relaxation(plain, network))
+    settings, go_on = settings.for_relaxation(plain, network), functools.partial(_after_brief_search, plain, found)
+    return go_on(settings) if has_tried_structures else structures.structured_first(plain, settings, go_on)
 
 
 def _proven(network: Network, found: Attempt) -> Outcome:

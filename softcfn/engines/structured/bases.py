@@ -38,7 +38,6 @@ class Base(NamedTuple):
     lengths: Ints = _NONE
     is_projective: bool = False
     has_single_root: bool = False
-    least_value: int | None = None  # of a matching in which any number of operands may have a lower value
 
 
 def find_bases(circuit: Circuit, hard: Ints, needed: Ints | None = None) -> list[Base]:

@@ -19,9 +19,10 @@ from softcfn.engines.exact.layout import SOLVED
 from softcfn.engines.exact.tuning import LONG_WORK
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.arguments import Arguments
-from softcfn.inference.compiled.running import checked_jobs, new_answers, solve_batch, solve_one
+from softcfn.inference.compiled.running import Template, checked_jobs, new_answers, solve_batch, solve_one
 from softcfn.inference.compiled.solutions import CompiledSolution, Solutions
 from softcfn.inference.compiled.structure import OBJECTIVE
+from softcfn.inference.compiled.structured import structured_template
 from softcfn.inference.compiled.templates import Templates, Trace, Wave
 from softcfn.inference.model import Model
 from softcfn.inference.solution import Solution
@@ -43,7 +44,7 @@ class Compiled:
         self.build, self._solver, self._options = build, solver, options
         self._threads = checked_jobs(n_jobs) or options.get("threads")
         self.obstacle: str | None = None  # why some instances of the last call were stated one at a time, if so
-        self._templates, self._stop = Templates(), options.get("stop")
+        self._templates, self._stop = Templates(prefer=structured_template), options.get("stop")
         self._uses_templates = solver == "auto" and all(options.get(name) in (None, False) for name in _ONLY_FOR_MODELS)
         self._limit = work_limit(math.inf if options.get("time_limit") is None else options["time_limit"])
 
@@ -56,7 +57,8 @@ class Compiled:
             answers = solve_one(trace.template, batch.data, batch.starts, _SCALES, self._limit)
             if answers.statuses[0] == SOLVED and not answers.totals[0, HARD]:
                 self.obstacle = None
-                return _solution(trace, batch.data, batch.starts, answers, 0, time.perf_counter() - started)
+                seconds = time.perf_counter() - started
+                return _solution(trace, trace.template, batch.data, batch.starts, answers, 0, seconds)
         return self._solved(batch, started)[0]
 
     def solve_many(self, instances: Iterable[Mapping[str, Any]]) -> Solutions:
@@ -85,10 +87,10 @@ class Compiled:
             self.obstacle = obstacle = wave.obstacle or obstacle
             answers, left = self._from_templates(wave, len(batch))
             costs = np.where(answers.statuses == SOLVED, answers.totals[:, OBJECTIVE], np.nan)
-            for members, trace in zip(wave.members, wave.traces, strict=True):
+            for members, trace, template in zip(wave.members, wave.traces, wave.templates, strict=True):
                 if trace is not None:
                     objectives[members] = trace.sign * costs[members] + 0.0
-                    sources.update(dict.fromkeys(members.tolist(), (trace, wave.data, wave.starts, answers)))
+                    sources.update(dict.fromkeys(members.tolist(), (trace, template, wave.data, wave.starts, answers)))
             fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
         for instance, solution in fallbacks.items():
             objectives[instance] = np.nan if solution.objective is None else solution.objective
@@ -97,8 +99,8 @@ class Compiled:
         def solution_of(instance: int) -> Solution:
             if instance in fallbacks:
                 return fallbacks[instance]
-            trace, data, starts, answers = sources[instance]
-            return _solution(trace, data, starts, answers, instance, seconds)
+            trace, template, data, starts, answers = sources[instance]
+            return _solution(trace, template, data, starts, answers, instance, seconds)
 
         return Solutions(objectives, len(fallbacks), solution_of)
 
@@ -143,8 +145,11 @@ class Compiled:
         return f"<Compiled model of {getattr(self.build, '__name__', self.build)}>"
 
 
-def _solution(trace: Trace, data: Floats, starts: Ints, answers: Answers, instance: int, seconds: float) -> Solution:
-    model, route = functools.partial(trace.instantiated, data, starts[instance]), route_of(answers.searched[instance])
+def _solution(
+    trace: Trace, template: Template, data: Floats, starts: Ints, answers: Answers, instance: int, seconds: float
+) -> Solution:
+    model = functools.partial(trace.instantiated, data, starts[instance])
+    route = getattr(template, "route_of", route_of)(answers.searched[instance])
     assert trace.model is not None
     if answers.statuses[instance] != SOLVED:
         return CompiledSolution(trace.model, model, None, None, route, seconds)

@@ -1,20 +1,27 @@
-"""Running the exact engine over many instances, on several threads."""
+"""Running templates over many instances, on several threads."""
 
 import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from softcfn._support import budget
 from softcfn._support.errors import ModelError
-from softcfn.engines.exact.batch import NO_HEADER, Answers, Template, solve_range
+from softcfn._support.halting import NEVER_HALTED
+from softcfn.engines.exact.batch import Answers, solve_range
+from softcfn.engines.exact.batch import Template as ExactTemplate
 from softcfn.engines.exact.layout import UNFINISHED
 from softcfn.engines.exact.tuning import CHUNKS_PER_THREAD, LEAST_CHUNK
+from softcfn.engines.structured import batch as structured
+from softcfn.engines.structured.template import Template as StructuredTemplate
+from softcfn.engines.structured.tuning import FEW_NODES, LONG_WORK, MASK, WORK_PER_INSTRUCTION
 from softcfn.gates.kinds import Floats, Ints
 
+Template = ExactTemplate | StructuredTemplate
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -46,11 +53,20 @@ def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "softcfn-batch")
 
 
+def _solve_structured(instances: Any, results: Any, _: Floats, limit: float, first: int, last: int) -> int:
+    """It knows one group of costs, which it does not scale."""
+    options = MASK, min(WORK_PER_INSTRUCTION * limit, LONG_WORK), FEW_NODES, 1, NEVER_HALTED
+    return structured.solve_range(instances, results, options, first, last)[0]
+
+
+_KERNELS: dict[type, Any] = {ExactTemplate: solve_range, StructuredTemplate: _solve_structured}
+
+
 def solve_one(template: Template, data: Floats, starts: Ints, scales: Floats, limit: float) -> Answers:
     """As ``solve_batch`` for one instance, at a third of its fixed cost."""
     answers = new_answers(np.array([0, template.variable_count]), len(scales))
     header = np.frombuffer(bytearray(template.header), np.int64)[None]
-    solve_range((_FIRST, _FIRST, header, data, starts), tuple(answers), scales, limit, 0, 1)
+    _KERNELS[type(template)]((_FIRST, _FIRST, header, data, starts), tuple(answers), scales, limit, 0, 1)
     return answers
 
 
@@ -68,19 +84,27 @@ def solve_batch(
 
     Each gets ``limit`` work; with 0, its codes are evaluated. Returns the row and the number of each that is left.
     """
-    if not members:
+    for kind in _KERNELS:
+        if rows := [row for row, template in enumerate(templates) if type(template) is kind]:
+            own = [members[row] for row in rows], [templates[row] for row in rows]
+            _run(*own, (data, starts), (tuple(answers), scales, float(limit)), n_jobs)
+    if not members or not np.count_nonzero(answers.statuses):
         return []
+    order, owners = np.concatenate(members), np.arange(len(members)).repeat([len(part) for part in members])
+    left = answers.statuses[order] >= UNFINISHED
+    return list(zip(owners[left].tolist(), order[left].tolist(), strict=True))
+
+
+def _run(members: list[Ints], templates: list[Any], inputs: Any, settings: Any, n_jobs: int | None) -> None:
+    """Solve the instances of one kind of template."""
     counts = [len(part) for part in members]
     order, rows = np.concatenate(members), np.arange(len(counts)).repeat(counts)
-    headers = bytearray().join([NO_HEADER if template is None else template.header for template in templates])
-    instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(counts), -1), data, starts
-    arguments = instances, tuple(answers), scales, float(limit)
-    size = sum([count * template.size for count, template in zip(counts, templates, strict=True) if template])
-    in_chunks(functools.partial(solve_range, *arguments), len(order), size, n_jobs, templates)
-    if not np.count_nonzero(answers.statuses):
-        return []
-    left = answers.statuses[order] >= UNFINISHED
-    return list(zip(rows[left].tolist(), order[left].tolist(), strict=True))
+    headers = bytearray().join([template.header for template in templates])
+    instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(counts), -1), *inputs
+    size = sum([count * template.size for count, template in zip(counts, templates, strict=True)])
+    in_chunks(
+        functools.partial(_KERNELS[type(templates[0])], instances, *settings), len(order), size, n_jobs, templates
+    )
 
 
 def in_chunks(run: Callable[[int, int], int], count: int, size: int, n_jobs: int | None, kept: object) -> None:

@@ -1,5 +1,6 @@
 """From a traced model to a template for the exact engine."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -41,6 +42,7 @@ class Structure:
         for rule in model.rules:
             if rule.priority or rule.kind == "repair":
                 raise Untraceable(f"the rule {rule.name!r} has a priority or a repaired copy")
+        self.blocks = traced.blocks
         self._traced, self._scores, self._problem = traced, additions.scores, model.copy()
         # Each penalty that is data gets a rule of its own, which costs nothing but brings its gates into the circuit.
         self._carriers: list[tuple[int, int]] = []
@@ -71,11 +73,7 @@ class Structure:
     def compiled(self, expand: Callable[[Network], Network]) -> tuple[Network, LinearCosts, Records]:
         """The network after ``expand``, its costs with all the scores, and its inputs."""
         try:
-            network = compile_network(self._problem)
-            if np.count_nonzero(network.circuit.gates["op"] == INFINITE):  # at a weight of 0 it forbids nothing
-                only_hard = np.where(network.terms.factors == np.inf, np.inf, 0.0)
-                network = replace(network, hard=with_penalties(network, network.problem, only_hard).hard)
-            network = expand(network)
+            network = expand(self._network)
         except ModelError as error:  # it comes again, from the instance's own model
             raise Untraceable(f"{type(error).__name__}: {error}") from None
         circuit = network.circuit
@@ -85,6 +83,14 @@ class Structure:
             costs.scores["source"] = sources[costs.scores["source"]]
         scores = np.concatenate([costs.scores, self._scores]) if len(costs.scores) else self._scores
         return network, costs._replace(scores=scores), self._inputs(circuit, self._problem.tape)
+
+    @functools.cached_property
+    def _network(self) -> Network:
+        network = compile_network(self._problem)
+        if np.count_nonzero(network.circuit.gates["op"] == INFINITE):  # at a weight of 0 it forbids nothing
+            only_hard = np.where(network.terms.factors == np.inf, np.inf, 0.0)
+            network = replace(network, hard=with_penalties(network, network.problem, only_hard).hard)
+        return network
 
     def _elements(self, terms: Terms) -> Elements:
         starts, factors = terms.rule_starts, np.zeros(len(terms.views), np.int64)

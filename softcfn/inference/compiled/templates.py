@@ -5,16 +5,16 @@ import itertools
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softcfn.engines.exact.batch import Template
 from softcfn.gates.kinds import BLOCK_STRIDE, Floats, Ints
 from softcfn.gates.tape import Untraceable
 from softcfn.inference.compiled.environment import Environment
 from softcfn.inference.compiled.instantiation import OutOfBoundsError, instantiated
+from softcfn.inference.compiled.running import Template
 from softcfn.inference.compiled.structure import OBJECTIVE, Additions, Structure, single_parameters
 from softcfn.inference.compiled.trace import TracedModel
 from softcfn.inference.model import Model
@@ -23,6 +23,15 @@ from softcfn.inference.model import Model
 MOST_CACHED_BYTES, MOST_WAVE_BYTES = 192 * 2**20, 64 * 2**20
 _BYTES_PER_OBJECT = 1000  # a rule, a step or a template has about so much beside its arrays
 Prepare = Callable[[Structure], Any]  # makes a template, for best assignments or for sums; it has ``nbytes``
+
+
+class Makers(NamedTuple):
+    prepare: Prepare  # gets a structure only once its structural blocks have their values
+    prefer: Prepare  # is asked first, and may give None
+
+
+def _no_template(_: Structure) -> None:
+    return None
 
 
 class Batch(Protocol):
@@ -47,21 +56,23 @@ class Trace:
 
     _serials = itertools.count()
 
-    def __init__(self, batch: Batch, instance: int, group_of: Callable[[str], int], prepare: Prepare) -> None:
+    def __init__(self, batch: Batch, instance: int, group_of: Callable[[str], int], makers: Makers) -> None:
         self.model: TracedModel | None = None
         self.template: Template | None = None  # if one serves all instances
         self.obstacle: str | None = None
         self.steps: list[int] = []  # to replay
         self.folded: list[int] = []  # the blocks whose values each template is made for
         self.serial, self.nbytes, self._group_of = next(self._serials), _BYTES_PER_OBJECT, group_of
-        self._prepare = prepare
+        self._makers = makers
         try:
             self.model, self._additions = batch.traced(instance)
             tape = self.model.tape
             self.steps = tape.program.needed_by(block.source for block in tape.blocks)
             structure = Structure(self.model, tape, group_of, self._additions)
-            self.folded = structure.structural_blocks()
-            self.template = None if self.folded else prepare(structure)
+            self.template = makers.prefer(structure)
+            if self.template is None:
+                self.folded = structure.structural_blocks()
+                self.template = None if self.folded else makers.prepare(structure)
         except Untraceable as error:
             self.obstacle = str(error)
         if self.model is not None:
@@ -94,7 +105,8 @@ class Trace:
         assert self.model is not None
         try:
             model = instantiated(self.model, values_of, self.folded)
-            template = self._prepare(Structure(model, self.model.tape, self._group_of, self._additions))
+            structure = Structure(model, self.model.tape, self._group_of, self._additions)
+            template = self._makers.prefer(structure) or self._makers.prepare(structure)
         except (OutOfBoundsError, Untraceable):
             return None
         template.nbytes += 3 * _BYTES_PER_OBJECT + sum(entries.nbytes for _, entries in self.folded_entries)  # its key
@@ -133,16 +145,21 @@ class Wave:
 class Templates:
     """A cache by the least recent use. It is emptied when the function, or anything that it reads, has changed."""
 
-    def __init__(self, first_named_group: int | None = None, prepare: Prepare = Structure.template) -> None:
+    def __init__(
+        self,
+        first_named_group: int | None = None,
+        prepare: Prepare = Structure.template,
+        prefer: Prepare = _no_template,
+    ) -> None:
         """With ``first_named_group``, each rule name gets a group of costs, numbered from there."""
         self.groups: dict[str, int] = {}
-        self.nbytes, self._first_named_group, self._prepare = 0, first_named_group, prepare
+        self.nbytes, self._first_named_group, self._makers = 0, first_named_group, Makers(prepare, prefer)
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
         self._environment = Environment(None)
         self._lock = threading.RLock()
 
     def __reduce__(self) -> Any:
-        return Templates, (self._first_named_group, self._prepare)
+        return Templates, (self._first_named_group, *self._makers)
 
     def follow(self, function: Any) -> None:
         """Forget all unless it came from this function in its present surroundings."""
@@ -217,7 +234,7 @@ class Templates:
                 self._environment.ignore_changes()
 
     def _traced(self, batch: Batch, members: Ints) -> Trace:
-        return self.calling(Trace, batch, int(members[0]), self.group_of, self._prepare)
+        return self.calling(Trace, batch, int(members[0]), self.group_of, self._makers)
 
     def group_of(self, name: str) -> int:
         if self._first_named_group is None:

@@ -1,0 +1,70 @@
+"""The cheapest projective dependency tree, by Eisner's algorithm in O(n^3)."""
+
+import numpy as np
+
+from softcfn._support.jit import inner_kernel
+from softcfn.gates.kinds import Floats, Ints
+
+
+@inner_kernel
+def _least_sum(chart: Floats, one: int, other: int, count: int) -> float:
+    """The least of ``chart[one + k] + chart[other + k]``. Two running minima let the processor overlap them."""
+    even, odd = np.inf, chart[one + count - 1] + chart[other + count - 1]
+    for pair in range(count // 2):
+        first = chart[one + 2 * pair] + chart[other + 2 * pair]
+        second = chart[one + 2 * pair + 1] + chart[other + 2 * pair + 1]
+        even, odd = first if first < even else even, second if second < odd else odd
+    return min(even, odd)
+
+
+@inner_kernel
+def _best_split(chart: Floats, one: int, other: int, count: int) -> int:
+    least, split = _least_sum(chart, one, other, count), 0
+    while chart[one + split] + chart[other + split] != least:
+        split += 1
+    return split
+
+
+@inner_kernel
+def cheapest_projective_tree(
+    count: int, has_single_root: bool, costs: Floats, heads: Ints, chart: Floats, stack: Ints, halt: Ints
+) -> bool:
+    """As ``cheapest_arborescence``. The chart needs 3 (n + 1)^2 cells, and the stack 4 (n + 1).
+
+    It has the complete spans by head and end, the same by end and head, and the incomplete ones by head and dependent.
+    """
+    width = count + 1
+    by_end, incomplete = width * width, 2 * width * width
+    for word in range(width):
+        chart[word * width + word] = chart[by_end + word * width + word] = 0.0
+    for length in range(1, width):
+        if halt[0]:
+            return False
+        for left in range(width - length):
+            right = left + length
+            of_left, of_right = left * width, right * width
+            inside = _least_sum(chart, of_left + left, of_right + left + 1, length)
+            chart[incomplete + of_left + right] = inside + costs[of_right - width + left]
+            chart[incomplete + of_right + left] = inside + costs[of_left - width + right] if left else np.inf
+            rightward = _least_sum(chart, incomplete + of_left + left + 1, by_end + of_right + left + 1, length)
+            if has_single_root and left == 0 and right < count:  # then the root's span cannot take a second arc
+                rightward = np.inf
+            chart[of_left + right] = chart[by_end + of_right + left] = rightward
+            leftward = _least_sum(chart, incomplete + of_right + left, by_end + of_left + left, length)
+            chart[of_right + left] = chart[by_end + of_left + right] = leftward
+    if chart[count] == np.inf:
+        return False
+    stack[0], top = count, 1  # complete spans, each as its cell
+    while top:
+        top -= 1
+        head, end = stack[top] // width, stack[top] % width
+        while head != end:
+            first = head + 1 if head < end else end
+            word = first + _best_split(
+                chart, incomplete + head * width + first, by_end + end * width + first, abs(end - head)
+            )
+            heads[word - 1], left, right = head, min(head, word), max(head, word)
+            split = left + _best_split(chart, left * width + left, right * width + left + 1, right - left)
+            stack[top], stack[top + 1] = left * width + split, right * width + split + 1
+            head, top = word, top + 2
+    return True

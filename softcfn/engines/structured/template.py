@@ -1,0 +1,251 @@
+"""From a circuit and its costs to a plan, if the structured engine suits them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softcfn.compiler.scopes import Cones, small_scopes
+from softcfn.engines.structured import tuning
+from softcfn.engines.structured.bases import Base, find_bases
+from softcfn.engines.structured.groups import Columns, Groups, boolean_rows, matched_columns, with_categorical_rows
+from softcfn.engines.structured.items import Items, divided, matching_base
+from softcfn.engines.structured.layout import CONSTANT, FOREST, ITEM_SCORE, OPAQUE, OPTION_COST, RELAXED, Plan
+from softcfn.gates.kinds import (
+    AND,
+    CALL,
+    DISTINCT,
+    EQ,
+    IS,
+    LE,
+    MAX,
+    NO_CROSSING,
+    NO_OVERLAP,
+    NODES,
+    PARAMETER,
+    SUM,
+    TABLE,
+    TREE,
+    VAR,
+    Circuit,
+    Flags,
+    Ints,
+    Records,
+    gate_of,
+)
+
+
+class Source(NamedTuple):
+    """What a template is made from. See ``compiler.parameters``."""
+
+    circuit: Circuit
+    hard: Ints
+    terms: Records  # the hard ones too
+    scores: Records
+    inputs: Records
+    outputs: Ints  # the gates of the network's variables
+    keys: Ints  # those in which the k best must differ; none for one answer
+
+
+class Template:
+    """A plan, ready for any data."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.variable_count = plan, len(plan.outputs)
+        options, rows = int(plan.items["rows"] @ plan.items["width"]), int(plan.items["rows"].sum())
+        scratch, effort, allowance = rows, 3 * options + 5 * len(plan.gates), tuning.BASE_WORK
+        for base in plan.bases[plan.bases["kind"] != FOREST]:
+            count = int(base["last"] - base["first"])
+            width = int(base["columns"]) + count * int(base["has_exemptions"])
+            scratch = max(scratch, count * width * (4 if base["kind"] == TREE else 1) + 20 * (count + width))
+            effort += count * width * (6 + count * int(base["is_projective"] or base["kind"] == DISTINCT) // 2)
+            effort += count * count * int(base["kind"] == NO_CROSSING) // 100
+            allowance += tuning.TREE_WORK + tuning.WORK_PER_CUBED_WORD * count**3 if base["kind"] == TREE else 0
+        values = max(len(plan.gates) + len(plan.tables), int(plan.inputs["gate"].max(initial=0)) + 1)
+        sizes = [values, options, rows, scratch, effort, int(allowance + tuning.WORK_PER_OPTION * options)]
+        self.header = np.array([n for array in plan for n in (array.ctypes.data, len(array))] + sizes).tobytes()
+        self.nbytes, self.size = sum(array.nbytes for array in plan), effort // 4
+        self._algorithm = _algorithm(plan.bases[0])
+
+    def route_of(self, has_searched: bool) -> str:
+        return f"branch and bound over {self._algorithm}" if has_searched else self._algorithm
+
+
+def _algorithm(base: Records) -> str:
+    if base["kind"] == TREE:
+        return "Eisner's algorithm" if base["is_projective"] else "Chu-Liu-Edmonds"
+    return "shortest augmenting paths" if base["kind"] == DISTINCT else "dynamic programming"
+
+
+def template_of(source: Source) -> Template | None:
+    """None unless there is a base or a forest, and the other terms are of kinds that the search can bound."""
+    needed = _cone(source.circuit, source.terms["gate"])
+    bases, columns = find_bases(source.circuit, source.hard, needed), None
+    if not bases and not len(source.scores) and len((rows := boolean_rows(source.circuit, source.hard)).literals):
+        source = _with_rows(source, rows)
+        needed = _cone(source.circuit, source.terms["gate"])
+        bases = find_bases(source.circuit, source.hard, needed)
+    if not bases and (columns := matched_columns(source.circuit, source.hard)) is not None:
+        bases = [matching_base(columns)]
+    scopes, counts = small_scopes(source.circuit, 2)
+    pairs = _pairs(source, scopes, counts, needed[: len(needed) * bool(bases)])
+    if not bases and not _is_nearly_a_forest(source, pairs, counts):
+        return None
+    if (items := divided(source.circuit, bases, columns, pairs)) is None or not len(items.items):
+        return None
+    owners = _owners(source.circuit, items, scopes, counts)
+    if not _can_bound(source, bases, columns, items, owners, needed):
+        return None
+    scores = _item_scores(source, items)
+    return None if scores is None else Template(_plan(source, items, owners, scores))
+
+
+def _cone(circuit: Circuit, *roots: Ints) -> Ints:
+    is_root = np.zeros(len(circuit.gates), bool)
+    for gates in roots:
+        is_root[gates] = True
+    return Cones(circuit).cone(np.flatnonzero(is_root[1:]) + 1)
+
+
+def _with_rows(source: Source, rows: Groups) -> Source:
+    """The source with a categorical variable for each row, which keeps the row's rule by itself."""
+
+    def moved(gates: Ints) -> Ints:
+        return gates + len(rows.literals) * (gates > 0)
+
+    is_hard, is_key = source.terms["weight"] == -np.inf, np.isin(rows.members, source.keys)
+    terms, inputs = source.terms[~(is_hard & np.isin(2 * source.terms["gate"], rows.literals))], source.inputs.copy()
+    terms["gate"], terms["factor"], inputs["gate"] = moved(terms["gate"]), moved(terms["factor"]), moved(inputs["gate"])
+    is_whole_key = np.bincount(rows.owners, ~is_key) == 0
+    others = np.setdiff1d(source.keys, rows.members[is_whole_key[rows.owners]])
+    hard = np.setdiff1d(source.hard, rows.literals)
+    return Source(
+        with_categorical_rows(source.circuit, rows),
+        2 * moved(gate_of(hard)) + hard % 2,
+        terms,
+        source.scores,
+        inputs,
+        moved(source.outputs),
+        np.append(1 + np.flatnonzero(is_whole_key), moved(others)),
+    )
+
+
+def _pairs(source: Source, scopes: Ints, counts: Ints, inner: Ints) -> Ints:
+    """The pairs of variables that scores and terms are over, and then those of ``inner`` gates, the commonest first."""
+    scores, size = source.scores[source.scores["second"] > 0], len(counts)
+    gates = source.terms["gate"]
+    lists = [scores["first"].astype(np.int64) * size + scores["second"]]
+    for chosen in (gates[counts[gates] == 2], inner[counts[inner] == 2]):
+        one, other = scopes[chosen].astype(np.int64).T
+        codes, uses = np.unique(np.minimum(one, other) * size + np.maximum(one, other), return_counts=True)
+        lists.append(codes[np.argsort(-uses, kind="stable")])
+    return np.stack(np.divmod(np.concatenate(lists), size), 1)
+
+
+def _is_nearly_a_forest(source: Source, pairs: Ints, counts: Ints) -> bool:
+    """Chains are left to the exact engine, whose A* search also follows automata along them."""
+    pairs = np.unique(pairs, axis=0) if len(pairs) >= tuning.FEWEST_PAIRS else pairs[:0]
+    is_chain = len(np.unique(pairs[:, 0])) == len(np.unique(pairs[:, 1])) == len(pairs)
+    others = np.count_nonzero(counts[source.terms["gate"]] > 2) + max(len(pairs) - len(np.unique(pairs)), 0)
+    return not is_chain and others <= tuning.OTHER_TERMS_PER_PAIR * len(pairs)
+
+
+def _owners(circuit: Circuit, items: Items, scopes: Ints, counts: Ints) -> Ints:
+    gates, kinds = circuit.gates, circuit.gates["op"]
+    is_relaxed = (kinds == SUM) | (kinds == AND) | (kinds == IS) | (kinds == LE)
+    is_relaxed |= (kinds == MAX) & (gates["stop"] - gates["start"] == 1)
+    tests = np.flatnonzero(kinds == EQ)
+    is_relaxed[tests] = gates["integer"][gate_of(circuit.edges["literal"][gates["start"][tests, None] + [0, 1]])].all(1)
+    owners = np.where(counts == 0, CONSTANT, np.where(is_relaxed, RELAXED, OPAQUE))
+    small = np.flatnonzero((counts == 1) | (counts == 2))
+    found = items.over(scopes[small, 0], scopes[small, 1])
+    owners[small[found >= 0]] = found[found >= 0]
+    return owners
+
+
+def _can_bound(
+    source: Source, bases: list[Base], columns: Columns | None, items: Items, owners: Ints, needed: Ints
+) -> bool:
+    """Trees and spans take nearly any further rule. A matching or a forest takes a few, which have multipliers."""
+    gates, edges = source.circuit.gates, source.circuit.edges
+    is_base = np.zeros(len(gates), bool)
+    for base in bases:  # a base's gate is over its operands
+        over = needed[np.isin(gates["op"][needed], (*NODES, DISTINCT))]
+        offset = 2 * len(base.starts)
+        over = over[gates["stop"][over] - gates["start"][over] >= offset + len(base.operands)]
+        is_base[over[edges["literal"][gates["start"][over] + offset] == base.operands[0]]] = True
+    opaque = gates[needed[(owners[needed] == OPAQUE) & ~is_base[needed]]]
+    if np.count_nonzero(gates["op"][needed] == CALL):
+        return False
+    if any(base.kind in (TREE, NO_OVERLAP, NO_CROSSING) for base in bases):
+        is_scheduling = np.isin(opaque["op"], NODES) & all(base.kind != TREE for base in bases)
+        return not (is_scheduling | ((opaque["op"] == TABLE) & ~opaque["integer"])).any()
+    wide = source.terms["gate"][owners[source.terms["gate"]] < CONSTANT]
+    others = len(wide) - len(bases) if columns is None else len(np.setdiff1d(wide, gate_of(columns.literals)))
+    return not len(opaque) and others <= len(items.items) * (1 if bases else tuning.OTHER_TERMS_PER_PAIR)
+
+
+def _item_scores(source: Source, items: Items) -> Records | None:
+    """None if some score is over two items."""
+    given, lower = source.scores, source.circuit.gates["lower"]
+    scores = np.zeros(len(given), ITEM_SCORE)
+    scores["item"] = items.over(given["first"], given["second"])
+    if np.count_nonzero(scores["item"] < 0):
+        return None
+    strides = given["stride"], given["second_stride"] * (given["second"] > 0)
+    is_in_order = items.items["first"][scores["item"]] == given["first"]
+    scores["stride"], scores["second_stride"] = np.where(is_in_order, strides, strides[::-1])
+    scores["index"] = given["index"] + strides[0] * lower[given["first"]] + strides[1] * lower[given["second"]]
+    scores["weight"], scores["source"], scores["factor"] = given["weight"], given["source"], given["factor"]
+    return scores
+
+
+def _option_costs(circuit: Circuit, terms: Records, items: Records, owners: Ints) -> tuple[Records, Flags]:
+    """The terms that are paid at one option alone: those on a Boolean variable, or on a test of a variable."""
+    gates, own = circuit.gates[terms["gate"]], items[np.maximum(owners[terms["gate"]], 0)]
+    is_test = gates["op"] == IS
+    is_test[is_test] = circuit.edges["literal"][gates["start"][is_test]] == 2 * own["first"][is_test]
+    is_flag = (gates["op"] == VAR) & (gates["lower"] == 0) & (gates["upper"] == 1)
+    place = np.where(is_flag, 1, gates["number"] - circuit.gates["lower"][own["first"]])
+    chosen = (is_test | is_flag) & (own["second"] == 0) & (terms["origin"] == 0) & (place >= 0) & (place < own["rows"])
+    costs = np.zeros(np.count_nonzero(chosen), OPTION_COST)
+    costs["weight"], costs["factor"] = terms["weight"][chosen], terms["factor"][chosen]
+    costs["option"] = (own["first_option"] + place)[chosen]
+    return costs, chosen
+
+
+def _plan(source: Source, items: Items, owners: Ints, scores: Records) -> Plan:
+    circuit, records = source.circuit, items.items
+    gates, edges = circuit.gates.copy(), circuit.edges.copy()
+    kinds, is_boolean = gates["op"], gates["integer"] & (gates["lower"] >= 0) & (gates["upper"] <= 1)
+    gates["number"][kinds == AND] = (gates["stop"] - gates["start"])[kinds == AND]
+    gates["number"][kinds == EQ], edges["weight"][gates["start"][kinds == EQ] + 1] = 0.0, -1.0
+
+    option_costs, is_option_cost = _option_costs(circuit, source.terms, records, owners)
+    terms = source.terms[~is_option_cost]
+    own, kind = owners[terms["gate"]], kinds[terms["gate"]]
+    is_score = ~is_boolean[terms["gate"]] | (kind == VAR) | (kind == IS) | (kind == TABLE)
+    first_of_forest = items.bases["first"][-1] if items.bases["kind"][-1] == FOREST else len(records)
+    is_eager = (own == CONSTANT) | ((own >= 0) & is_score) | (own >= first_of_forest)
+
+    is_computed = (kinds != VAR) & (kinds != PARAMETER)
+    literals = gate_of(np.concatenate([records["operand"], records["start"], records["length"]]))
+    constants = _cone(circuit, source.terms["gate"], source.terms["factor"], scores["factor"], literals)
+    varying = _cone(circuit, terms["gate"][~is_eager], source.outputs)
+    return Plan(
+        gates,
+        edges,
+        np.ascontiguousarray(circuit.tables),
+        source.inputs,
+        owners,
+        records,
+        items.bases,
+        scores,
+        option_costs,
+        terms[is_eager],
+        terms[~is_eager],
+        constants[is_computed[constants] & (owners[constants] == CONSTANT)],
+        varying[is_computed[varying] & (owners[varying] != CONSTANT)],
+        source.outputs,
+        source.keys,
+        items.slots,
+    )

@@ -1,9 +1,10 @@
 """Cost functions learned from a predicate, as Interpretable Compositional Networks (Richoux and Baffier)."""
 
+from softcfn.icn.arguments import Number, PerPosition, Value, Word
 from softcfn.icn.function import CostFunction, load_cost
 from softcfn.icn.learn import learn_cost
 from softcfn.icn.library import ALL, PAPER, Operations
-from softcfn.icn.operation import Number, Operation, Value, Word, aggregation, comparison, transformation
+from softcfn.icn.operation import Operation, aggregation, comparison, transformation
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space, complete_space
 
@@ -14,6 +15,7 @@ __all__ = [
     "Number",
     "Operation",
     "Operations",
+    "PerPosition",
     "Setting",
     "Space",
     "Value",

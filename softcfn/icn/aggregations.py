@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from softcfn.icn.operation import Array, Number, Word, aggregation, comparison
+from softcfn.icn.arguments import Number, Word
+from softcfn.icn.operation import Array, aggregation, comparison
 from softcfn.icn.primitives import distinct, gathering_changes, pierce, window_sums, zeros
 from softcfn.icn.setting import Setting
 

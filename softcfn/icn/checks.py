@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from softcfn.icn.data import shown
 from softcfn.icn.spaces import Rows, Space
 
 
@@ -20,7 +21,7 @@ class Counterexample:
     cost: int
 
     def __str__(self) -> str:
-        given = "" if self.parameter is None else f" with p={self.parameter!r}"
+        given = "" if self.parameter is None else f" with p={shown(self.parameter)}"
         return f"{self.values}{given} is {'a' if self.is_solution else 'no'} solution but costs {self.cost}"
 
 
@@ -69,12 +70,20 @@ class Check:
         """The number of rows where the function and the predicate disagree about being a solution."""
         return sum(count for true, predicted, count in self.table if (true == 0) != (predicted == 0))
 
+    @property
+    def shortfall(self) -> float:
+        """From 0 to 1, how far the costs of damaged rows fall below half their labels, which are upper bounds."""
+        damaged = [(max(1 - 2 * predicted / true, 0), count) for true, predicted, count in self.table if true > 1]
+        return sum(short * count for short, count in damaged) / max(sum(count for _, count in damaged), 1)
+
 
 def wrong_rows(space: Space, predicted: Rows) -> Any:
     return np.flatnonzero((space.costs == 0) != (predicted == 0))
 
 
 def mean_error(checks: Sequence[Check]) -> float | None:
+    """Over the spaces with exact labels, if there are any."""
+    checks = [check for check in checks if check.exact_labels] or checks
     return sum(check.error for check in checks) / len(checks) if checks else None
 
 

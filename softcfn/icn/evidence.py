@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import tracked
+from softcfn.icn.arguments import Vocabulary
+from softcfn.icn.data import first_value, holds_labels, parts_of
 from softcfn.icn.library import ALL, Operations
-from softcfn.icn.operation import Layer, Step, Value
+from softcfn.icn.operation import Layer, Step
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
 
 _MAX_CONSTANTS = 6
+_SCREENING_WITH_DATA = 4
 _MAX_CUBIC = 16  # variables, for the transformations whose work grows as the cube of that
 
 
@@ -30,17 +33,45 @@ def notable_values(space: Space) -> list[int]:
     return list(dict.fromkeys([*ends, *unused[:1].tolist(), *odd.tolist()]))[:_MAX_CONSTANTS]
 
 
-def usable_steps(operations: Operations, layer: Layer, training: Space) -> list[Step]:
+def vocabulary(spaces: Sequence[Space]) -> Vocabulary:
+    """What a function may name, given the training space and any others.
+
+    An array can play the roles that its length fits in every space.
+    """
+    training, *others = spaces
+    instance, instances = training.instance, [space.instance for space in spaces]
+    labelled, parts = instance.domain.labels is not None, parts_of(instance.parameter)
+    data = {
+        name: part for name, part in instance.setting.data.items() if all(name in i.setting.data for i in instances)
+    }
+    numeric = [name for name in data if not holds_labels(parts[name])]
+    values = [name for name in data if (name in numeric) != labelled]
+    arrays = [name for name in data if np.ndim(data[name])]
+    spare = {name: {i.n - len(i.setting.data[name]) for i in instances} for name in arrays}
+    firsts = {name: {first_value(i.setting.data[name], i.domain) for i in instances} for name in arrays}
+    is_value = instance.setting.parameter is not None and instance.domain.is_label(instance.parameter) == labelled
+    return Vocabulary(
+        instance.n,
+        values=[*["p"] * is_value, *(name for name in values if name not in arrays), *notable_values(training)],
+        numbers=[name for name in numeric if name not in arrays],
+        per_position=[name for name in numeric if spare.get(name) == {0}],
+        own_values=[name for name in values if spare.get(name) == {0}],
+        per_gap=[name for name in numeric if spare.get(name) in ({0}, {1})],
+        per_value=[
+            (name, first) for name in arrays for first in firsts[name] if first is not None and len(firsts[name]) == 1
+        ],
+        sets=[name for name in values if name in arrays and (spare[name] != {0} or not others)],
+    )
+
+
+def usable_steps(operations: Operations, layer: Layer, training: Space, names: Vocabulary | None = None) -> list[Step]:
     """The steps of one layer that make sense for the training space's domain and parameter."""
-    instance = training.instance
+    instance, names = training.instance, names or vocabulary([training])
     setting, labelled = instance.setting, instance.domain.labels is not None
-    names_label = instance.domain.is_label(instance.parameter)
-    is_number = setting.parameter is not None and not names_label
-    is_value = names_label or (is_number and not labelled)
-    values: list[int | str] = [*["p"] * is_value, *notable_values(training)]
+    is_number = setting.parameter is not None and not instance.domain.is_label(instance.parameter)
 
     def fits(step: Step) -> bool:
-        as_number = any(kind.uses_parameter(a) and not isinstance(kind, Value) for kind, a in step.typed())
+        as_number = any(kind.uses_parameter(a) and not kind.is_value for kind, a in step.typed())
         given = is_number if step.operation.name in ALL else setting.parameter is not None
         lacks_parameter = (as_number and not is_number) or (step.operation.uses_parameter and not given)
         too_dear = step.operation.effort >= 5 and layer == "transformation" and instance.n > _MAX_CUBIC
@@ -48,7 +79,7 @@ def usable_steps(operations: Operations, layer: Layer, training: Space) -> list[
 
     solutions = training.rows[training.costs == 0]
     members = [operation for operation in operations if operation.layer == layer]
-    return [step for operation in members for step in operation.steps(values, solutions, setting) if fits(step)]
+    return [step for operation in members for step in operation.steps(names, solutions, setting) if fits(step)]
 
 
 def outputs_of(step: Step, array: NDArray[Any], setting: Setting) -> NDArray[Any]:
@@ -94,6 +125,8 @@ class Evidence:
 
     def __init__(self, spaces: Sequence[Space], steps: Sequence[Step]) -> None:
         self.exact = any(space.exact for space in spaces)
+        # A term must be of use in one of so many first spaces. One set of data may leave a part of a rule idle.
+        self.screening = min(len(spaces), _SCREENING_WITH_DATA) if spaces[0].instance.setting.data else 1
         self.blocks: list[SpaceRows] = []
         end = 0
         for space in spaces:

@@ -9,10 +9,11 @@ from typing import Any
 
 from softcfn._support.errors import ModelError
 from softcfn.expressions.label_sets import plain
+from softcfn.icn.data import as_lists
 from softcfn.icn.domain import Domain
 from softcfn.icn.network import Network, Term
-from softcfn.icn.operation import Number, Operation, Step, Value
-from softcfn.icn.setting import is_quantity
+from softcfn.icn.operation import Operation, Step
+from softcfn.icn.primitives import level_rows
 
 _ENTRY = """
 def {name}(values, {signature}):
@@ -34,6 +35,11 @@ def {name}(values, {signature}):
 _ENCODE_LABELS = """\
     codes = {{label: code for code, label in enumerate(dict.fromkeys([*{labels!r}, *domain, *rows]))}}
     rows, domain, p = [codes[label] for label in rows], [codes[label] for label in domain], {parameter}"""
+
+_READ_DATA = """
+    data = {{{parts}}}
+    data = {{name: np.vectorize({code}, otypes=[np.int64])(part)[()] for name, part in data.items()}}
+    data = {{name: part if part.ndim else int(part) for name, part in data.items()}}"""
 
 
 class _Sources:
@@ -60,7 +66,7 @@ class _Sources:
         arguments = [node for node in ast.walk(tree) if isinstance(node, ast.arg)]
         for argument in arguments:
             argument.annotation = None
-        if ast.unparse(tree.body[-1]).startswith("return distinct_count("):
+        if ast.unparse(tree.body[-1]).startswith(("return distinct_count(", "return element(")):
             tree.body.pop()  # the branch for expressions
         self.definitions[name] = ast.unparse(tree)
         scope = {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
@@ -80,15 +86,17 @@ class _Sources:
             self.definitions[name] = f"{name} = {_literal(value)}"
 
     def call(self, step: Step, operand: str) -> str:
-        arguments = [
-            str(a) if isinstance(kind, Number | Value) and is_quantity(a) else repr(a) for kind, a in step.typed()
-        ]
+        arguments = [kind.source(argument) for kind, argument in step.typed()]
         return f"{self.include(step.operation.function)}({', '.join([operand, 's', *arguments])})"
 
     def lines(self, term: Term, result: str) -> list[str]:
         sign = " + " if term.combination == "add" else " * "
         vector = sign.join(f"({self.call(step, 'x')} * 1).astype(object)" for step in term.transformations)
+        reach = []
+        if term.aggregation.operation.uses_reach:
+            reach = [f"    s.reach = (lambda x: {vector})({self.include(level_rows)}(s).astype(object))"]
         return [
+            *reach,
             f"    v = {self.call(term.aggregation, vector or 'x')} * 1",
             f"    {result} = {self.call(term.comparison, 'v')}[0]",
         ]
@@ -104,11 +112,20 @@ def _literal(value: Any) -> str:
     return f"np.array({text})" if getattr(value, "ndim", 0) else text
 
 
+def _subscript(part: str) -> str:
+    """The index in a name such as ``p['room']``, rewritten so that a saved file cannot bring code with it."""
+    try:
+        return "" if part == "p" else f"[{ast.literal_eval(part[2:-1])!r}]"
+    except (ValueError, SyntaxError) as error:
+        raise ModelError(f"{part} names no part of a parameter") from error
+
+
 def python_source(network: Network, domain: Domain | None, parameter: Any, name: str) -> str:
     sources = _Sources()
     results = [f"term{index + 1}" for index in range(len(network.terms))]
     lines = [line for term, result in zip(network.terms, results, strict=True) for line in sources.lines(term, result)]
     taken = {*sources.definitions, "np", "SimpleNamespace", "values", "domain", "parameter", "rows", "x", "n", "p", "s"}
+    taken.add("data")
     if not name.isidentifier() or keyword.iskeyword(name) or name in taken:
         raise ModelError(f"name must be a Python identifier that the exported code does not use; got {name!r}")
     labels, encode = domain.labels if domain else None, "    p = parameter"
@@ -117,6 +134,11 @@ def python_source(network: Network, domain: Domain | None, parameter: Any, name:
             labels=labels, parameter="codes[parameter]" if domain.is_label(parameter) else "parameter"
         )
     default = plain(parameter) if domain is None or domain.parameter_code(parameter) is not None else None
+    if network.parts:
+        default = as_lists(parameter)
+        parts = ", ".join(f"{part!r}: parameter{_subscript(part)}" for part in sorted(network.parts))
+        code = "lambda entry: int(entry) if isinstance(entry, (int, np.number, np.bool_)) else codes[entry]"
+        encode += _READ_DATA.format(parts=parts, code=code if labels else "int")
     entry = _ENTRY.format(
         name=name,
         signature=f"domain={_literal(domain and (labels or domain.codes))}, parameter={_literal(default)}",

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import tracked
-from softcfn.icn.evidence import Evidence, outputs_of, usable_steps
+from softcfn.icn.evidence import Evidence, outputs_of, usable_steps, vocabulary
 from softcfn.icn.genetic import evolve
 from softcfn.icn.library import ALL, Operations
 from softcfn.icn.network import COMBINATIONS, Network
 from softcfn.icn.operation import Step
+from softcfn.icn.regrading import variants
 from softcfn.icn.setting import BASES
-from softcfn.icn.sound_terms import MAX_TERMS, Aggregate, SoundTerms
+from softcfn.icn.sound_terms import MAX_TERMS, Aggregate, Candidate, SoundTerms
 from softcfn.icn.spaces import Space
 
 _PAIR_AGGREGATIONS = ("count", "sum", "max", "min", "distinct")
@@ -30,27 +31,34 @@ _CELLS_AT_ONCE = 500_000
 _GENERATIONS = 40
 _FINALISTS = 8
 _LIGHT_REDUCER, _LIGHT_MEASURE = 1, 4  # the efforts of the aggregations that are tried first
+# Data multiply the transformations, so only light ones go under the dearer aggregations, or into pairs.
+_LIGHT_WITH_DATA, _PAIR_EFFORT_WITH_DATA = 1.5, 3.5
 _WIDEST_VALIDATED = 100  # up to this, a validation space's domain rules out no operation, as its rows are few
 
 
 class _TermSearch:
-    def __init__(self, spaces: Sequence[Space], operations: Operations, training: Space) -> None:
-        self.transformations = usable_steps(operations, "transformation", training)
+    def __init__(self, spaces: Sequence[Space], operations: Operations, everywhere: Sequence[Space]) -> None:
+        training, names = everywhere[0], vocabulary(everywhere)
+        self.transformations = usable_steps(operations, "transformation", training, names)
         self.evidence = Evidence(spaces, self.transformations)
         instance = training.instance
         widest = max(len(space.instance.domain) for space in spaces)
         operations = operations.for_domain(widest if widest > _WIDEST_VALIDATED else len(instance.domain))
-        aggregations = usable_steps(operations, "aggregation", training)
+        aggregations = usable_steps(operations, "aggregation", training, names)
         self.reducers = [step for step in aggregations if not step.operation.whole_row]
         self.measures = [step for step in aggregations if step.operation.whole_row]
         has_number = instance.setting.parameter is not None and not instance.domain.is_label(instance.parameter)
         fitted = {name: operations[name] for name in ("above", "below", "away") if name in operations}
-        comparisons = usable_steps(operations, "comparison", training)
+        comparisons = usable_steps(operations, "comparison", training, names)
         if not comparisons and not fitted:
             raise ModelError("the operations hold no comparison that applies to this domain and parameter")
-        bases = [base for base in BASES if has_number or "p" not in base]
+        numbers = ["p"] if has_number else names.numbers
+        bases = [base for base in BASES if "p" not in base]
+        bases += [base.replace("p", name) for name in numbers for base in BASES if "p" in base]
+        self.has_data = bool(instance.setting.data)
+        self.efforts = np.array([step.operation.effort for step in self.evidence.steps])
         self.terms = SoundTerms(self.evidence, comparisons, fitted, bases)
-        self.complete = True
+        self.operations, self.complete = operations, True
 
     def _values(self, block: int, members: NDArray[Any], combination: str, step: Step, rows: Any = None) -> Any:
         """An aggregate's value on some rows of a block, for each list of transformations in ``members``."""
@@ -64,31 +72,37 @@ class _TermSearch:
             parts.append(outputs_of(step, combined, self.evidence.blocks[block].setting))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _informative(self, values: NDArray[Any], solved: int) -> NDArray[np.bool_]:
-        """Whether some comparison could tell a non-solution from all solutions."""
-        good, bad = values[:, :solved], values[:, solved:]
-        low, high = bad.min(axis=1), bad.max(axis=1)
-        if any(step.operation.name not in ALL for step in self.terms.comparisons):
-            return values.min(axis=1) < values.max(axis=1)
-        return (low < good.min(axis=1)) | (high > good.max(axis=1)) | (good != low[:, None]).all(axis=1)
+    def _informative(self, by_block: Sequence[NDArray[Any]]) -> NDArray[np.bool_]:
+        """Whether, in one of the first blocks, some comparison could tell a non-solution from all solutions."""
+        found = np.zeros(len(by_block[0]), dtype=bool)
+        for values, block in zip(by_block, self.evidence.blocks, strict=False):
+            good, bad = values[:, : block.solved], values[:, block.solved :]
+            low, high = bad.min(axis=1), bad.max(axis=1)
+            if any(step.operation.name not in ALL for step in self.terms.comparisons):
+                found |= values.min(axis=1) < values.max(axis=1)
+            found |= (low < good.min(axis=1)) | (high > good.max(axis=1)) | (good != low[:, None]).all(axis=1)
+        return found
 
     def _offer(self, groups: Sequence[tuple[NDArray[Any], str, Step]], measures: Sequence[Step] = ()) -> None:
         evidence = self.evidence
-        first, aggregates, tables = evidence.blocks[0], [], []
+        blocks, aggregates, tables = evidence.blocks, [], []
+        screening = blocks[: evidence.screening]
         for members, combination, step in tracked(groups, "scoring terms"):
-            on_training = self._values(0, members, combination, step)
-            kept = self._informative(on_training, first.solved)
-            others = [self._values(b, members[kept], combination, step) for b in range(1, len(evidence.blocks))]
-            tables.append(np.concatenate([on_training[kept], *others], axis=1, dtype=evidence.dtype))
+            first = [self._values(b, members, combination, step) for b in range(len(screening))]
+            kept = self._informative(first)
+            others = [self._values(b, members[kept], combination, step) for b in range(len(screening), len(blocks))]
+            tables.append(np.concatenate([*(values[kept] for values in first), *others], axis=1, dtype=evidence.dtype))
             aggregates += [
                 Aggregate(tuple(evidence.steps[i] for i in row), combination, step) for row in members[kept].tolist()
             ]
         for step in measures:
             try:
-                on_training = outputs_of(step, first.rows, first.setting)[None]
-                if self._informative(on_training, first.solved)[0]:
-                    others = [step(block.rows, block.setting)[None] for block in evidence.blocks[1:]]
-                    tables.append(np.concatenate([on_training, *others], axis=1, dtype=evidence.dtype))
+                if step.operation.is_cost and any(step(b.rows[: b.solved], b.setting).any() for b in blocks):
+                    continue
+                first = [outputs_of(step, block.rows, block.setting)[None] for block in screening]
+                if self._informative(first)[0]:
+                    others = [step(block.rows, block.setting)[None] for block in blocks[len(screening) :]]
+                    tables.append(np.concatenate([*first, *others], axis=1, dtype=evidence.dtype))
                     aggregates.append(Aggregate((), "add", step))
             except ModelError:
                 if step.operation.name not in ALL:
@@ -98,7 +112,16 @@ class _TermSearch:
 
     def offer_singles(self, reducers: Sequence[Step], measures: Sequence[Step]) -> None:
         each = np.arange(len(self.evidence.steps))[:, None]
-        self._offer([(each, "add", step) for step in reducers], measures)
+        light = each[self.efforts <= _LIGHT_WITH_DATA] if self.has_data else each
+        groups = [(each if step.operation.effort <= _LIGHT_REDUCER else light, "add", step) for step in reducers]
+        self._offer(groups, measures)
+
+    def offer_weighted(self) -> None:
+        """Offer the sum of each transformation times each array of the data."""
+        steps = self.evidence.steps
+        weights = [i for i, step in enumerate(steps) if step.parts and not step.operation.effort]
+        pairs = np.array([(i, j) for i in weights for j in range(len(steps))])
+        self._offer([(pairs, "multiply", step) for step in self.reducers if weights and step.operation.name == "sum"])
 
     def offer_pairs(self, wanted: NDArray[np.bool_]) -> None:
         """Offer the pairs of transformations whose value, on every wanted row, lies outside that of the solutions."""
@@ -110,6 +133,8 @@ class _TermSearch:
                     closest = rows[np.argsort(block.costs[rows], kind="stable")][: max(limit, len(rows) // 2)]
                     stages.append((index, _spread(np.arange(block.solved), limit), _spread(closest, limit)))
         pairs = np.stack(np.triu_indices(len(self.evidence.steps)), axis=1)
+        if self.has_data:
+            pairs = pairs[self.efforts[pairs].sum(axis=1) <= _PAIR_EFFORT_WITH_DATA]
         groups = []
         reducers = [s for s in self.reducers if s.operation.name in _PAIR_AGGREGATIONS or s.operation.name not in ALL]
         for step in tracked(reducers, "sifting pairs"):
@@ -127,6 +152,10 @@ class _TermSearch:
             chosen = np.unique(np.concatenate([pairs[:0], *simplest]), axis=0)
             groups += [(chosen, combination, step) for step in self.reducers if step not in reducers]
         self._offer([group for group in groups if len(group[0])])
+
+    def best(self) -> list[Candidate]:
+        self.terms.regrade(self.operations)
+        return self.terms.best(_FINALISTS)
 
     def offer_evolved(self, rng: Random) -> int:
         """Offer the best that the genetic algorithm finds on the training rows. Returns how many it tried."""
@@ -159,15 +188,19 @@ def _spread(rows: NDArray[Any], count: int) -> NDArray[Any]:
 
 
 def faithful_search(
-    spaces: Sequence[Space], training: Space, operations: Operations, method: str, seed: int
+    spaces: Sequence[Space], everywhere: Sequence[Space], operations: Operations, method: str, seed: int
 ) -> tuple[list[Network], str]:
-    """The best networks for these rows, and a statement of what was searched. The first space samples ``training``."""
-    search = _TermSearch(spaces, operations, training)
+    """The best networks for these rows, and a statement of what was searched.
+
+    ``spaces`` sample some of the spaces in ``everywhere``. Both lists begin with the training space.
+    """
+    search = _TermSearch(spaces, operations, everywhere)
     evidence, terms = search.evidence, search.terms
     reducers = [step for step in search.reducers if step.operation.effort <= _LIGHT_REDUCER]
     measures = [step for step in search.measures if step.operation.effort <= _LIGHT_MEASURE]
     search.offer_singles(reducers, measures)
-    found = terms.best(_FINALISTS)
+    search.offer_weighted()
+    found = search.best()
 
     def flawless() -> bool:
         return (
@@ -178,7 +211,7 @@ def faithful_search(
         search.offer_singles(
             [s for s in search.reducers if s not in reducers], [s for s in search.measures if s not in measures]
         )
-        reducers, measures, found = search.reducers, search.measures, terms.best(_FINALISTS)
+        reducers, measures, found = search.reducers, search.measures, search.best()
     covered = (
         f"every single transformation ({len(evidence.steps)} distinct of {len(search.transformations)}) under "
         f"{len(reducers)} aggregations, and {len(measures)} aggregations of the whole row, each with every comparison"
@@ -189,13 +222,13 @@ def faithful_search(
         covered += (
             f"; {search.offer_evolved(Random(seed)):,} terms of up to 4 transformations bred by the genetic algorithm"
         )
-        found = terms.best(_FINALISTS)
+        found = search.best()
     elif len(evidence.steps) > 1:
         search.offer_pairs(evidence.costs > 0)
-        found = terms.best(_FINALISTS)
+        found = search.best()
         if found and found[0].missed:
             search.offer_pairs((evidence.costs > 0) & (found[0].outputs == 0))
-            found = terms.best(_FINALISTS)
+            found = search.best()
         share = "every pair" if search.complete else "the simplest pairs"
         covered += f"; {share} of transformations that a bound makes faithful under {', '.join(_PAIR_AGGREGATIONS)}"
     statement = (
@@ -205,4 +238,7 @@ def faithful_search(
     )
     faithful = [candidate for candidate in found if not candidate.missed]
     lightest = sorted(faithful, key=lambda candidate: candidate.network.effort)[:3]
-    return list(dict.fromkeys(candidate.network for candidate in found[:_FINALISTS] + lightest)), statement
+    networks = [candidate.network for candidate in found[:_FINALISTS] + lightest]
+    # On short rows a grade of the worst part equals one of all parts, and the search has kept only one of the two.
+    networks += [other for candidate in faithful[:1] + lightest for other in variants(candidate.network, operations)]
+    return list(dict.fromkeys(networks)), statement

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from softcfn._support.reports import Block, Report, Table, as_text
 from softcfn.expressions import Expr, Labels, as_expression, constant
 from softcfn.expressions.label_sets import plain
 from softcfn.icn import display, storage
+from softcfn.icn.arguments import OwnValue, PerPosition, PerValue
 from softcfn.icn.checks import Check, Counterexample, first_counterexample, mean_error
+from softcfn.icn.data import as_lists, holds_labels, parts_of, read_data, shown
 from softcfn.icn.domain import Domain, plain_rows
 from softcfn.icn.export import python_source
 from softcfn.icn.library import Operations
@@ -23,7 +25,11 @@ from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
 
 
-@dataclass(frozen=True, repr=False)
+def _same(first: Any, second: Any) -> bool:
+    return bool(as_lists(first) == as_lists(second))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class CostFunction(Report):
     """A function from a row of values to a cost, which also runs on a model's variables.
 
@@ -33,10 +39,19 @@ class CostFunction(Report):
 
     network: Network
     domain: Domain | None = None
-    parameter: Any = field(default=None, hash=False)
-    checks: tuple[Check, ...] = field(default=(), compare=False)
-    search: str = field(default="", compare=False)  # what the search covered
-    runners_up: tuple["CostFunction", ...] = field(default=(), compare=False)
+    parameter: Any = None
+    checks: tuple[Check, ...] = ()
+    search: str = ""  # what the search covered
+    any_data: bool = False  # whether validation varied the data, so that other data may be passed even if unused
+    runners_up: tuple["CostFunction", ...] = ()
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, CostFunction):
+            return NotImplemented
+        return (self.network, self.domain) == (other.network, other.domain) and _same(self.parameter, other.parameter)
+
+    def __hash__(self) -> int:
+        return hash((self.network, self.domain))
 
     # Building by hand
 
@@ -77,7 +92,7 @@ class CostFunction(Report):
         if any(len(cost.network.terms) > 1 and cost.network.join != "add" for cost in (self, other)):
             raise ModelError("a maximum of terms cannot be added to; add the expressions that .on(x) gives")
         for mine, theirs in ((self.domain, other.domain), (self.parameter, other.parameter)):
-            if mine is not None and theirs is not None and mine != theirs:
+            if mine is not None and theirs is not None and not _same(mine, theirs):
                 raise ModelError(f"functions with different domains or parameters cannot be added: {mine} and {theirs}")
         parameter = other.parameter if self.parameter is None else self.parameter
         return CostFunction(Network(self.network.terms + other.network.terms), self.domain or other.domain, parameter)
@@ -89,7 +104,7 @@ class CostFunction(Report):
             instance = space.instance
             rows = instance.domain.values_of(space.rows)
             checks.append(Check.of(space, self(rows, domain=instance.domain, parameter=instance.parameter)))
-        return CostFunction(self.network, self.domain, self.parameter, tuple(checks))
+        return replace(self, checks=tuple(checks), search="", runners_up=())
 
     # Using
 
@@ -109,7 +124,9 @@ class CostFunction(Report):
         else:
             codes = known.codes if known else None
         *shape, n = rows.shape
-        setting = Setting(n, codes, self._parameter_code(parameter, known))
+        setting = self._setting(n, codes, parameter, known)
+        if rows.size:
+            self._require_entries(setting, int(rows.min()), int(rows.max()))
         costs = self.network.on_rows(rows.reshape(-1, n), setting) if n else np.zeros(shape, dtype=np.int64)
         return costs.reshape(shape) if shape else int(costs.item())
 
@@ -134,7 +151,9 @@ class CostFunction(Report):
         else:
             places, table = x.codes if isinstance(x, Labels) else x - values[0], domain.encode(list(values))
             codes = places if (table == np.arange(len(table))).all() else constant(table)[places]
-        return self.network(codes, Setting(x.shape[-1], domain.codes, self._parameter_code(parameter, domain)))
+        setting = self._setting(x.shape[-1], domain.codes, parameter, domain)
+        self._require_entries(setting, setting.low, setting.high)
+        return self.network(codes, setting)
 
     @property
     def _labels(self) -> tuple[Any, ...] | None:
@@ -169,15 +188,39 @@ class CostFunction(Report):
         labels = tuple(dict.fromkeys([*(self._labels or ()), *members]))
         return Domain(tuple(sorted(map(labels.index, members))), labels)
 
-    def _parameter_code(self, parameter: Any, domain: Domain | None) -> int | None:
+    def _setting(self, n: int, codes: Sequence[int] | None, parameter: Any, domain: Domain | None) -> Setting:
         parameter, domain = self.parameter if parameter is None else parameter, domain or Domain(range(1))
+        if not self.network.parts or parameter is None:
+            return Setting(n, codes, self._parameter_code(parameter, domain))
+        data, given, known = read_data(parameter, domain), parts_of(parameter), parts_of(self.parameter)
+        for name in sorted(self.network.parts & set(given) & set(known)):
+            if np.size(data[name]) and holds_labels(given[name]) != holds_labels(known[name]):
+                wanted = f"labels among {domain}" if holds_labels(known[name]) else "whole numbers"
+                raise ModelError(f"{name} must hold {wanted}; got {shown(given[name])}")
+        return Setting(n, codes, None, data)
+
+    def _require_entries(self, setting: Setting, low: int, high: int) -> None:
+        """Every array with an entry per value must have one for the values from ``low`` to ``high``."""
+        for kind, argument in (pair for step in self.network.steps() for pair in step.typed()):
+            if isinstance(kind, PerValue) and isinstance(argument, tuple):
+                entries, first = kind.resolve(argument, setting)
+                if low < first or high >= first + len(entries):
+                    raise ModelError(
+                        f"{argument[0]} has entries for the values {first} to {first + len(entries) - 1}, "
+                        f"but needs one for each from {low} to {high}"
+                    )
+
+    def _parameter_code(self, parameter: Any, domain: Domain) -> int | None:
         code = domain.parameter_code(parameter)
         if any(step.uses_parameter for step in self.network.steps()):
             if parameter is not None and (code is None or domain.is_label(parameter) != self._names_label(parameter)):
                 wanted = f"one of {domain}" if self._names_label(parameter) else "a whole number"
                 raise ModelError(f"the parameter must be {wanted}; got {parameter!r}")
-        elif code is None and self.parameter is not None and not np.array_equal(parameter, self.parameter):
-            raise ModelError(f"this function was learned for the parameter {self.parameter!r} alone; got {parameter!r}")
+        elif code is None and not (self.parameter is None or self.any_data or _same(parameter, self.parameter)):
+            raise ModelError(
+                f"this function was learned for the parameter {shown(self.parameter)} alone; got {shown(parameter)}. "
+                "Only whole numbers, labels, and arrays, tuples and dicts of them can vary"
+            )
         return code
 
     def _names_label(self, parameter: Any) -> bool:
@@ -225,10 +268,18 @@ class CostFunction(Report):
 
         if (domain := self.domain if domain is None else domain) is None:
             raise ModelError("this cost function has no domain of its own: pass domain=")
-        model, x = Domain.of(domain).model(n or (self.checks[0].n if self.checks else 4))
+        model, x = Domain.of(domain).model(n or self._length(self.parameter if parameter is None else parameter))
         model.penalize(self.on(x, parameter=parameter))
         program = linearize(compile_network(model), for_export=True).program
         return program.n_columns, program.n_rows
+
+    def _length(self, parameter: Any) -> int:
+        """The number of positions that the data are for, or else that of the training space."""
+        parts = parts_of(parameter)
+        for kind, argument in (pair for step in self.network.steps() for pair in step.typed()):
+            if type(kind) in (PerPosition, OwnValue) and np.ndim(entries := parts.get(kind.part(argument) or "", 0)):
+                return len(entries)
+        return self.checks[0].n if self.checks else 4
 
     def blocks(self) -> Iterator[Block]:
         yield from (self.formula, display.verdict(self.checks), display.checks_table(self.checks), self.search)
@@ -254,7 +305,7 @@ class CostFunction(Report):
         return python_source(self.network, self.domain, self.parameter, name)
 
     def to_dict(self) -> dict[str, Any]:
-        return storage.to_dict(self.network, self.domain, self.parameter, self.checks, self.search)
+        return storage.to_dict(self.network, self.domain, self.parameter, self.checks, self.search, self.any_data)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, operations: str | Operations = "all") -> "CostFunction":

@@ -1,5 +1,6 @@
 """From a predicate to a cost function: label a space, search, and check the finalists on other spaces."""
 
+import copy
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,12 +15,13 @@ from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import showing
 from softcfn.icn.checks import Check, wrong_rows
+from softcfn.icn.evidence import vocabulary
 from softcfn.icn.faithful_search import faithful_search
 from softcfn.icn.function import CostFunction
 from softcfn.icn.library import ALL, PAPER, Operations
 from softcfn.icn.network import Network
 from softcfn.icn.paper_search import PaperProblem, exact_search, genetic_search
-from softcfn.icn.sampling import descended, sampled_space
+from softcfn.icn.sampling import boundary_space, descended, sampled_space
 from softcfn.icn.sound_terms import penalised
 from softcfn.icn.spaces import Concept, Instance, Rows, RowsPredicate, Space, enumerated
 from softcfn.icn.validation import has_accidental_term, validation_spaces
@@ -30,6 +32,9 @@ DEFAULT_SAMPLES = 100
 _MAX_AUTO_EXACT = 40_000  # cells; past this the paper's space is searched genetically
 _TRAINING_ROWS, _VALIDATION_ROWS = 450, 120  # that the search scores; finalists are checked on every row
 _ROUNDS = 3
+_MAX_COMPLETE_WITH_DATA = 40_000  # rows; past this, small instances with like data are learned on
+_MAX_SEARCHED = 13  # variables, for the user's own instance then to take part in the search
+_GROWTH_WEIGHT = 0.2  # the mean error that it is worth for a cost to keep growing with the damage
 
 
 def learn_cost(
@@ -52,6 +57,8 @@ def learn_cost(
     """Learn a readable function that estimates how many values must change for ``predicate`` to hold.
 
     The predicate gets an array of ``n`` values from ``domain``, and ``parameter`` if there is one.
+    That may be data: an array with an entry per position or per value, or a tuple or dict of such arrays and whole
+    numbers. The formula then refers to them, and applies to other lengths with other data.
 
     - ``operations``: ``"all"``, which puts faithfulness first; ``"paper"``, the paper's space and loss; or your own.
     - ``method``: ``"exact"``, ``"genetic"``, or ``"auto"`` to pick.
@@ -73,20 +80,28 @@ def learn_cost(
         raise ModelError(f"seed must be a whole number, at least 0; got {seed!r}")
     seed, validate = int(seed), [validate] if isinstance(validate, Space) else validate
     instance = Instance.of(n, domain, parameter, ordered=ordered) if space is None else space.instance
+    if space is None and instance.setting.data:  # the caller may go on to change the arrays
+        instance = replace(instance, parameter=copy.deepcopy(parameter))
     sampling, validating, selecting = np.random.default_rng(seed).spawn(3)
     concept = None if predicate is None else Concept(predicate, instance)
 
     with showing(progress), limited(time_limit, stop):
-        if concept and space is None and samples is None and instance.size <= MAX_AUTO_COMPLETE:
+        most = _MAX_COMPLETE_WITH_DATA if instance.setting.data and validate is True else MAX_AUTO_COMPLETE
+        if concept and space is None and samples is None and instance.size <= most:
             space = enumerated(concept)
         if isinstance(validate, Iterable):
             others = [_matching(other, instance) for other in validate]
         else:
             others = validation_spaces(concept, validating) if validate and concept else []
 
+        if concept and space is None and samples is None and validate is True and instance.setting.data and others:
+            if own := boundary_space(concept, sampling):
+                others.append(replace(own, long=instance.n > _MAX_SEARCHED))
+            space = None if others[0].long else others.pop(0)
+
         def guided() -> Rows:
             """Rows that a function learned on the validation spaces takes for solutions."""
-            if not others:
+            if all(other.long for other in others):
                 return np.zeros((0, instance.n), dtype=np.int64)
             network = _faithful_first(others, ALL, "exact", seed, selecting)[0].network
             return descended(instance, lambda rows: network.on_rows(rows, instance.setting), sampling)
@@ -99,7 +114,22 @@ def learn_cost(
             ranked = _least_loss([space, *others], operations, method, seed)
         else:
             ranked = _faithful_first([space, *others], operations, method, seed, selecting)
+        if concept and validate is True and instance.setting.data and not ranked[0].faithful:
+            ranked = _for_this_parameter(concept, [space, *others], operations, method, seed) or ranked
+    ranked = [replace(cost, runners_up=(), domain=instance.domain, parameter=instance.parameter) for cost in ranked]
     return replace(ranked[0], runners_up=tuple(ranked[1:]))
+
+
+def _for_this_parameter(
+    concept: Concept, spaces: Sequence[Space], operations: Operations, method: str, seed: int
+) -> list[CostFunction]:
+    """Faithful functions that hold for this parameter alone, which may only look like data, as a list of pairs does."""
+    names, predicate, instance = vocabulary(spaces), concept.predicate, concept.instance
+    if (len(spaces) > 1 and (names.per_gap or names.own_values)) or isinstance(predicate, RowsPredicate):
+        return []
+    options: dict[str, Any] = {"operations": operations, "method": method, "seed": seed, "progress": False}
+    cost = learn_cost(lambda values: predicate(values, instance.parameter), instance.n, instance.domain, **options)
+    return list(cost.alternatives) if cost.faithful else []
 
 
 @contextmanager
@@ -128,7 +158,9 @@ def _matching(space: Space, training: Instance) -> Space:
 
 def _checked(network: Network, spaces: Sequence[Space], statement: str) -> CostFunction:
     checks = tuple(Check.of(space, network.on_rows(space.rows, space.instance.setting)) for space in spaces)
-    return CostFunction(network, spaces[0].instance.domain, spaces[0].instance.parameter, checks, statement)
+    instance = spaces[0].instance
+    varied = any(space.instance.setting.data for space in spaces[1:])
+    return CostFunction(network, instance.domain, instance.parameter, checks, statement, any_data=varied)
 
 
 def _least_loss(spaces: Sequence[Space], operations: Operations, method: str, seed: int) -> list[CostFunction]:
@@ -147,19 +179,22 @@ def _subsample(space: Space, count: int, rng: Generator) -> Any:
     return np.concatenate([quota, order[~np.isin(order, quota)]])[:count]
 
 
-def _rank(cost: CostFunction, spaces: Sequence[Space]) -> tuple[bool, bool, float]:
-    checks, network = cost.checks, cost.network
-    weights = [space.weight for space in spaces]
+def _rank(cost: CostFunction, spaces: Sequence[Space]) -> tuple[bool, bool, bool, float]:
+    network = cost.network
+    checks = [check for check, space in zip(cost.checks, spaces, strict=True) if not space.long]
+    weights = [space.weight for space in spaces if not space.long]
     error = np.average([check.error + check.disagreements / check.rows for check in checks], weights=weights)
     loss = penalised(error, len(network.terms), network.effort, any(check.exact_labels for check in checks))
-    return not cost.faithful, checks[0].disagreements > 0, float(loss)
+    shortfall = max(check.shortfall * space.long for check, space in zip(cost.checks, spaces, strict=True))
+    wrong = [check.disagreements > 0 for check in checks]
+    return not cost.faithful, any(wrong), wrong[0], float(loss) + _GROWTH_WEIGHT * shortfall
 
 
 def _scopes(spaces: Sequence[Space]) -> list[tuple[int, ...]]:
-    """All spaces; those within the training domain; the training space alone."""
-    domain = spaces[0].instance.domain
-    within = tuple(i for i, space in enumerate(spaces) if not domain.outsiders(space.rows).size)
-    return list(dict.fromkeys([tuple(range(len(spaces))), within, (0,)]))
+    """All spaces that are searched; those within the training domain; the training space alone."""
+    domain, searched = spaces[0].instance.domain, tuple(i for i, space in enumerate(spaces) if not space.long)
+    within = tuple(i for i in searched if not domain.outsiders(spaces[i].rows).size)
+    return list(dict.fromkeys([searched, within, (0,)]))
 
 
 def _faithful_first(
@@ -172,9 +207,11 @@ def _faithful_first(
     chosen = [_subsample(space, _TRAINING_ROWS if space is spaces[0] else _VALIDATION_ROWS, rng) for space in spaces]
     found: dict[Network, CostFunction] = {}
     for scope in _scopes(spaces):
+        if scope == (0,) and found and spaces[0].instance.setting.data:
+            break  # a function that is fitted to one set of data is of no use on another
         for _ in range(_ROUNDS):
             samples = [spaces[i].select(chosen[i]) for i in scope]
-            networks, statement = faithful_search(samples, spaces[0], operations, method, seed)
+            networks, statement = faithful_search(samples, spaces, operations, method, seed)
             found.update({net: _checked(net, spaces, statement) for net in networks if net not in found})
             passing = [net for net in networks if not any(found[net].checks[i].disagreements for i in scope)]
             if not networks or networks[0] in passing:
@@ -203,6 +240,6 @@ def _least_error(spaces: Sequence[Space], rows: Any, operations: Operations) -> 
     basic = operations.without(*(op.name for op in operations if op.name in ALL and op.name not in PAPER))
     try:
         networks, statement = exact_search(PaperProblem(spaces[0].select(rows), basic), most=2)
+        return [_checked(network, spaces, f"No faithful function was found. {statement}") for network in networks[:3]]
     except ModelError:
         return []
-    return [_checked(network, spaces, f"No faithful function was found. {statement}") for network in networks[:3]]

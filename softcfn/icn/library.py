@@ -7,7 +7,16 @@ from types import ModuleType
 from typing import Any
 
 from softcfn._support.errors import ModelError
-from softcfn.icn import aggregations, paper_operations, row_measures, structures, transformations
+from softcfn.icn import (
+    aggregations,
+    bounded_sums,
+    paper_operations,
+    position_data,
+    resources,
+    row_measures,
+    structures,
+    transformations,
+)
 from softcfn.icn.operation import Layer, Operation, Step
 
 _MOST_PAIRED = 40  # values of a domain, for the operations that go through every pair of them
@@ -38,6 +47,11 @@ class Operations:
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(operation.name for operation in self)
+
+    @cached_property
+    def grading(self) -> dict[str, list[Operation]]:
+        """By the name of an aggregation, the operations that grade a bound on it."""
+        return {name: [op for op in self if name in op.grades] for operation in self for name in operation.grades}
 
     def __getitem__(self, name: str) -> Operation:
         for operation in self:
@@ -88,4 +102,7 @@ def _declared_in(*modules: ModuleType) -> tuple[Operation, ...]:
 
 
 PAPER = Operations(_declared_in(paper_operations), paper_loss=True)
-ALL = Operations(_declared_in(paper_operations, transformations, structures, aggregations, row_measures))
+ALL = Operations(
+    _declared_in(paper_operations, transformations, structures, aggregations, row_measures)
+    + _declared_in(position_data, resources, bounded_sums)
+)

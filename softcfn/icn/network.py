@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from softcfn._support.errors import ModelError
 from softcfn.icn.library import PAPER, Operations
 from softcfn.icn.operation import Array, Step
+from softcfn.icn.primitives import level_rows
 from softcfn.icn.setting import Setting
 
 COMBINATIONS = {"add": operator.add, "multiply": operator.mul}
@@ -19,7 +20,10 @@ JOINS: dict[str, Callable[[Array, Array], Array]] = {"add": operator.add, "max":
 MAX_PARTS = 64
 _SAFE_VALUE = 2**31  # no built-in operation takes values up to this past 64 bits
 _CELLS_AT_ONCE = 2_000_000
-_UNIT_TEXTS = ((" in steps of 1", ""), (" in steps of infinity", " > 0"), ("weight(1) * ", ""))
+_UNIT_TEXTS = (
+    *((" in steps of 1", ""), (" in steps of infinity", " > 0"), ("weight(1) * ", "")),
+    *((" + 0, demand", ", demand"), (" + 0 and demand", " and demand"), (", less 0", ""), ("load(1)", "count")),
+)
 
 
 def _magnitude(array: Array) -> int:
@@ -75,11 +79,17 @@ class Term:
         first, *others = self.transformations
         if not others and (shortcut := first.operation.shortcuts.get(self.aggregation.operation.name)):
             return shortcut(x, setting)
+        if self.aggregation.operation.uses_reach:
+            reach = self._combined(level_rows(setting), setting)
+            setting = replace(setting, reach=reach.astype(np.int64) if _magnitude(reach) < 2**62 else reach)
+        return self.aggregation(self._combined(x, setting), setting) * 1
+
+    def _combined(self, x: Array, setting: Setting) -> Array:
         vectors = [step(x, setting) * 1 for step in self.transformations]
-        multiplies = others and self.combination == "multiply"
+        multiplies = len(vectors) > 1 and self.combination == "multiply"
         if multiplies and isinstance(x, np.ndarray) and math.prod(map(_magnitude, vectors)) * setting.n >= 2**61:
             vectors = [vector.astype(object) for vector in vectors]
-        return self.aggregation(reduce(COMBINATIONS[self.combination], vectors), setting) * 1
+        return reduce(COMBINATIONS[self.combination], vectors)
 
     def formula(self, labels: Sequence[Hashable] | None = None) -> str:
         sign = " + " if self.combination == "add" else " * "
@@ -118,6 +128,11 @@ class Network:
         return (step for term in self.terms for step in term.steps)
 
     @property
+    def parts(self) -> set[str]:
+        """The parts of the data that it refers to."""
+        return {name for step in self.steps() for name in step.parts}
+
+    @property
     def effort(self) -> float:
         return sum(step.effort for step in self.steps())
 
@@ -130,7 +145,8 @@ class Network:
             return np.zeros(0, dtype=np.int64)
         named = [abs(setting.resolve(a)) for step in self.steps() for a in step.arguments if type(a) is int]
         ends = [abs(setting.low), abs(setting.high)] if setting.domain else []
-        if max(_magnitude(rows), abs(setting.parameter or 0), *named, *ends) > _SAFE_VALUE:
+        data = max((int(np.abs(entries).max(initial=1)) for entries in setting.data.values()), default=1)
+        if max(_magnitude(rows), abs(setting.parameter or 0), *named, *ends) * data > _SAFE_VALUE:
             rows = rows.astype(object)
         values = setting.d if setting.domain else 0
         paired = any(step.operation.pairs_values for step in self.steps())

@@ -5,76 +5,18 @@ import itertools
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from softcfn._support.budget import checkpoint
 from softcfn._support.errors import ModelError
-from softcfn.icn.setting import Setting, is_quantity
+from softcfn.icn.arguments import Kind, Vocabulary, Word
+from softcfn.icn.setting import Setting
 
 Array: TypeAlias = Any  # a NumPy array or an expression array
 Layer = Literal["transformation", "aggregation", "comparison"]
 
 _ORDERED_WORDS = frozenset({"<", "<=", ">", ">=", "max(x)", "min(x)", "i", "i+1"})
-
-
-class Kind:
-    """What one argument of an operation may be. ``tried`` lists what the search tries."""
-
-    def __init__(self, *tried: int | str) -> None:
-        self.tried = tried
-
-    def accepts(self, argument: Any) -> bool:
-        return is_quantity(argument)
-
-    def resolve(self, argument: Any, setting: Setting) -> Any:
-        return setting.resolve(argument)
-
-    def show(self, argument: Any, labels: Sequence[Hashable] | None) -> str:
-        return str(argument)
-
-    def uses_parameter(self, argument: Any) -> bool:
-        return isinstance(argument, str) and "p" in argument
-
-
-class Number(Kind):
-    """A count, a length or a difference: a constant, or a quantity such as ``"p+1"``."""
-
-
-class Value(Kind):
-    """A value of the domain: a constant, or the parameter."""
-
-    def show(self, argument: Any, labels: Sequence[Hashable] | None) -> str:
-        known = labels is not None and argument in range(len(labels))
-        return repr(labels[argument]) if labels and known else str(argument)
-
-
-class Word(Kind):
-    """One of a few fixed words."""
-
-    def accepts(self, argument: Any) -> bool:
-        return argument in self.tried
-
-    def resolve(self, argument: Any, setting: Setting) -> Any:
-        return argument
-
-    def uses_parameter(self, argument: Any) -> bool:
-        return False
-
-
-class Patterns(Value):
-    """A tuple of short sequences of values."""
-
-    def accepts(self, argument: Any) -> bool:
-        return isinstance(argument, tuple) and all(
-            isinstance(pattern, tuple) and len(pattern) in (1, 2, 3) and all(type(code) is int for code in pattern)
-            for pattern in argument
-        )
-
-    def resolve(self, argument: Any, setting: Setting) -> Any:
-        return argument
-
-    def show(self, argument: Any, labels: Sequence[Hashable] | None) -> str:
-        return "{" + ", ".join(" ".join(Value().show(code, labels) for code in p) for p in argument) + "}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +31,13 @@ class Operation:
     kinds: tuple[Kind, ...] = field(default=(), repr=False)
     uses_parameter: bool = False
     ordered: bool = True  # whether it depends on the order of values, which bars it for labels
-    effort: int = 1  # how dear it is in a solver, from 0 to about 5; breaks ties between equal functions
+    effort: float = 1  # how dear it is in a solver, from 0 to about 5; breaks ties between equal functions
     whole_row: bool = False  # an aggregation of the values themselves, with no transformation before it
     pairs_values: bool = False  # whether its work grows as the square of the domain's size
+    needs_data: bool = False  # whether it is tried only where the parameter is data
+    is_cost: bool = False  # an aggregation that is of use only if it is zero on the solutions
+    grades: tuple[str, ...] = ()  # the kinds of bound that it grades; see bounded_sums.py
+    uses_reach: bool = False  # whether it reads ``Setting.reach``
     # Equal, cheaper forms of "this transformation alone, then the named aggregation".
     shortcuts: Mapping[str, Callable[..., Array]] = field(default_factory=dict, repr=False)
     # Reads the arguments to try off (solutions, setting), in place of the kinds' own lists.
@@ -103,8 +49,7 @@ class Operation:
             raise ModelError(f"operation {self.name!r} takes {len(self.kinds)} arguments; got {len(arguments)}")
         for kind, argument in zip(self.kinds, arguments, strict=True):
             if not kind.accepts(argument):
-                wanted = f"one of {kind.tried}" if isinstance(kind, Word) else "a whole number or such as 'p+1'"
-                raise ModelError(f"an argument of operation {self.name!r} must be {wanted}; got {argument!r}")
+                raise ModelError(f"an argument of operation {self.name!r} must be {kind.wanted}; got {argument!r}")
         return Step(self, arguments)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -114,13 +59,15 @@ class Operation:
             return _declared, place
         return super().__reduce_ex__(protocol)
 
-    def steps(self, values: Sequence[int | str], solutions: Array, setting: Setting) -> Iterator["Step"]:
-        """The steps to try, given the domain values worth naming."""
-        larger = range(4, min(setting.n, 9))  # constants that mean something only on longer rows
-        lists = [values if isinstance(k, Value) else [*k.tried, *(larger if 3 in k.tried else ())] for k in self.kinds]
-        lists = [list(dict.fromkeys(arguments)) for arguments in lists]
+    def steps(self, names: Vocabulary, solutions: Array, setting: Setting) -> Iterator["Step"]:
+        """The steps to try. None gives two roles to one part of the data."""
+        if (self.grades and not self.whole_row) or (self.needs_data and not setting.data):
+            return
+        lists = [dict.fromkeys(kind.options(names)) for kind in self.kinds]
         for arguments in self.fit(solutions, setting) if self.fit else itertools.product(*lists):
-            yield Step(self, arguments)
+            step = Step(self, arguments)
+            if len(set(step.parts)) == len(step.parts):
+                yield step
 
 
 def _declared(module: str, name: str) -> Operation:
@@ -148,18 +95,24 @@ class Step:
     def uses_parameter(self) -> bool:
         return self.operation.uses_parameter or any(kind.uses_parameter(a) for kind, a in self.typed())
 
+    @cached_property
+    def parts(self) -> tuple[str, ...]:
+        """The parts of the data that it refers to."""
+        return tuple(name for kind, a in self.typed() if (name := kind.part(a)))
+
     @property
     def ordered(self) -> bool:
         return self.operation.ordered or not _ORDERED_WORDS.isdisjoint(self.arguments)
 
     @property
     def names_values(self) -> bool:
-        return any(isinstance(kind, Value) for kind in self.operation.kinds)
+        return any(kind.is_value for kind in self.operation.kinds)
 
-    @property
+    @cached_property
     def effort(self) -> float:
         """The operation's effort, and a little for each argument, most for one that is tied to the training space."""
         numbers = [a for kind, a in self.typed() if not isinstance(kind, Word)]
+        numbers = [a for a in numbers if not (isinstance(a, tuple) and self.parts)]  # an array per value
         tied = sum(1.5 * (a[-1].isdigit() and "//" not in a) if isinstance(a, str) else a != 0 for a in numbers)
         return self.operation.effort + 0.1 * len(self.arguments) + 0.3 * tied
 
@@ -188,6 +141,11 @@ def transformation(text: str | None = None, *kinds: Kind, name: str | None = Non
 def aggregation(text: str | None = None, *kinds: Kind, name: str | None = None, **options: Any) -> Declare:
     """Declare ``function(y, setting, *arguments)``, which reduces the last axis to one integer."""
     return _decorator("aggregation", name, text, kinds, **{"ordered": options.get("whole_row", False), **options})
+
+
+def of_data(layer: Layer, text: str, *kinds: Kind, **options: Any) -> Declare:
+    """Declare a transformation or an aggregation that is tried only where the parameter is data."""
+    return (transformation if layer == "transformation" else aggregation)(text, *kinds, needs_data=True, **options)
 
 
 def comparison(text: str | None = None, *kinds: Kind, name: str | None = None, **options: Any) -> Declare:

@@ -1,10 +1,15 @@
 """Building blocks of the operations. All work along the last axis, on NumPy arrays and on expression arrays."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from softcfn.expressions import distinct_count
+from softcfn.expressions import distinct_count, element
 from softcfn.icn.operation import Array
 from softcfn.icn.setting import Setting
+
+MAX_THRESHOLDS = 12
+_MAX_LEVELS = 256
 
 
 def relate(a: Array, relation: str, b: Array) -> Array:
@@ -91,6 +96,43 @@ def top_sums(y: Array, sizes: Array, ceiling: int) -> Array:
         return totals[..., np.clip(sizes, 1, y.shape[-1]) - 1] * (sizes > 0)
     reaching = (y[..., None, :] >= np.arange(1, ceiling + 1)[:, None]).sum(axis=-1)  # level by level, with no sorting
     return np.minimum(reaching[..., None, :], np.maximum(sizes, 0)[:, None]).sum(axis=-1)
+
+
+def fewest_changes(gap: Array, furthest: int, beyond: Callable[[int], Array]) -> Array:
+    """How many entries must move to close a gap, if none moves more than ``furthest``.
+
+    ``beyond(t)`` totals how much further than t the entries can move. Then k entries close at most ``k t + beyond(t)``,
+    with equality for the best t, so nothing needs sorting. Past ``MAX_THRESHOLDS`` the result is a close lower bound.
+    """
+    furthest = max(furthest, 1)
+    count = min(furthest, MAX_THRESHOLDS)
+    needed = [gap * 0, (gap + (furthest - 1)) // furthest]
+    for t in (furthest * k // count for k in range(1, count)):
+        needed.append((gap - beyond(t) + (t - 1)) // t)
+    return np.stack(needed).max(axis=0)
+
+
+def level_rows(s: Setting) -> Array:
+    """Rows that show how far a transformation can move: each value throughout, and the two extremes in turn.
+
+    Of a wide domain, some values are taken at even steps.
+    """
+    spread = [s.low + (s.high - s.low) * k // _MAX_LEVELS for k in range(_MAX_LEVELS + 1)] if s.d > _MAX_LEVELS else []
+    pairs = [(value, value) for value in spread or s.values] + [(s.low, s.high), (s.high, s.low)]
+    wide = max(-s.low, s.high) >= 2**24  # Python integers cannot overflow
+    return np.array(pairs, dtype=object if wide else np.int64)[:, np.arange(s.n) % 2]
+
+
+def group_members(groups: Array) -> Array:
+    """One row per group, marking its positions."""
+    return groups == np.unique(groups)[:, None]
+
+
+def entry_for(x: Array, table: Array, first: int) -> Array:
+    """The table's entry for each value, its first entry being for the value ``first``."""
+    if isinstance(x, np.ndarray):
+        return table[np.clip(x - first, 0, len(table) - 1).astype(np.intp)].astype(x.dtype)
+    return element(table, x - first)
 
 
 def occurrences(x: Array, s: Setting) -> Array:

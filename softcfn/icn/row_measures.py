@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.icn.operation import Array, Number, Patterns, Value, Word, aggregation
+from softcfn.icn.arguments import Number, Patterns, Value, Word
+from softcfn.icn.operation import Array, aggregation
 from softcfn.icn.primitives import (
     ascending,
     chain_lengths,

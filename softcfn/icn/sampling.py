@@ -1,6 +1,7 @@
 """Incomplete spaces: Latin hypercube samples, a search for rare solutions, and labels refined by search."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,10 +11,11 @@ from numpy.random import Generator
 from softcfn._support.budget import OutOfBudget
 from softcfn._support.errors import ModelError
 from softcfn._support.progress import tracked
+from softcfn.icn.data import with_data
 from softcfn.icn.spaces import Concept, Instance, Rows, Space, require_both
 
 _DRAWS_PER_SAMPLE = 300
-_REFINING_TURNS = 1_200
+_DAMAGED_ROWS, _REPAIRING_TURNS = 20, 60
 _MAX_SAMPLES = 20_000
 
 
@@ -77,23 +79,45 @@ def _walked(concept: Concept, solutions: Rows, count: int, steps: int, rng: Gene
     return np.unique(walkers, axis=0)
 
 
+def verdicts_or_none(concept: Concept, rows: Rows) -> Any:
+    """None if the predicate raises, as one written for one size may do in any way at another."""
+    try:
+        with np.errstate(all="ignore"):
+            return concept.holds(rows)
+    except OutOfBudget:
+        raise
+    except Exception:
+        return None
+
+
+def _shortened(concept: Concept, size: int) -> Concept:
+    """The concept on its first positions, with their data."""
+    instance, cut = concept.instance, concept.instance.n - size
+    if not (data := instance.setting.data):
+        return concept.at(n=size)
+    long = (instance.n, instance.n - 1)
+    kept = {
+        name: part[: len(part) - cut] if np.ndim(part) and len(part) in long else part for name, part in data.items()
+    }
+    return concept.at(n=size, parameter=with_data(instance.parameter, kept, instance.domain))
+
+
 def _grown(concept: Concept, rng: Generator, tries: int) -> Rows:
-    """Solutions built by inserting values into shorter ones. A predicate may refuse short rows."""
+    """Solutions built by inserting values into shorter ones, at the end if positions have data."""
     n, rows = concept.instance.n, np.zeros((0, 0), dtype=np.int64)
     for size in range(min(2, n), n + 1):
-        shorter = concept.at(n=size)
+        shorter = _shortened(concept, size)
         tried = patterned(shorter.instance, tries, rng)
         if len(rows):
             parents = rows[rng.integers(0, len(rows), len(tried))]
-            i, at = np.arange(size), rng.integers(0, size, (len(tried), 1))
+            i, at = (
+                np.arange(size),
+                rng.integers((size - 1) * bool(shorter.instance.setting.data), size, (len(tried), 1)),
+            )
             inserted = np.take_along_axis(parents, np.clip(i - (i > at), 0, size - 2), axis=1)
             tried = np.where(i == at, tried, inserted)
-        try:
-            rows = tried[shorter.holds(tried)]
-        except OutOfBudget:
-            raise
-        except Exception:
-            rows = tried[:0]
+        holds = verdicts_or_none(shorter, tried)
+        rows = tried[:0] if holds is None else tried[holds]
     return rows
 
 
@@ -149,12 +173,12 @@ def nearest(rows: Rows, solutions: Rows) -> Rows:
     return solutions[[(solutions != row).sum(axis=1).argmin() for row in rows]].reshape(rows.shape)
 
 
-def refined_costs(concept: Concept, rows: Rows, solutions: Rows, rng: Generator) -> Rows:
+def refined_costs(concept: Concept, rows: Rows, solutions: Rows, rng: Generator, turns: int = 1_200) -> Rows:
     """Upper bounds on the Hamming costs of non-solutions: each row's solution walks towards it, through solutions."""
     instance, solutions = concept.instance, solutions.copy()
     best = (rows != solutions).sum(axis=1)
     improved, patience = np.zeros(len(rows), dtype=np.int64), min(25 * instance.n, 200)
-    for turn in tracked(range(_REFINING_TURNS), "refining labels"):
+    for turn in tracked(range(turns), "refining labels"):
         active = np.flatnonzero((best > 1) & (turn - improved < patience))
         if not active.size:
             break
@@ -172,6 +196,28 @@ def refined_costs(concept: Concept, rows: Rows, solutions: Rows, rng: Generator)
         closer = taken[distance[taken] < best[active[taken]]]
         best[active[closer]], improved[active[closer]] = distance[closer], turn
     return best
+
+
+def damaged_space(concept: Concept, rng: Generator) -> Space | None:
+    """Solutions, and copies with half their values overwritten. A label is the size of the shortest repair found."""
+    instance = concept.instance
+    if not len(solutions := _rare_solutions(concept, rng, 200)):
+        return None
+    solutions = _walked(concept, solutions, _DAMAGED_ROWS, 10, rng)
+    intact = solutions[rng.integers(0, len(solutions), 5 * _DAMAGED_ROWS)]
+    rows = np.where(rng.random(intact.shape) < 0.5, patterned(instance, len(intact), rng), intact)
+    broken = rng.permutation(np.flatnonzero(~concept.holds(rows)))[:_DAMAGED_ROWS]
+    if not broken.size:
+        return None
+    rows, intact = rows[broken], intact[broken]
+    # One extreme value may mend all, as in "the first is the largest". A walk from the intact row would not find that.
+    each = np.eye(instance.n, dtype=bool)
+    for value in (instance.setting.low, instance.setting.high):
+        mended = np.where(each, value, rows[:, None])
+        holds = concept.holds(mended.reshape(-1, instance.n)).reshape(rows.shape)
+        intact = np.where(holds.any(axis=1, keepdims=True), mended[np.arange(len(rows)), holds.argmax(axis=1)], intact)
+    costs = refined_costs(concept, rows, intact, rng, _REPAIRING_TURNS)
+    return replace(_labelled(instance, solutions, rows, costs, exact=False), long=True)
 
 
 def sampled_space(

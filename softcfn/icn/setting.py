@@ -1,8 +1,10 @@
 """What an operation may know besides the values: their number, their domain and the parameter."""
 
+import functools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +13,28 @@ from softcfn._support.errors import ModelError
 
 MAX_LISTED_VALUES = 2_000
 
-BASES: dict[str, Callable[["Setting"], int]] = {
-    "": lambda s: 0,
-    "p": lambda s: s.p,
-    "n": lambda s: s.n,
-    "n//2": lambda s: s.n // 2,
-    "(n+1)//2": lambda s: (s.n + 1) // 2,
-    "n-p": lambda s: s.n - s.p,
-    "n*p": lambda s: s.n * s.p,
+PART = r"p\[(?:-?[0-9]+|'.*'|\".*\")\]"  # the name of a part of the data, such as p[0] or p['room']
+
+BASES: dict[str, Callable[[int, int], int]] = {
+    "": lambda n, p: 0,
+    "p": lambda n, p: p,
+    "n": lambda n, p: n,
+    "n//2": lambda n, p: n // 2,
+    "(n+1)//2": lambda n, p: (n + 1) // 2,
+    "n-p": lambda n, p: n - p,
+    "n*p": lambda n, p: n * p,
+    "-p": lambda n, p: -p,
 }
 _BASE = "|".join(re.escape(base) for base in BASES if base) + r"|-?[1-9][0-9]{0,8}\*n"
 _QUANTITY = re.compile(f"({_BASE})([+-][0-9]{{1,15}})?")
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(text: str) -> tuple[str, int, str | None] | None:
+    """A quantity's base, its offset, and the part of the data that stands in the place of p."""
+    part = re.search(PART, text)
+    match = _QUANTITY.fullmatch(text.replace(part[0], "p") if part else text)
+    return match and (match[1], int(match[2] or 0), part and part[0])
 
 
 def quantity(base: str, offset: int) -> int | str:
@@ -30,7 +43,13 @@ def quantity(base: str, offset: int) -> int | str:
 
 
 def is_quantity(value: object) -> bool:
-    return type(value) is int or (isinstance(value, str) and _QUANTITY.fullmatch(value) is not None)
+    return type(value) is int or (isinstance(value, str) and _parsed(value) is not None)
+
+
+def part_in(value: object) -> str | None:
+    """The part of the data that a quantity such as ``"p[1]+1"`` refers to."""
+    parsed = _parsed(value) if isinstance(value, str) else None
+    return parsed[2] if parsed else None
 
 
 @dataclass(frozen=True)
@@ -40,6 +59,9 @@ class Setting:
     n: int
     domain: Sequence[int] | None
     parameter: int | None = None
+    data: Mapping[str, Any] = field(default_factory=dict, compare=False)  # the parts of a parameter that is data
+    # For an aggregation that ``uses_reach``: its input on the rows of ``level_rows``.
+    reach: Any = field(default=None, compare=False)
 
     @property
     def p(self) -> int:
@@ -75,11 +97,26 @@ class Setting:
 
     def resolve(self, number: int | str) -> int:
         """The value of a quantity."""
-        match = _QUANTITY.fullmatch(number) if isinstance(number, str) else None
-        if match is None:
+        parsed = _parsed(number) if isinstance(number, str) else None
+        if parsed is None:
             return int(number)
-        base = BASES[match[1]](self) if match[1] in BASES else int(match[1][:-2]) * self.n
-        return base + int(match[2] or 0)
+        base, offset, part = parsed
+        if base not in BASES:
+            return int(base[:-2]) * self.n + offset
+        p = self._part(part, "a single value") if part else self.p if "p" in base else 0
+        return BASES[base](self.n, p) + offset
+
+    def array(self, name: str) -> NDArray[np.int64]:
+        """A part of the data that is an array."""
+        return self._part(name, "an array")
+
+    def _part(self, name: str, wanted: str) -> Any:
+        if name not in self.data:
+            given = f"it has {', '.join(self.data)}" if self.data else "pass parameter="
+            raise ModelError(f"this cost function uses {name}, which the parameter lacks: {given}")
+        if isinstance(self.data[name], np.ndarray) != (wanted == "an array"):
+            raise ModelError(f"this cost function needs {name} to be {wanted}")
+        return self.data[name]
 
     def _known_domain(self) -> Sequence[int]:
         if self.domain is None:

@@ -1,6 +1,7 @@
 """Terms that are zero on every solution, and the best ways to join them."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,19 @@ from numpy.typing import NDArray
 from softcfn._support.budget import checkpoint
 from softcfn.icn.aggregations import UNITS, in_units
 from softcfn.icn.evidence import Evidence, fingerprints, first_of_each, outputs_of
+from softcfn.icn.library import Operations
 from softcfn.icn.network import JOINS, Network, Term
 from softcfn.icn.operation import Step
-from softcfn.icn.setting import BASES, quantity
+from softcfn.icn.regrading import regraded
+from softcfn.icn.setting import part_in, quantity
 
 MAX_TERMS = 3
 _TERM_PENALTY = 0.025  # the mean error that one more term must save
 EFFORT_PENALTY = 2e-5
 _BEAM = 5
 _PARTNERS = 80
+_IMPROVED = 2
+_REGRADED = 16
 
 
 def penalised(error: Any, terms: int, effort: Any, exact: bool) -> Any:
@@ -44,6 +49,7 @@ class Candidate(NamedTuple):
     loss: float
     network: Network
     outputs: NDArray[np.float32]
+    members: tuple[int, ...]  # the places of its terms among the sound terms
 
     @property
     def rank(self) -> tuple[bool, float]:
@@ -58,13 +64,16 @@ class SoundTerms:
         self.parts: list[tuple[Aggregate, Step]] = []
         self.outputs = np.zeros((0, len(evidence.costs)), dtype=np.float32)
         self.efforts = np.zeros(0)
+        self.graded: set[Term] = set()
 
     def add(self, aggregates: Sequence[Aggregate], values: NDArray[Any]) -> None:
-        """Offer aggregates, with their value on every row. Each is tried with every comparison."""
+        """Offer aggregates, with their value on every row. Each is tried with every comparison, unless it is a cost."""
         efforts = np.array([aggregate.effort for aggregate in aggregates])
         kept = first_of_each(fingerprints(values), efforts)
         aggregates, values, efforts = [aggregates[i] for i in kept], values[kept], efforts[kept]
-        offers = [self._listed(values, step) for step in self.comparisons] + self._bounded(values, efforts)
+        costs = np.array([a.aggregation.operation.is_cost or bool(a.aggregation.operation.grades) for a in aggregates])
+        offers = [self._listed(values, step, costs & (step.operation.name != "C0")) for step in self.comparisons]
+        offers += self._bounded(values, efforts, costs)
         owners = np.concatenate([owner for owner, _, _ in offers])
         steps = [step for _, some, _ in offers for step in some]
         parts = self.parts + [(aggregates[owner], step) for owner, step in zip(owners, steps, strict=True)]
@@ -73,12 +82,14 @@ class SoundTerms:
         kept = first_of_each(fingerprints(outputs.astype(np.int32)), efforts)
         self.parts, self.outputs, self.efforts = [parts[i] for i in kept], outputs[kept], efforts[kept]
 
-    def _listed(self, values: NDArray[Any], step: Step) -> tuple[NDArray[np.intp], list[Step], NDArray[Any]]:
+    def _listed(self, values: NDArray[Any], step: Step, skipped: Any) -> tuple[Any, list[Step], NDArray[Any]]:
         """Those of the aggregates that a fixed comparison makes sound."""
         blocks = self.evidence.blocks
         first = blocks[0]
         alive = np.flatnonzero(~outputs_of(step, values[:, : min(first.solved, 12)], first.setting).any(axis=1))
-        alive = alive[step(values[alive, first.solved : first.columns.stop], first.setting).any(axis=1)]
+        alive = alive[~skipped[alive]]
+        used = [step(values[alive, b.columns], b.setting).any(axis=1) for b in blocks[: self.evidence.screening]]
+        alive = alive[np.any(used, axis=0)]
         for block in blocks:
             start = block.columns.start
             alive = alive[~step(values[alive, start : start + block.solved], block.setting).any(axis=1)]
@@ -86,25 +97,36 @@ class SoundTerms:
         positive = (outputs >= 0).all(axis=1)
         return alive[positive], [step] * int(positive.sum()), np.minimum(outputs[positive], 2**20)
 
-    def _bounded(self, values: NDArray[Any], efforts: NDArray[Any]) -> list[tuple[Any, list[Step], NDArray[Any]]]:
+    def _bounded(self, values: NDArray[Any], efforts: NDArray[Any], skipped: Any) -> list[tuple[Any, list[Step], Any]]:
         """Comparisons with the tightest bound that all solutions keep, where most spaces attain that bound."""
         blocks = self.evidence.blocks
         solutions = [values[:, block.columns][:, : block.solved] for block in blocks]
         lows, highs = (np.stack([extreme(part, axis=1) for part in solutions], axis=1) for extreme in (np.min, np.max))
-        training = values[:, blocks[0].columns]
-        useful = {"above": training.max(axis=1) > highs[:, 0], "below": training.min(axis=1) < lows[:, 0]}
+        count = self.evidence.screening
+        least, most = (
+            np.stack([extreme(values[:, block.columns], axis=1) for block in blocks[:count]], axis=1)
+            for extreme in (np.min, np.max)
+        )
+        useful = {"above": most > highs[:, :count], "below": least < lows[:, :count]}
+        useful = {side: flags.any(axis=1) & ~skipped for side, flags in useful.items()}
         useful["away"] = useful["above"] & useful["below"] & (lows == highs).all(axis=1)
         widths = [len(block.rows) for block in blocks]
         owners, bounds, gaps = [], [], []
         for base in self.bases:
             checkpoint()
-            origin = np.array([BASES[base](block.setting) for block in blocks])
+            origin = np.array([block.setting.resolve(base or 0) for block in blocks])
             for side in self.fitted:
                 sign = -1 if side == "below" else 1
                 reach = sign * ((lows if side == "below" else highs) - origin)
-                tight = (reach == reach[:, :1]).mean(axis=1) >= (1 if side == "away" else 0.5)
-                chosen = np.flatnonzero(useful[side] & tight & (reach.max(axis=1) == reach[:, 0]))
-                offsets = sign * reach[chosen, 0]
+                furthest = reach.max(axis=1)
+                attained = reach == furthest[:, None]
+                tight = attained.mean(axis=1) >= (1 if side == "away" else 0.5 if count == 1 else 0.3)
+                found = useful[side] & tight & attained[:, :count].any(axis=1)
+                chosen, offsets = np.flatnonzero(found), sign * furthest[found]
+                if part_in(base) and side != "away":  # with data, solutions often cannot attain their bound
+                    loose = [np.flatnonzero(useful[side] & (furthest <= k) & (furthest >= -1)) for k in (0, -1)]
+                    chosen = np.concatenate([chosen, *loose])
+                    offsets = np.concatenate([offsets, loose[0] * 0, loose[1] * 0 - sign])
                 gap = values[chosen] - np.repeat(origin, widths).astype(values.dtype)
                 gap -= offsets[:, None].astype(values.dtype)
                 gaps.append(np.abs(gap) if side == "away" else np.maximum(sign * gap, 0))
@@ -113,7 +135,9 @@ class SoundTerms:
         if not owners:
             return []
         gap = np.concatenate(gaps)
-        kept = first_of_each(fingerprints(gap), efforts[owners] + [0.001 * len(str(bound)) for _, bound in bounds])
+        efforts = np.where(gap.any(axis=1), efforts[owners], np.inf)
+        kept = first_of_each(fingerprints(gap), efforts + [0.001 * len(str(bound)) for _, bound in bounds])
+        kept = kept[efforts[kept] < np.inf]
         gap = np.minimum(gap[kept], 2**30)
         best, best_error, best_unit = (
             np.zeros(gap.shape, np.float32),
@@ -131,6 +155,22 @@ class SoundTerms:
         steps = [Step(self.fitted[side], (bound, UNITS[u])) for (side, bound), u in zip(named, best_unit, strict=True)]
         return [(np.array(owners)[kept], steps, best)]
 
+    def regrade(self, operations: Operations) -> None:
+        """Offer other grades of the terms that come closest to being faithful."""
+        missed = self._misses(self.outputs, self.evidence.costs > 0)
+        statements = [
+            i
+            for i in np.lexsort((self.efforts, missed))
+            if self.parts[i][0].aggregation.operation.name in operations.grading
+        ]
+        terms = [term for i in statements[:_REGRADED] for term in regraded(self._term(i), operations)]
+        if terms := [term for term in dict.fromkeys(terms) if term not in self.graded]:
+            self.graded.update(terms)
+            blocks = self.evidence.blocks
+            values = np.array([np.concatenate([term(b.rows, b.setting) for b in blocks]) for term in terms])
+            aggregates = [Aggregate(term.transformations, term.combination, term.aggregation) for term in terms]
+            self.add(aggregates, np.minimum(values, 2**20).astype(np.int64))
+
     def errors(self, outputs: NDArray[np.float32]) -> NDArray[np.float32]:
         checkpoint()
         difference = outputs - self.evidence.costs
@@ -144,6 +184,28 @@ class SoundTerms:
         aggregate, comparison = self.parts[index]
         return Term(*aggregate, comparison)
 
+    def _joined(self, members: tuple[int, ...], join: str, partners: NDArray[np.intp]) -> list[Candidate]:
+        """The best few joins of these terms with one of the partners."""
+        outputs = JOINS[join](reduce(JOINS[join], self.outputs[list(members)]), self.outputs[partners])
+        effort = self.efforts[list(members)].sum() + self.efforts[partners] + (join == "max")
+        loss = penalised(self.errors(outputs), len(members) + 1, effort, self.evidence.exact)
+        left = self._misses(outputs, self.evidence.costs > 0)
+        joins = []
+        for i in {*np.argsort(loss + left)[:2], *np.lexsort((loss, left))[:2]}:
+            chosen = (*members, partners[i])
+            joins.append(Candidate(left[i], loss[i], Network(tuple(map(self._term, chosen)), join), outputs[i], chosen))
+        return joins
+
+    def _improved(self, candidate: Candidate) -> Candidate:
+        """Replace each term in turn by the best beside the others. A term that is best alone often overcounts."""
+        for _ in range(len(candidate.members) + 1):
+            others = candidate.members[1:]
+            needed = (candidate.outputs > 0) & ~self.outputs[list(others)].any(axis=0)
+            partners = np.flatnonzero(self.outputs[:, needed].all(axis=1))
+            joins = [joined for join in JOINS for joined in self._joined(others, join, partners)]
+            candidate = min(joins, key=lambda joined: joined.rank)
+        return candidate
+
     def best(self, count: int) -> list[Candidate]:
         """The best single terms, and the joins that a beam search finds, best first."""
         unsolved = self.evidence.costs > 0
@@ -152,7 +214,7 @@ class SoundTerms:
         by_loss = np.argsort(losses + missed, kind="stable")
         lightest = np.lexsort((self.efforts, missed))[:3]
         leaders = dict.fromkeys([*by_loss[:count], *np.lexsort((losses, missed))[:count], *lightest])
-        level = [Candidate(missed[i], losses[i], Network((self._term(i),)), self.outputs[i]) for i in leaders]
+        level = [Candidate(missed[i], losses[i], Network((self._term(i),)), self.outputs[i], (i,)) for i in leaders]
         found = sorted(level, key=lambda candidate: candidate.rank)
         for size in range(2, MAX_TERMS + 1):
             if not found or found[0].rank <= (False, _TERM_PENALTY * (size - 1)):
@@ -163,14 +225,9 @@ class SoundTerms:
                 left = self._misses(self.outputs, unsolved & (start.outputs == 0))
                 partners = np.union1d(np.lexsort((losses, left))[:_PARTNERS], by_loss[:_PARTNERS])
                 for join in JOINS if size == 2 else [start.network.join]:
-                    outputs = JOINS[join](start.outputs, self.outputs[partners])
-                    effort = start.network.effort + self.efforts[partners] + (join == "max")
-                    loss = penalised(self.errors(outputs), size, effort, self.evidence.exact)
-                    for i in {*np.argsort(loss + left[partners])[:2], *np.lexsort((loss, left[partners]))[:2]}:
-                        if (left[partners[i]], loss[i]) < start[:2]:
-                            network = Network((*start.network.terms, self._term(partners[i])), join)
-                            level.append(Candidate(left[partners[i]], loss[i], network, outputs[i]))
+                    level += [c for c in self._joined(start.members, join, partners) if c[:2] < start[:2]]
             level = _distinct(level)
+            level = _distinct(level + [self._improved(candidate) for candidate in level[:_IMPROVED]])
             found = _distinct(found + level)
         return found
 

@@ -1,7 +1,9 @@
 """A concept, which tells solutions from the rest, and a space of rows labelled with Hamming costs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from softcfn._support.errors import ModelError
 from softcfn._support.hamming_grid import hamming_grid
 from softcfn._support.progress import tracked
 from softcfn.expressions import as_array
+from softcfn.icn.data import read_data, shown
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.setting import Setting
 
@@ -74,16 +77,19 @@ class Instance:
             )
         return instance
 
-    @property
+    @cached_property
     def setting(self) -> Setting:
-        return Setting(self.n, self.domain.codes, self.domain.parameter_code(self.parameter))
+        code, data = self.domain.parameter_code(self.parameter), {}
+        with suppress(ModelError):  # any other object is for the predicate alone
+            data = {} if code is not None else read_data(self.parameter, self.domain)
+        return Setting(self.n, self.domain.codes, code, data)
 
     @property
     def size(self) -> int:
         return int(len(self.domain) ** self.n)
 
     def __str__(self) -> str:
-        return f"n={self.n}, domain {self.domain}" + ("" if self.parameter is None else f", p={self.parameter!r}")
+        return f"n={self.n}, domain {self.domain}" + ("" if self.parameter is None else f", p={shown(self.parameter)}")
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,7 @@ class Space:
     rows: Rows
     costs: Rows
     exact: bool = True
+    long: bool = False  # whether its rows are too long to search on, and only check the finalists
 
     @classmethod
     def from_rows(

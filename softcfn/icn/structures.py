@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from softcfn.icn.operation import Array, Number, Word, transformation
+from softcfn.icn.arguments import Number, Word
+from softcfn.icn.operation import Array, transformation
 from softcfn.icn.primitives import chain_lengths, count_others, places, pointed_at, relate, shifted
 from softcfn.icn.setting import Setting
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.icn.operation import Array, Number, Patterns, Value, Word, transformation
+from softcfn.icn.arguments import Number, Patterns, Value, Word
+from softcfn.icn.operation import Array, transformation
 from softcfn.icn.primitives import relate, sequences_in, shifted
 from softcfn.icn.setting import Setting
 

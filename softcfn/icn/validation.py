@@ -1,6 +1,6 @@
 """Spaces of other sizes, domains and parameter values, on which a function must also be right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,15 +10,18 @@ from numpy.random import Generator
 from softcfn._support.budget import OutOfBudget
 from softcfn._support.progress import tracked
 from softcfn.icn.checks import wrong_rows
+from softcfn.icn.data_draws import DataDraws
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.network import Network
-from softcfn.icn.sampling import boundary_space, patterned
+from softcfn.icn.sampling import boundary_space, damaged_space, patterned
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Concept, Instance, Space, enumerated
 
 _MAX_ROWS = 8_000
 _FEW_LABELS = 7
 _MAX_LABEL_ROWS = 17_000
+_MAX_DATA_ROWS = 3_200  # fewer, as predicates on data are slower and more spaces are needed
+_LONG = 24
 
 
 def _resized(domain: Domain, size: int, shift: int, rng: Generator) -> Domain:
@@ -56,6 +59,7 @@ class _Shape(NamedTuple):
     complete: bool
     shift: int = 0  # of the domain
     factor: int = 1  # of the parameter
+    long: bool = False
 
 
 def _shapes(training: Instance) -> Iterator[_Shape]:
@@ -73,12 +77,33 @@ def _shapes(training: Instance) -> Iterator[_Shape]:
     yield _Shape(6, d + 2, False, factor=2)
     yield _Shape(10, max(12, min(d * 12 // training.n, 100)), False)
     yield _Shape(13, d + 4, False, factor=4)
+    yield _Shape(_LONG, d, False, long=True)
+    yield _Shape(_LONG, max(_LONG, min(d * _LONG // training.n, 100)), False, long=True)
 
 
-def _labelled(concept: Concept, complete: bool, rng: Generator) -> Space | None:
+def _shapes_with_data(training: Instance, shifts: bool) -> Iterator[_Shape]:
+    d, low = len(training.domain), training.domain.codes[0]
+    small = [(4, d, 0), (4, d + 2, 0), (5, d, 0), (3, 2 * d, 0), (5, 4, 0), (6, 3, 0), (7, 3, 0), (10, 2, 0)]
+    small += [(4, d, 0), (5, d, 0), (4, d + 1, 0), (6, 3, 0)]
+    small += [(4, d, -1 if low > 0 else 1)] * shifts
+    for size, values, shift in small:
+        if training.domain.is_closed and d <= _FEW_LABELS:  # as many rows as the shape has, with all the labels
+            size, values = min(size + (3 if d == 2 else 0), int(np.log(_MAX_DATA_ROWS) / np.log(max(d, 2)))), d
+        yield _Shape(size, min(values, int(_MAX_DATA_ROWS ** (1 / size))), True, shift)
+    per_position = max(d / training.n, 1)
+    yield _Shape(6, min(round(6 * per_position) + 1, 100), False)
+    yield _Shape(8, min(d, 100), False)
+    yield _Shape(11, min(round(12 * per_position), 100), False)
+    yield _Shape(_LONG, min(d, 100), False, long=True)
+    yield _Shape(_LONG, min(round(_LONG * per_position), 100), False, long=True)
+
+
+def _labelled(concept: Concept, shape: _Shape, rng: Generator) -> Space | None:
     """The labelled space, or None if the predicate seems always or never to hold there."""
-    if not complete:
-        return boundary_space(concept, rng)
+    if shape.long:
+        return damaged_space(concept, rng)
+    if not shape.complete:
+        return boundary_space(concept, rng, 30 if concept.instance.setting.data else 60)
     holds = concept.holds(patterned(concept.instance, 300, rng))
     return enumerated(concept) if holds.any() and not holds.all() else None
 
@@ -88,7 +113,7 @@ def has_accidental_term(network: Network, spaces: Sequence[Space], rng: Generato
 
     That other term then vanishes on solutions only by an accident of the spaces at hand.
     """
-    if len(network.terms) == 1:
+    if len(network.terms) == 1 or spaces[0].instance.setting.data:
         return False
     training = spaces[0].instance
     p = training.setting.parameter
@@ -107,21 +132,30 @@ def has_accidental_term(network: Network, spaces: Sequence[Space], rng: Generato
 
 
 def validation_spaces(concept: Concept, rng: Generator) -> list[Space]:
-    """Small complete spaces and larger boundary samples, all with exact labels."""
+    """Small complete spaces and larger boundary samples, with exact labels; then long rows with known repairs."""
     training = concept.instance
-    spaces, seen, indexes = [], {str(training)}, False
-    for turn, (n, values, complete, shift, factor) in enumerate(tracked(list(_shapes(training)), "validating")):
-        if shift < 0 and indexes:
+    draws = DataDraws(concept, rng) if training.setting.data else None
+    shapes = list(_shapes_with_data(training, not draws.per_value) if draws else _shapes(training))
+    spaces: list[Space] = []
+    seen, indexes = {str(training)}, False
+    for turn, shape in enumerate(tracked(shapes, "validating")):
+        if shape.shift < 0 and indexes:
             continue  # values serve as indices, and Python would let a negative one wrap around
-        domain = _resized(training.domain, values, shift, rng)
-        for parameter in _parameters(training, n, domain, turn, factor)[: None if complete else 6]:
-            other = concept.at(n=n, domain=domain, parameter=parameter)
+        if spaces and spaces[-1].long:
+            break
+        n, domain = shape.n, _resized(training.domain, shape.values, shape.shift, rng)
+        if draws:
+            others: Iterable[Concept] = draws.promising(n, domain)
+        else:
+            parameters = _parameters(training, n, domain, turn, shape.factor)[: None if shape.complete else 6]
+            others = [concept.at(n=n, domain=domain, parameter=parameter) for parameter in parameters]
+        for other in others:
             if str(other.instance) in seen:
                 continue
             seen.add(str(other.instance))
             try:
                 with np.errstate(all="ignore"):
-                    space = _labelled(other, complete, rng)
+                    space = _labelled(other, shape, rng)
             except OutOfBudget:
                 raise
             except Exception as error:  # a predicate written for one size may fail in any way at another

@@ -25,10 +25,38 @@ def steps_by_operation():
             steps.setdefault(step.operation.name, []).append(step)
     for name in ("above", "below", "away"):
         steps[name] = [ALL[name](bound, unit) for bound in (1, "p", "n-1") for unit in ALL[name].kinds[1].tried]
+    for operation in ALL:
+        if operation.grades and not operation.needs_data:
+            sizes = [("p",), (3,)] if "window" in operation.grades else [()]
+            steps[operation.name] = [operation(*size, *bound) for size in sizes for bound in bounds(2, "p")]
     return steps
 
 
-STEPS = steps_by_operation()
+def bounds(*limits):
+    return [(relation, limit) for relation in ("at most", "at least", "exactly") for limit in limits]
+
+
+def random_data(rng, n, domain):
+    """Two arrays with an entry per position, one with an entry per value, and a number."""
+    each = rng.integers(-1, 5, (2, n))
+    return each[0], each[1], rng.integers(0, 4, len(domain)), int(rng.integers(1, 4))
+
+
+def data_steps_by_operation():
+    """Every operation on data, with the steps that a search would try for data of that form."""
+    data = random_data(np.random.default_rng(0), 4, range(1, 7))
+    space = Space.from_rows([[1, 2, 3, 1], [2, 1, 1, 2]], [0, 1], range(1, 7), data)
+    steps = {}
+    for layer in ("transformation", "aggregation"):
+        for step in usable_steps(ALL, layer, space):
+            if step.operation.needs_data:
+                steps.setdefault(step.operation.name, []).append(step)
+    for name in ("changes_to_prefixes", "changes_to_groups"):
+        steps[name] = [ALL[name]("p[0][i]", *bound) for bound in bounds("p[3]", "-p[3]+1")]
+    return steps
+
+
+STEPS, DATA_STEPS = steps_by_operation(), data_steps_by_operation()
 
 
 def pick(rng, options):

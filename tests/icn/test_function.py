@@ -63,11 +63,11 @@ def test_labels_go_by_name(tagging):
     assert tagging(np.array(labels)[rows]).tolist() == expected
 
 
-def test_a_parameter_that_is_no_number_cannot_change():
-    cost = sc.learn_cost(lambda v, allowed: set(v) <= set(allowed), 3, range(4), [0, 1])
-    assert cost([0, 3, 2, 1], parameter=[0, 1]) == 2
+def test_a_parameter_that_is_no_data_cannot_change():
+    cost = sc.learn_cost(lambda v, allowed: set(v) <= set(allowed), 3, range(4), {0, 1})
+    assert cost([0, 3, 2, 1], parameter={0, 1}) == 2
     with pytest.raises(sc.ModelError, match="alone"):
-        cost([0, 3], parameter=[2, 3])
+        cost([0, 3], parameter={2, 3})
 
 
 def test_editing_by_hand():
@@ -127,7 +127,7 @@ def test_saving_keeps_the_function_and_its_results(tagging, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "other"}, "not a saved cost function"),
         ({"terms": []}, "damaged"),
         ({"terms": [{}]}, "lacks the entry"),

@@ -8,13 +8,13 @@ import pytest
 
 import softcfn as sc
 from softcfn.icn import ALL, CostFunction, complete_space
-from tests.icn.networks import STEPS, every_row, function_around, pick, random_function, random_genome
+from tests.icn.networks import DATA_STEPS, STEPS, every_row, function_around, pick, random_function, random_genome
 
 SETTINGS = [(1, range(3), 1), (2, range(-2, 2), -1), (4, range(1, 5), 0), (5, range(4), 2), (4, range(90), 7)]
 
 
 def test_every_operation_is_tried():
-    assert set(STEPS) == {operation.name for operation in ALL}
+    assert {*STEPS, *DATA_STEPS} == {operation.name for operation in ALL}
 
 
 @pytest.mark.parametrize("name", STEPS)

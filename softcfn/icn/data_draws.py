@@ -1,0 +1,154 @@
+"""Other data like the user's, for validation at other lengths and domains."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from softcfn.icn.data import first_value, holds_labels, parts_of, with_data
+from softcfn.icn.domain import Domain
+from softcfn.icn.sampling import patterned, verdicts_or_none
+from softcfn.icn.spaces import Concept, Instance
+
+_PROBE_ROWS, _PROBE_DRAWS = 60, 8
+_DRAWS, _RARE_DRAWS = 12, 2  # for one shape; and of these, how many are searched for rare solutions
+_MOST_SOLVED = 0.85
+
+
+class DataDraws:
+    """Draws data for other instances. An array has an entry per position, an entry per value, or a fixed length."""
+
+    def __init__(self, concept: Concept, rng: Generator) -> None:
+        self.concept, self.rng = concept, rng
+        self.training = training = concept.instance
+        self.parts, data = parts_of(training.parameter), training.setting.data
+        self.data = {"p": data["p"]} if "p" in data else data
+        arrays = [name for name, entries in self.data.items() if np.ndim(entries)]
+        record = isinstance(training.parameter, tuple) and "p" in data  # likelier (least, most) than an array
+        self.per_value = [name for name in arrays if first_value(data[name], training.domain) is not None]
+        self.per_value = [] if record else self.per_value
+        lengths = (training.n,) if record else (training.n, training.n - 1)
+        self.per_position = [name for name in arrays if len(data[name]) in lengths]
+        self.per_position = self._probed()
+        self.per_value = [name for name in self.per_value if name not in self.per_position]
+
+    def _probed(self) -> list[str]:
+        """Those arrays of about the row's length that do have an entry per position.
+
+        The last entry of such an array means nothing for a shorter row, where that of any other array still matters.
+        """
+        candidates = self.per_position
+        for count in range(len(candidates) if self.training.n > 1 else 0, 0, -1):
+            for others in combinations(candidates, count):
+                self.per_position = [name for name in candidates if name not in others]
+                if all(self._last_entry_matters(name) for name in others):
+                    return self.per_position
+        return candidates
+
+    def _last_entry_matters(self, name: str) -> bool:
+        training = self.training
+        for _ in range(_PROBE_DRAWS):
+            shorter = next(self.instances(training.n - 1, training.domain))
+            rows, data = patterned(shorter, _PROBE_ROWS, self.rng), dict(shorter.setting.data)
+            seen = set()
+            for entry in {*self._drawn(name, training.domain, np.arange(4), 1.0).tolist(), data[name][-1]}:
+                data[name] = np.append(data[name][:-1], entry)
+                changed = self.concept.at(n=shorter.n, parameter=with_data(training.parameter, data, training.domain))
+                if (holds := verdicts_or_none(changed, rows)) is None:
+                    return False
+                seen.add(holds.tobytes())
+            if len(seen) > 1:
+                return True
+        return False
+
+    def promising(self, n: int, domain: Domain) -> Iterator[Concept]:
+        """Draws in the order to try them: first those where every part of the data shows in a sample's verdicts."""
+        partial, rare = [], []
+        for instance in islice(self.instances(n, domain), _DRAWS):
+            concept, rows = Concept(self.concept.predicate, instance), patterned(instance, _PROBE_ROWS, self.rng)
+            holds = verdicts_or_none(concept, rows)
+            if holds is None or holds.mean() > _MOST_SOLVED:
+                continue
+            if not holds.any():
+                rare.append(concept)
+            elif idle := sum(not self._shows(name, concept, rows, holds) for name in self.data):
+                partial.append((idle, concept))
+            else:
+                yield concept
+        yield from (concept for _, concept in sorted(partial, key=lambda pair: pair[0]))
+        yield from rare[:_RARE_DRAWS]
+
+    def _shows(self, name: str, concept: Concept, rows: Any, holds: Any) -> bool:
+        """Whether other data in one part would make a solution of some row that is none."""
+        data, domain = concept.instance.setting.data, concept.instance.domain
+        if len(self.data) == 1 or holds_labels(self.parts[name]):
+            return True
+        part = data[name]
+        others = [part + 1 + abs(part), part // 2] + ([np.roll(part, 1)] if np.ndim(part) else [part + 1, part - 1])
+        for other in others:
+            changed = concept.at(parameter=with_data(self.training.parameter, {**data, name: other}, domain))
+            if (freed := verdicts_or_none(changed, rows[~holds])) is not None and freed.any():
+                return True
+        return False
+
+    def instances(self, n: int, domain: Domain) -> Iterator[Instance]:
+        """Endless draws. Nothing tells whether a number is a total, a time or a count, so each is scaled at random."""
+        training, rng = self.training, self.rng
+        longer = n / training.n
+        wider = max(domain.codes[-1] - domain.codes[0], 1) / max(training.setting.high - training.setting.low, 1)
+        while True:
+            # Arrays of one role share their picks, so that a release date stays with its deadline.
+            picks, unit = rng.integers(0, 2**30, max(n, len(domain) + abs(domain.codes[0]))), rng.choice([1, 1, 1, 2])
+            data = {}
+            for name, entries in self.data.items():
+                scale = unit * rng.choice([1, 1, longer, wider, longer * wider, longer / wider])
+                if name in self.per_position:
+                    scale = unit * rng.choice([1, 1, 1, wider])
+                    data[name] = self._per_position(name, domain, picks[: len(entries) + n - training.n], scale)
+                elif name in self.per_value:
+                    size = domain.codes[-1] + 1 - (first_value(entries, training.domain) or 0)
+                    data[name] = self._per_value(name, domain, picks[:size], scale, n)
+                elif np.ndim(entries):
+                    data[name] = np.array([self._number(name, entry, domain, longer, wider, 1) for entry in entries])
+                else:
+                    data[name] = self._number(name, entries, domain, longer, wider, unit)
+            yield replace(training, n=n, domain=domain, parameter=with_data(training.parameter, data, domain))
+
+    def _number(self, name: str, number: int, domain: Domain, longer: float, wider: float, unit: int) -> int:
+        rng, old = self.rng, self.training.domain
+        if holds_labels(self.parts[name]):
+            return int(rng.choice(domain.codes))
+        if number == len(old) > 2 and not old.is_closed and len(self.data) > 2:
+            return len(domain)  # it may be the number of bins
+        scale = unit * rng.choice([1, 1, 1, longer, longer, wider, longer * wider, longer / wider])
+        drawn = round(number * scale * rng.choice([1, 1, 0.7, 1.4])) + int(rng.choice([-1, 0, 0, 1, 1, 2]))
+        return drawn if number < 0 else max(drawn, min(int(number), 1))
+
+    def _drawn(self, name: str, domain: Domain, picks: Any, scale: float) -> Any:
+        """Some of an array's entries, scaled and jittered. Flags stay flags, and no entry falls to 0 or below anew."""
+        rng, entries = self.rng, self.data[name]
+        if holds_labels(self.parts[name]):
+            return rng.choice(domain.codes, len(picks))
+        drawn = entries[picks % len(entries)]
+        if np.isin(entries, (0, 1)).all():
+            return np.where(rng.random(len(picks)) < 0.3, 1 - drawn, drawn)
+        drawn = np.round(drawn * scale).astype(np.int64) + rng.choice([-1, 0, 0, 1], len(picks))
+        return np.maximum(drawn, min(entries.min(), 1))
+
+    def _per_position(self, name: str, domain: Domain, picks: Any, scale: float) -> Any:
+        entries, own = self.data[name], np.arange(len(picks))
+        if holds_labels(self.parts[name]) or np.isin(entries, (0, 1)).all():
+            return self._drawn(name, domain, picks, scale)
+        if -1 <= entries.min() <= 0 and entries.max() < len(entries) and self.rng.random() < 0.6:  # maybe positions
+            backwards = (entries <= np.arange(len(entries))).all()
+            reach = own + int(entries.min() == 0) if backwards else len(picks)
+            return self.rng.integers(entries.min(), reach, len(picks))
+        return self._drawn(name, domain, picks, scale)
+
+    def _per_value(self, name: str, domain: Domain, picks: Any, scale: float, n: int) -> Any:
+        if self.data[name].sum() == self.training.n and self.rng.random() < 0.5:  # maybe how often each value occurs
+            return np.bincount(self.rng.integers(len(picks) - len(domain), len(picks), n), minlength=len(picks))
+        return self._drawn(name, domain, picks, scale)

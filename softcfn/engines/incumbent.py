@@ -28,6 +28,11 @@ class Point(NamedTuple):
     gate_values: Floats
     costs: tuple[float, ...]
 
+    def is_least(self, network: Network) -> bool:
+        """Whether each term costs the least that it can, which proves the point optimal."""
+        values, circuit = self.gate_values, network.circuit
+        return all((cost.weights * values[cost.gates] == cost.least_terms(circuit)).all() for cost in network.costs)
+
 
 def saving(network: Network, old: Point, new: Point) -> float:
     """How much cheaper ``new`` is, at the first priority where the two differ.

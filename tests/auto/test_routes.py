@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from benchmarks import local_search_models
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.network import compile_network
 from softcfn.engines import auto, integer_program
@@ -108,3 +109,12 @@ def test_a_model_without_hard_rules_has_an_answer_wherever_the_solve_ends(phase,
     outcome = auto.solve(network, Settings(budget=Budget(3600, stop)))
     assert (outcome.status, outcome.interrupted) == ("feasible", ending is KeyboardInterrupt)
     assert outcome.bounds[0] <= optimum
+
+
+@pytest.mark.parametrize("form", local_search_models.SOFT_FORMS)
+def test_the_local_probe_takes_a_puzzle_of_soft_rules(form):
+    m = local_search_models.soft_sudoku(3, None, form)
+    solution = m.solve()
+    assert (solution.status, solution.objective, solution.route) == ("optimal", 0, "local search")
+    m = local_search_models.soft_sudoku(2, np.array([[1, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]]), form)
+    assert m.solve().objective == m.solve("highs").objective > 0

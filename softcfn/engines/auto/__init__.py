@@ -9,7 +9,7 @@ import math
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.expansion import needed_nodes
 from softcfn.compiler.network import Network
-from softcfn.engines.auto import nodes, structures, tuning
+from softcfn.engines.auto import nodes, probe, structures, tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
 from softcfn.engines.exact.layout import SOLVED, UNFINISHED
@@ -84,7 +84,6 @@ def _proven(network: Network, found: Attempt) -> Outcome:
 
 def _with_nodes(network: Network, settings: Settings) -> Outcome:
     from softcfn.engines import hybrid
-    from softcfn.engines.auto import probe
 
     satisfied = None if largest_native_rule(network) else probe.satisfy(network, settings)
     return satisfied or hybrid.solve(network, settings)
@@ -93,10 +92,10 @@ def _with_nodes(network: Network, settings: Settings) -> Outcome:
 def _after_brief_search(network: Network, brief: Attempt, settings: Settings) -> Outcome:
     settings.budget.check()
     _require_time(network, settings.budget)
+    if (outcome := probe.satisfy(network, settings)) is not None:
+        return outcome
     if not any(len(cost.gates) for cost in network.costs):
-        from softcfn.engines.auto import probe
-
-        return probe.satisfy(network, settings) or _search_longer(network, brief, settings)
+        return _search_longer(network, brief, settings)
     from softcfn.engines import roof
     from softcfn.engines.pairwise import branch_and_bound
 

@@ -12,8 +12,9 @@ EXPANDED_PER_SECOND = 2e5
 ALWAYS_EXPANDED = 1e4
 SMALL_RULE = 8  # tasks or cities; exact search seldom ends on more, so a larger hard rule goes to CP-SAT at once
 
-# The probe of a model without costs takes a small share of the time that a solver would.
-SMALLEST_PROBED = 6500  # entries of the program; a solver is quick on a smaller one, such as a sudoku's
+# The probe of a puzzle takes a small share of the time that a solver would.
+SMALLEST_PROBED = 6500  # entries of the program; a solver is quick on a smaller one, such as a hard Sudoku's
+FEWEST_PROBED_PAIRS = 400  # tests of equality, that may spell out all-different rules; a 9x9 Sudoku has 810
 ENTRIES_PER_ITERATION = 4
 MOST_ITERATIONS = 500_000
 PROBE_SHARE = 0.2  # of a time limit

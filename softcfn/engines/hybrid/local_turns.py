@@ -1,12 +1,12 @@
 """Local search as a source of assignments. It proves nothing here, as it sees the whole model and not the network."""
 
 import dataclasses
-import functools
+import time
 
 import numpy as np
 
 from softcfn._support.budget import Budget
-from softcfn.compiler.network import Network, graded_version
+from softcfn.compiler.network import graded_version
 from softcfn.engines import local
 from softcfn.engines.base import Settings
 from softcfn.engines.hybrid import tuning
@@ -19,11 +19,9 @@ class LocalTurns:
     def __init__(self, state: SharedState) -> None:
         self._state = state
         self._resting: list[local.Walk] = []  # a worker that finds none starts another
-        self.is_spent = False
-
-    @functools.cached_property
-    def _graded(self) -> Network | None:
-        return graded_version(self._state.network)
+        self._graded = graded_version(state.network)
+        self.is_spent = self._graded is None
+        self.seconds = 0.0  # that its turns have taken
 
     def _settings(self, seed: int) -> Settings:
         return self._state.delegated(LOCAL_SEARCH, seed=seed, iterations=None, verbose=False, budget=self._state.budget)
@@ -47,7 +45,6 @@ class LocalTurns:
         """Search on for so long, from the best assignment that any method has found."""
         state = self._state
         if self._graded is None:
-            self.is_spent = True
             return
         with state.lock:
             walk = self._resting.pop() if self._resting else None
@@ -55,8 +52,9 @@ class LocalTurns:
             walk = local.Walk(self._graded, self._settings(int(rng.integers(2**31))))
         if state.best is not None and state.finder != LOCAL_SEARCH:
             walk.offer(state.best.assignment)
-        turn = budget.share(seconds=seconds)
+        began, turn = time.monotonic(), budget.share(seconds=seconds)
         while not self.is_spent and not turn.is_over():
             self.is_spent = not walk.step()
         state.nearest = walk.assignment
+        self.seconds += time.monotonic() - began
         self._resting.append(walk)

@@ -78,10 +78,12 @@ class _Schedule:
         self._turn = min(turn, tuning.LONGEST_TURN_SHARE * state.seconds)
         self._is_proving, self._turn_began = self._has_solver, state.budget.elapsed()
         self._solver_gained_at = -math.inf
-        self._head_start_ends = self._turn_began + min(tuning.HEAD_START, self._turn / 4)
+        head_start = min(tuning.HEAD_START, self._turn / 4) * (self._size.entries <= tuning.LARGEST_QUICK_PROGRAM)
+        self._head_start_ends = self._turn_began + head_start
         self._workers: list[threading.Thread] = []
         self._trial_seconds = 0.0  # that workers have spent while the solver led
         self._improver: Improver | None = None
+        self._is_setting_up = False  # the improver
         self._lock = threading.Lock()
 
     @functools.cached_property
@@ -215,23 +217,40 @@ class _Schedule:
                         state.ended.wait(tuning.POLL)
                         continue
                     began, is_trial = time.monotonic(), state.finder == _SOLVER
-                    self._shared_improver(rng).step(budget, rng)
+                    self._step(budget, rng)
                     self._trial_seconds += time.monotonic() - began if is_trial else 0.0
         except BaseException as error:
             state.error = error
             state.ended.set()
 
-    def _shared_improver(self, rng: np.random.Generator) -> Improver:
-        state = self._state
+    def _step(self, budget: Budget, rng: np.random.Generator) -> None:
+        """Do one piece of a worker's work. The neighbourhoods are set up by the first that needs them."""
         with self._lock:
-            if self._improver is None:
-                self._local_turns.turn(state.budget, rng)
-                self._local_turns.find_first(state.budget.share(tuning.FIRST_WALK_SHARE))
-                state.budget.check()
-                from softcfn.engines.hybrid.improving import Improver
+            local_turns = self._local_turns
+            is_due = self._improver is None and not self._is_setting_up and self._needs_neighbourhoods()
+            self._is_setting_up |= is_due
+        if is_due:
+            from softcfn.engines.hybrid.improving import Improver
 
-                self._improver = Improver(state, self._local_turns, not self._has_solver or self._can_slice())
-            return self._improver
+            self._improver = Improver(self._state, local_turns, not self._has_solver or self._can_slice())
+        elif self._improver is not None:
+            self._improver.step(budget, rng)
+        elif local_turns.is_spent:
+            self._state.ended.wait(tuning.POLL)
+        else:
+            local_turns.turn(budget, rng)
+
+    def _needs_neighbourhoods(self) -> bool:
+        """Local search works alone for some times as long as their set-up takes, unless it is getting nowhere."""
+        state, local_turns = self._state, self._local_turns
+        if local_turns.is_spent or not local_turns.seconds:
+            return local_turns.is_spent
+        set_up = self._size.entries / tuning.ENTRIES_PER_SECOND
+        if state.best is None:
+            patience = max(tuning.FIRST_WALK_SHARE * state.seconds, tuning.FIRST_WALK_SET_UPS * set_up)
+            return local_turns.seconds > min(patience, tuning.FIRST_ANSWER_SHARE * state.seconds)
+        is_lost = state.finder == _SOLVER or state.idle_seconds() > tuning.STALL_SHARE * state.seconds
+        return is_lost or local_turns.seconds > tuning.LOCAL_SET_UPS * set_up
 
     def _can_slice(self) -> bool:
         """Whether the workers can afford a whole program of their own, which has no tours or schedules in it."""

@@ -8,6 +8,7 @@ SLICING_BYTES = 220  # per entry, as measured on a flow: the workers' own progra
 
 # The solver starts alone, so that an easy model ends before anything else is loaded.
 HEAD_START = 0.5  # seconds
+LARGEST_QUICK_PROGRAM = 3e5  # entries; a larger one is not even loaded by then, so it gets no head start
 # It is not interrupted during a turn. A large program needs a longer one even if it is easy.
 TURN_SHARE, LONGEST_TURN_SHARE = 0.12, 0.4
 SHORTEST_TURN = 1.0  # seconds
@@ -29,9 +30,11 @@ GRACE = 0.1  # seconds that the workers get to end, after the solver has had its
 
 # Local search runs in turns. Of the workers' time it gets the larger share while it has lately gained most.
 LOCAL_TURN = 0.25  # seconds
-LOCAL_SHARE_BEHIND, LOCAL_SHARE_AHEAD = 0.15, 0.6
-FIRST_WALK_SHARE = 0.05  # before the workers' program is built, as local search often has an answer sooner
-GAIN_HALF_LIFE_SHARE = 0.03
+LOCAL_SHARE_BEHIND, LOCAL_SHARE_AHEAD = 0.3, 0.85
+# Before the neighbourhoods are set up, it works for this many times as long as that takes at most, and for the second
+# number of times, or the share, if it has no answer yet.
+LOCAL_SET_UPS, FIRST_WALK_SET_UPS, FIRST_WALK_SHARE = 6, 2, 0.05
+GAIN_HALF_LIFE_SHARE = 0.08  # long enough to span an annealing, whose gains all come at its end
 
 # A neighbourhood is sized to be just solved in a step: it shrinks when it was not, and grows when it was.
 STEP = 0.12  # seconds

@@ -145,13 +145,12 @@ def with_hard_structure(network: Network) -> Network | None:
         guides.append(Cost(violations, np.ones(len(rules)), 0.0))
     is_left = np.ones(len(circuit.gates), bool)
     is_left[cost.gates[term[is_structure]]] = False
-    assert network.violation is not None
     return dataclasses.replace(
         network,
         circuit=circuit,
         hard=np.unique(np.concatenate(hard)),
         costs=tuple(Cost(c.gates[is_left[c.gates]], c.weights[is_left[c.gates]], 0.0) for c in network.costs),
-        violation=_joined([network.violation, *guides]),
+        violation=network.violation and _joined([network.violation, *guides]),
     )
 
 

@@ -13,7 +13,7 @@ from softcfn._support.budget import UNLIMITED
 from softcfn._support.clock import now
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
-from softcfn.engines.incumbent import Incumbent, Point
+from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.local import tuning
 from softcfn.engines.local.hard_part import hard_part
 from softcfn.engines.local.hardening import with_hard_costs, with_hard_structure
@@ -107,7 +107,7 @@ class Walk:
             self._leader = version
             if version is not self._main:
                 self.offer(self.incumbent.best.assignment)
-                if self._is_at_least(self.incumbent.best):
+                if self.incumbent.best.is_least(self.network):
                     self.incumbent.prove(ROUTE)
                     return False
         version.due += (portfolio.work - worked) / self._share_of(version)
@@ -123,11 +123,6 @@ class Walk:
         if is_puzzle and (leads or portfolio.landscape.domains.crossing is not None):
             return tuning.PUZZLE_SHARE
         return tuning.FAVOUR if leads else version.share
-
-    def _is_at_least(self, point: Point) -> bool:
-        """Whether each term costs the least that it can."""
-        costs, circuit = self.network.costs, self.network.circuit
-        return all((cost.weights * point.gate_values[cost.gates] == cost.least_terms(circuit)).all() for cost in costs)
 
     def outcome(self) -> Outcome:
         incumbent, portfolio = self.incumbent, self._main.portfolio

@@ -95,14 +95,27 @@ class _Refinement:
         else:
             referee.raise_bound(relaxed.bounds[0])
 
-    def start_with_hard_rules(self) -> None:
-        """The best assignment that keeps the graded rules is quick to find, and a good start for the graded program."""
-        if any(map(can_harden, self.network.problem.rules)) and not self.referee.is_finished():
-            guesses = {stand_in: stand_in.rule(lightly=True) for stand_in in self.stand_ins}
-            seconds = math.inf if self.budget.is_timed else tuning.HARDENED_SECONDS
-            budget = self.budget.share(tuning.HARDENED_SHARE, seconds=seconds)
-            variant = self.variants.compiled(guesses, hardened, graded=False)
-            self.engine_route = self.referee.run(self.engine, variant, budget).outcome.route
+    def keep_graded_rules(self) -> None:
+        """Solve with the graded rules hard. That program is far lighter, and gives the graded one a start.
+
+        If a trial does not solve it, the graded program has a trial too. Unless that shows a rule to be worth breaking,
+        the light program goes on.
+        """
+        referee, budget = self.referee, self.budget
+        if not any(map(can_harden, self.network.problem.rules)) or referee.is_finished():
+            return
+        light = self.variants.compiled(
+            {each: each.rule(lightly=True) for each in self.stand_ins}, hardened, graded=False
+        )
+        seconds = tuning.HARDENED_SHARE * budget.remaining() if budget.is_timed else tuning.HARDENED_SECONDS
+        trial = referee.run(self.engine, light, budget.share(seconds=seconds)).outcome
+        self.engine_route = trial.route
+        if budget.is_timed and trial.status is Status.FEASIBLE and not referee.is_finished():
+            graded = self.variants.compiled({each: each.rule() for each in self.stand_ins}, graded=False)
+            referee.run(self.engine, graded, budget.share(seconds=seconds / 2), start=referee.best_assignment)
+            best = referee.best_assignment
+            if best is not None and light.is_feasible(light.gate_values(best)) and not referee.is_finished():
+                referee.run(self.engine, light, budget.share(tuning.MAIN_SHARE), start=best)
 
     def repaired(self) -> Ints:
         """The last assignment, with each predicate's variables moved to the nearest known solution of it."""
@@ -156,7 +169,7 @@ def solve(network: Network, settings: Settings, *, engine: Engine) -> Outcome:
             with suppress(OutOfBudget):  # the repair below may still give an answer
                 limits = tuning.UNTRUSTED_SHARE, tuning.UNTRUSTED_SECONDS
                 if trusted:
-                    search.start_with_hard_rules()
+                    search.keep_graded_rules()
                     limits = 1.0 if verified else tuning.MAIN_SHARE, math.inf
                 guesses = {stand_in: stand_in.rule() for stand_in in search.stand_ins}
                 agreed = search.refine(guesses, *limits, is_relaxation=verified)

@@ -123,27 +123,36 @@ def _codes(program: Program, value: Callable[[int], float]) -> list[int]:
     return [max(range(len(own)), key=lambda code: value(own[code])) for own in program.choices]
 
 
-def with_highs(program: Program) -> list[int]:
-    """The linear relaxation first, as it is often whole."""
+def tuned_highs() -> Any:
     import highspy
 
-    solver, count = highspy.Highs(), len(program.gains)
+    solver = highspy.Highs()
     options = {"output_flag": False, "presolve": "off", "mip_rel_gap": 0.0, "mip_heuristic_run_feasibility_jump": False}
     for name, value in options.items():
         solver.setOptionValue(name, value)
-    columns, coefficients, lower, upper = zip(*program.rows, strict=True)
-    starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
-    indices, entries = [c for own in columns for c in own], [c for own in coefficients for c in own]
-    solver.addVars(count, np.zeros(count), program.upper)
-    solver.changeColsCost(count, np.arange(count), -np.array(program.gains))
-    solver.addRows(len(lower), lower, upper, len(indices), starts, indices, entries)
+    return solver
+
+
+def whole_optimum(solver: Any, count: int) -> np.ndarray:
+    """The linear relaxation first, as it is often whole."""
     solver.run()
     values = np.array(solver.getSolution().col_value)
     if np.abs(values - values.round()).max() > 1e-6:
         solver.changeColsIntegrality(count, np.arange(count), np.ones(count, np.uint8))
         solver.run()
         values = np.array(solver.getSolution().col_value)
-    return _codes(program, values.tolist().__getitem__)
+    return values
+
+
+def with_highs(program: Program) -> list[int]:
+    solver, count = tuned_highs(), len(program.gains)
+    columns, coefficients, lower, upper = zip(*program.rows, strict=True)
+    starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+    indices, entries = [c for own in columns for c in own], [c for own in coefficients for c in own]
+    solver.addVars(count, np.zeros(count), program.upper)
+    solver.changeColsCost(count, np.arange(count), -np.array(program.gains))
+    solver.addRows(len(lower), lower, upper, len(indices), starts, indices, entries)
+    return _codes(program, whole_optimum(solver, count).tolist().__getitem__)
 
 
 _CPSAT = {

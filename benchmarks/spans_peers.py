@@ -7,23 +7,13 @@ word, which at most one span may cover. The linear relaxation is solved first, a
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from benchmarks.decoding_peers import tuned_highs, whole_optimum
 from examples import semantic_roles
 
-_OPTIONS = {"output_flag": False, "presolve": "off", "mip_rel_gap": 0.0, "mip_heuristic_run_feasibility_jump": False}
-
-
-@functools.cache
-def _solver() -> Any:
-    import highspy
-
-    solver = highspy.Highs()
-    for name, value in _OPTIONS.items():
-        solver.setOptionValue(name, value)
-    return solver
+_solver = functools.cache(tuned_highs)  # one serves all instances
 
 
 def _maximum(gains: np.ndarray, matrix: np.ndarray, limits: np.ndarray) -> float:
@@ -38,13 +28,7 @@ def _maximum(gains: np.ndarray, matrix: np.ndarray, limits: np.ndarray) -> float
     solver.addRows(
         len(limits), np.full(len(limits), -np.inf), limits, len(rows), starts, columns, matrix[rows, columns]
     )
-    solver.run()
-    values = np.array(solver.getSolution().col_value)
-    if np.abs(values - values.round()).max() > 1e-6:
-        solver.changeColsIntegrality(count, np.arange(count), np.ones(count, np.uint8))
-        solver.run()
-        values = np.array(solver.getSolution().col_value)
-    return float(gains @ values.round())
+    return float(gains @ whole_optimum(solver, count).round())
 
 
 def _covers(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def with_soft_rules(seed):
 
 @pytest.fixture
 def no_brief_search(monkeypatch):
-    for module in (auto, exact, tuning, second):
+    for module in (auto, tuning, second):
         monkeypatch.setattr(module, "BRIEF_WORK", 1.0)
 
 
@@ -68,6 +68,24 @@ def test_a_solver_finishes_the_open_cases(no_brief_search, monkeypatch):
         assert best == np.inf or solution.objective == pytest.approx(-best)
         finished += solution.route.endswith("branching on soft rules") and solution.route != cases.ROUTE
     assert finished > 15
+
+
+@pytest.mark.parametrize("searches_longer", [True, False])
+def test_independent_parts_branch_alone(searches_longer, no_brief_search, monkeypatch):
+    if not searches_longer:
+        monkeypatch.setattr(cases, "second_attempt", lambda network, brief, *_: brief)
+    rng, m = np.random.default_rng(0), sc.Model()
+    y, scores = m.labels((20, 7), range(3)), rng.normal(size=(20, 7, 3))
+    m.maximize(y.score(scores) + y.transition_score(-0.2 * np.eye(3)))
+    m.soft(sc.one_run_per_label(y), 1.5)
+    changes = np.count_nonzero(np.diff(EVERYTHING), axis=1)
+    is_broken = changes >= np.array([len(set(row)) for row in EVERYTHING.tolist()])
+    totals = scores[:, range(7), EVERYTHING].sum(2) - 0.2 * (6 - changes) - 1.5 * is_broken
+    solved, best_assignments = [], cases.best_assignments
+    monkeypatch.setattr(cases, "best_assignments", lambda *given: solved.append(1) or best_assignments(*given))
+    solution = m.solve()
+    assert solution.status == "optimal" and solution.objective == pytest.approx(totals.max(1).sum())
+    assert len(solved) > 10 and (solution.route == "A* search") == searches_longer
 
 
 def test_a_ceiling_hides_only_what_costs_more():

@@ -118,15 +118,18 @@ def _after_brief_search(network: Network, brief: Attempt, settings: Settings) ->
 
 def _search_longer(network: Network, found: Attempt, settings: Settings) -> Outcome:
     if len(network.costs) == 1:
-        from softcfn.engines.exact.cases import keep_or_pay
+        from softcfn.engines.exact.cases import keep_or_pay, part_by_part
         from softcfn.engines.exact.second import second_attempt
 
         limit = work_limit(settings.budget.remaining())
-        if (branched := keep_or_pay(network, found, limit)) is not None:
+        if (by_parts := part_by_part(network, found, limit)) is not None:
+            found = by_parts
+        elif (branched := keep_or_pay(network, found, limit)) is not None:
             from softcfn.engines.auto import cases
 
             return cases.finish(network, branched, settings)
-        found = second_attempt(network, found, limit)
+        else:
+            found = second_attempt(network, found, limit)
     if found.status != UNFINISHED:
         return _proven(network, found)
     settings.budget.check()

@@ -9,9 +9,8 @@ many instances of networks with parameters.
 from softcfn._support import budget
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Status
-from softcfn.engines.exact.attempt import attempt, work_limit
-from softcfn.engines.exact.layout import UNFINISHED
-from softcfn.engines.exact.tuning import BRIEF_WORK, MOST_CELLS
+from softcfn.engines.exact.attempt import work_limit
+from softcfn.engines.exact.tuning import MOST_CELLS
 from softcfn.gates.kinds import Ints
 
 
@@ -19,14 +18,12 @@ def best(network: Network, k: int) -> list[Outcome] | None:
     """Up to ``k`` best assignments, best first, distinct over all the tape's variables. None if the search declines."""
     if len(network.costs) > 1 or not 0 < k * network.variable_count <= MOST_CELLS:
         return None
-    if (found := attempt(network, BRIEF_WORK, k)).status == UNFINISHED:
-        from softcfn.engines.exact import cases, second
+    from softcfn.engines.exact.cases import best_assignments
 
-        limit = k * work_limit(budget.current().remaining())
-        if (branched := cases.keep_or_pay(network, found, limit, k)) is not None:
-            return None if branched.open else [_optimal(network, row, cases.ROUTE) for row in branched.best]
-        found = second.second_attempt(network, found, limit, k)
-    return None if found.status == UNFINISHED else [_optimal(network, row, found.route) for row in found.assignments]
+    if (found := best_assignments(network, k * work_limit(budget.current().remaining()), k)) is None:
+        return None
+    assignments, route = found
+    return [_optimal(network, assignment, route) for assignment in assignments]
 
 
 def _optimal(network: Network, assignment: Ints, route: str) -> Outcome:

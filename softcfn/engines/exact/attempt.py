@@ -111,12 +111,12 @@ def _attempt(
     return status, rows, work.counts[SEARCHES] > 0, allowance
 
 
-def _supervised(request: tuple[Any, ...], *results: Any) -> Any:
+def _supervised(request: tuple[Any, Floats, float, float], *results: Any) -> Any:
     """Make the attempt in a thread, and halt it on Ctrl-C or once the current budget has ended."""
     halt, allowed = np.zeros(1, np.int64), budget.current()
     with ThreadPoolExecutor(1, "softcfn-exact") as executor:
         try:
-            running = executor.submit(_attempt, *request, math.inf, halt, *results)
+            running = executor.submit(lambda: _attempt(*request, math.inf, halt, *results))
             while wait([running], POLL_SECONDS).not_done:
                 halt[0] = allowed.is_over()
         finally:

@@ -5,6 +5,7 @@ is hard, and one that is *paid* costs a constant, or its measure. Each node solv
 rules, which gives a bound, and branches on a rule that the answer breaks.
 """
 
+import contextlib
 import heapq
 import math
 from collections.abc import Iterator, Sequence
@@ -13,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from softcfn._support import budget
-from softcfn.compiler.network import Cost, Network, with_terms
+from softcfn.compiler.network import Cost, Network, restricted_to, with_terms
 from softcfn.compiler.scopes import small_scopes
 from softcfn.engines.exact import tuning
 from softcfn.engines.exact.attempt import Attempt, attempt, plan_of
-from softcfn.engines.exact.layout import UNFINISHED
+from softcfn.engines.exact.layout import INFEASIBLE, SOLVED, UNFINISHED
 from softcfn.engines.exact.second import second_attempt
 from softcfn.gates.kinds import FALSE, SELECT, Circuit, Flags, Ints, gate_of, is_negated
 
@@ -65,12 +66,18 @@ def _is_measured(circuit: Circuit, indices: Ints) -> Flags:
     return found
 
 
+def _is_rule(network: Network) -> Flags:
+    """Which of the costs are soft rules: truth values, or measured ones."""
+    terms, weights, _ = network.costs[0]
+    gates = network.circuit.gates[terms]
+    is_flat = gates["integer"] & (gates["lower"] == 0) & (gates["upper"] == 1)
+    return is_flat | (_is_measured(network.circuit, terms) & (weights > 0))
+
+
 def _rules_to_branch_on(network: Network, brief: Attempt) -> list[_Rule]:
     """The wide soft rules, dearest first; if they are many, those on many variables that the search has met."""
-    terms, weights, _ = network.costs[0]
-    gates, is_tracked = network.circuit.gates[terms], brief.tracked[terms]
-    chosen = gates["integer"] & (gates["lower"] == 0) & (gates["upper"] == 1)
-    chosen |= _is_measured(network.circuit, terms) & (weights > 0)
+    terms = network.costs[0].gates
+    chosen, is_tracked = _is_rule(network), brief.tracked[terms]
     if not (chosen & is_tracked).any():
         return []
     chosen &= np.isin(terms, plan_of(network)[0].wide_terms)
@@ -137,3 +144,39 @@ def keep_or_pay(network: Network, brief: Attempt, limit: float, wanted: int = 1)
         [np.array(row, np.int64) for _, row in best],
         [(case.bound, _network_of(network, case)) for case in unfinished if case.bound < ceiling],
     )
+
+
+def part_by_part(network: Network, brief: Attempt, limit: float) -> Attempt | None:
+    """Go on with each open independent part alone, as their cases would multiply. None unless several have rules."""
+    terms = network.costs[0].gates
+    if not len(brief.assignments) or len(met := terms[_is_rule(network) & brief.tracked[terms]]) < 2:
+        return None
+    plan = plan_of(network)[0]
+    parts = plan.variables["part"][plan.scopes["first"]] * (plan.scopes["first"] > 0)
+    by_variable = parts[1 : 1 + network.variable_count]
+    open_parts = np.unique(by_variable[brief.unfinished])
+    if len(open_parts) > tuning.MOST_BRANCHED_PARTS or len(np.intersect1d(parts[met], open_parts)) < 2:
+        return None
+    found = brief._replace(assignments=brief.assignments.copy(), flags=brief.flags.copy(), searched=True)
+    with contextlib.suppress(budget.OutOfBudget), budget.current().share(tuning.BRANCHING_SHARE).applied():
+        for number in open_parts:
+            budget.checkpoint()
+            if (best := best_assignments(restricted_to(network, parts == number), limit)) is None:
+                continue
+            if not (rows := best[0]):
+                return found._replace(status=INFEASIBLE, assignments=found.assignments[:0])
+            np.copyto(found.assignments[0], rows[0], where=by_variable == number)
+            found.unfinished[by_variable == number] = False
+    if found.unfinished.any():
+        return found
+    cost = network.costs[0]._replace(constant=0.0).value(network.gate_values(found.assignments[0]))
+    return found._replace(status=SOLVED, totals=np.array([0.0, cost]))
+
+
+def best_assignments(network: Network, limit: float, wanted: int = 1) -> tuple[list[Ints], str] | None:
+    """Up to ``wanted`` best assignments and their route, by all the engine's means. None if these do not finish."""
+    if (found := attempt(network, tuning.BRIEF_WORK, wanted)).status == UNFINISHED:
+        if (branched := keep_or_pay(network, found, limit, wanted)) is not None:
+            return None if branched.open else (branched.best, ROUTE)
+        found = second_attempt(network, found, limit, wanted)
+    return None if found.status == UNFINISHED else (list(found.assignments), found.route)

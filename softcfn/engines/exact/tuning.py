@@ -37,6 +37,7 @@ WIDEST_EXCESS = 1e5
 MOST_BRANCHED_RULES, SMALL_SCOPE = 8, 8
 # Past so many cases, so many of them unfinished, or this share of a time limit, a solver gets the whole network.
 MOST_CASES, MOST_OPEN_CASES, BRANCHING_SHARE = 64, 2, 0.5
+MOST_BRANCHED_PARTS = 32  # each takes several passes over the whole network
 
 # Splitting by value copies the gates between a term and its choice, so these must be few and small. The copies take
 # about 3 microseconds each.

@@ -38,8 +38,11 @@ def solve(network: Network, settings: Settings, engine: Engine) -> Outcome | Non
         steps[is_open] = rest
         return np.minimum(network.lower + steps, network.upper)
 
+    def offer(rest: Ints) -> None:
+        run.offer(completed(rest), ROUTE)
+
     if not is_open.any():
-        run.offer(completed(values[:0]), ROUTE)
+        offer(values[:0])
         run.prove(ROUTE)
         return run.outcome()
     with run.until_stopped():
@@ -48,7 +51,7 @@ def solve(network: Network, settings: Settings, engine: Engine) -> Outcome | Non
             start = (settings.start[: network.variable_count] - network.lower)[is_open]
             settings = dataclasses.replace(settings, start=start)
         if settings.on_solution is not None:
-            settings = dataclasses.replace(settings, on_solution=lambda rest: run.offer(completed(rest), ROUTE))
+            settings = dataclasses.replace(settings, on_solution=offer)
         rest = _open_part(terms, values)
         outcome = engine(rest, settings)
         assignment = None if outcome.assignment is None else completed(outcome.assignment)

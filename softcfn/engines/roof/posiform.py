@@ -1,6 +1,6 @@
 """A network's costs as a *posiform*: a sum of products of two literals, each with a positive weight."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,5 +56,5 @@ def _pair_tables(network: Network) -> tuple[Ints, Floats] | None:
     soft -= soft.min((1, 2), keepdims=True)
     hard[...] = np.where(hard == is_negated(network.hard)[:, None, None], np.inf, 0.0)
     keys, places = np.unique(first * count + second, return_inverse=True)
-    sums = np.bincount((4 * places[:, None] + np.arange(4)).ravel(), tables.ravel())
+    sums: Any = np.bincount((4 * places[:, None] + np.arange(4)).ravel(), tables.ravel())
     return np.column_stack(np.divmod(keys, count)), sums.reshape(-1, 2, 2)

@@ -44,6 +44,8 @@ class Improver:
         self._relaxation: Relaxation | None = None
         self._relax_again_at = math.inf  # if the search has stalled by then
         self._returned_at = 0.0  # to the best assignment
+        with state.lock:
+            state.gains = {}  # the first ones are large whoever makes them
 
     def step(self, budget: Budget, rng: np.random.Generator) -> None:
         """Do one piece of work: a pending task, a turn of local search, or a neighbourhood."""

@@ -2,7 +2,8 @@
 
 This is the primal-dual hybrid gradient method with reflection, Halpern averaging and restarts. A step costs two
 sparse products, so it gives guidance and a valid bound on programs where the simplex method would use up the time.
-OR-Tools' PDLP is such a method too, but it holds the GIL, cannot be stopped, and had weaker bounds in the same time.
+OR-Tools' PDLP is such a method too, with like bounds in the same time, but it cannot share a solve with other threads:
+its own interface holds the GIL, and through the model builder it ignores an interruption.
 """
 
 import math

@@ -1,24 +1,24 @@
 """One attempt of the exact engine on a network."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from softcfn._support import budget
+from softcfn._support.halting import NEVER_HALTED, supervised
 from softcfn._support.jit import kernel
 from softcfn.compiler.network import Network
 from softcfn.compiler.parameters import HARD, SCORE, TERM
 from softcfn.engines.exact.analysis import analysed, chain_work
 from softcfn.engines.exact.layout import SEARCHES, UNFINISHED, WIDE_SLOT, Plan
 from softcfn.engines.exact.rounds import add_totals, new_workspace, solve_plan, weigh_terms
-from softcfn.engines.exact.tuning import LONG_WORK, POLL_SECONDS, SHORTEST_LIMIT, WORK_PER_SECOND
+from softcfn.engines.exact.tuning import LONG_WORK, SHORTEST_LIMIT, WORK_PER_SECOND
 from softcfn.gates.kinds import Flags, Floats, Ints, Records
 
 _OPEN, _TRACKED = range(2)
 _TOO_LONG = -1  # a status: the attempt must be made where it can be halted
-_ONE_GROUP, _UNIT_SCALES, _NEVER_HALTED = np.array([2**62]), np.ones(2), np.zeros(1, np.int64)
+_ONE_GROUP, _UNIT_SCALES = np.array([2**62]), np.ones(2)
 
 
 class Attempt(NamedTuple):
@@ -111,19 +111,6 @@ def _attempt(
     return status, rows, work.counts[SEARCHES] > 0, allowance
 
 
-def _supervised(request: tuple[Any, Floats, float, float], *results: Any) -> Any:
-    """Make the attempt in a thread, and halt it on Ctrl-C or once the current budget has ended."""
-    halt, allowed = np.zeros(1, np.int64), budget.current()
-    with ThreadPoolExecutor(1, "softcfn-exact") as executor:
-        try:
-            running = executor.submit(lambda: _attempt(*request, math.inf, halt, *results))
-            while wait([running], POLL_SECONDS).not_done:
-                halt[0] = allowed.is_over()
-        finally:
-            halt[0] = 1
-    return running.result()
-
-
 def _arguments(network: Network, everything: bool) -> tuple[Any, ...]:
     costs, count = network.costs, network.variable_count
     if len(costs) == 1:
@@ -154,9 +141,9 @@ def attempt(
     request = arguments, scales, float(limit), float(ceiling - network.costs[0].constant)
     found, totals = np.empty((wanted, network.variable_count + 1), np.int64), np.zeros(len(scales))
     flags = np.zeros((2, len(arguments[0])), bool)
-    result = _attempt(*request, LONG_WORK, _NEVER_HALTED, found, totals, flags)
+    result = _attempt(*request, LONG_WORK, NEVER_HALTED, found, totals, flags)
     if result[0] == _TOO_LONG:
-        result = _supervised(request, found, totals, flags)
+        result = supervised(lambda halt: _attempt(*request, math.inf, halt, found, totals, flags), budget.current())
     status, rows, searched, allowance = result
     return Attempt(status, found[:rows, 1:], totals, searched, flags, allowance)
 

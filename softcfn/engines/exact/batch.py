@@ -55,8 +55,7 @@ from softcfn.gates.kinds import EDGE, GATE, Flags, Floats, Ints, Records
 
 OUT_OF_RANGE = 3  # a status: some datum is outside the bounds that the network was stated for
 # A template's header has the address and the length of each array of its plan and of its inputs, and then these.
-_ROOM, _MOST_WORK, _TABLES_KEY, _HAS_WHOLE_NUMBERS, _HEADER_SIZE = range(20, 25)
-NO_HEADER = np.full(_HEADER_SIZE, -1).tobytes()  # for instances without a template
+_ROOM, _MOST_WORK, _TABLES_KEY, _HAS_WHOLE_NUMBERS = range(20, 24)
 
 
 class Template:

@@ -22,7 +22,7 @@ BRIEF_WORK, SCORED_SHARE = 1e6, 0.6
 # Under a time limit the search takes a few hundredths of it, as a solver may need the rest.
 WORK_PER_SECOND, SHORTEST_LIMIT = 5e6, 0.1
 # An attempt that may do more work than this (about 0.1 s) runs in a thread, so that it can be halted.
-LONG_WORK, POLL_SECONDS = 2e7, 0.01
+LONG_WORK = 2e7
 
 # What the search is charged for besides its instructions, each in proportion to the time that it takes.
 WORK_PER_NODE, WORK_PER_WRITTEN_INSTRUCTION, WORK_PER_TABULATED_CELL = 40, 10, 5

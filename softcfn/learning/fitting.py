@@ -144,10 +144,15 @@ def fitted_predicate(concept: Concept, earlier: Sequence[CostFunction]) -> Fit:
     readings = [concept]
     if (parts := opened(predicate, instance)) is not None:
         readings.insert(0, Concept(parts[0], replace(instance, parameter=parts[1])))
+    if instance.setting.data:  # a function may exist for these data alone
+        readings.append(Concept(lambda row: predicate(row, instance.parameter), replace(instance, parameter=None)))
     fit = _chosen(earlier, readings[0].instance, evidence.solutions, evidence)
     if fit.is_faithful and evidence.has_both_kinds:
         return fit
+    fit = Fit(instance, evidence.solutions)
     for reading in readings:
-        if (fit := _chosen(_from_smaller(reading), reading.instance, evidence.solutions, evidence)).is_faithful:
-            return fit
+        found = _chosen(_from_smaller(reading), reading.instance, evidence.solutions, evidence)
+        if found.is_faithful:
+            return found
+        fit = found if fit.is_empty else fit
     return fit if instance.n > tuning.LONGEST_SCORED else at_full_size(concept)

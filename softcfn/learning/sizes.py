@@ -10,8 +10,9 @@ from softcfn._support.errors import ModelError
 from softcfn.gates.kinds import IS
 from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
-from softcfn.icn import CostFunction
+from softcfn.icn import ALL, CostFunction
 from softcfn.icn.network import Network
+from softcfn.icn.regrading import variants
 from softcfn.icn.spaces import Instance
 from softcfn.learning import tuning
 
@@ -44,10 +45,10 @@ def _size(cost: CostFunction, instance: Instance) -> int | None:
     return len(circuit.edges) - int(np.count_nonzero(circuit.gates["op"] == IS))
 
 
-def _unscaled(cost: CostFunction) -> CostFunction:
-    """A function with the same zeros that does not scale its gaps."""
+def _plain(cost: CostFunction) -> CostFunction:
+    """A function with the same zeros that adds up its gaps: it neither scales them, nor takes only the worst."""
     terms = []
-    for term in cost.network.terms:
+    for term in next(variants(cost.network, ALL)).terms:
         comparison = term.comparison
         if comparison.operation.name in ("above", "below", "away"):
             comparison = comparison.operation(comparison.arguments[0], "1")
@@ -61,6 +62,6 @@ def affordable(costs: Sequence[CostFunction], instance: Instance) -> Iterator[Co
 
 
 def by_size(costs: Sequence[CostFunction], instance: Instance) -> list[CostFunction]:
-    """Unscaled forms of the functions that are small enough, the smallest first."""
-    sized = [(size, cost) for cost in map(_unscaled, costs) if (size := _size(cost, instance)) is not None]
+    """Plain forms of the functions that are small enough, the smallest first."""
+    sized = [(size, cost) for cost in dict.fromkeys(map(_plain, costs)) if (size := _size(cost, instance)) is not None]
     return [cost for _, cost in sorted(sized, key=lambda pair: pair[0])]

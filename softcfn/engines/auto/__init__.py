@@ -6,9 +6,12 @@ The later engines are imported where they are needed, so that a model which exac
 import functools
 import math
 
+import numpy as np
+
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.expansion import needed_nodes
 from softcfn.compiler.network import Network
+from softcfn.compiler.one_hot import recode
 from softcfn.engines.auto import nodes, probe, structures, tuning
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.exact.attempt import Attempt, attempt, work_limit
@@ -68,10 +71,24 @@ def _unstructured(network: Network, has_tried_structures: bool, settings: Settin
     found = lexicographic(plain, limit) if len(plain.costs) > 1 else attempt(plain, min(limit, BRIEF_WORK))
     if found.status != UNFINISHED:
         return _proven(plain, found)
+    if len(plain.costs) == 1 and (outcome := _with_labels(plain, min(limit, BRIEF_WORK))) is not None:
+        return outcome
     if plain is not network and nodes.is_better_whole(network, found):
         return _with_nodes(network, settings)
     settings, go_on = settings.for_relaxation(plain, network), functools.partial(_after_brief_search, plain, found)
     return go_on(settings) if has_tried_structures else structures.structured_first(plain, settings, go_on)
+
+
+def _with_labels(network: Network, limit: float) -> Outcome | None:
+    """Exact search again with each one-hot group of truth values as one variable, which may then form a chain."""
+    if not len(network.costs[0].gates) or len(network.circuit.edges) >= tuning.VAST:
+        return None
+    recoded, coding = recode(network)
+    if recoded is network or (found := attempt(recoded, limit)).status == UNFINISHED:
+        return None
+    outcome = _proven(recoded, found)
+    assignment = None if outcome.assignment is None else coding.decode(np.append(0.0, outcome.assignment))
+    return outcome._replace(assignment=assignment, route=f"{outcome.route} over one-hot groups")
 
 
 def _proven(network: Network, found: Attempt) -> Outcome:

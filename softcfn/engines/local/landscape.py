@@ -8,12 +8,12 @@ import numpy as np
 from softcfn._support.budget import checkpoint
 from softcfn.compiler.hard_rules import hard_nodes
 from softcfn.compiler.network import Cost, Network
+from softcfn.compiler.one_hot import recode
 from softcfn.engines.incumbent import Point
 from softcfn.engines.local.domains import declared_domains, narrowed_domains
 from softcfn.engines.local.hard_part import broken_literals
 from softcfn.engines.local.layout import ABSOLUTE, COUNT, HINGE, LEVEL, TOUR
 from softcfn.engines.local.lowering import NodeGraph, lower
-from softcfn.engines.local.one_hot import recode
 from softcfn.engines.local.rules import searched_network
 from softcfn.engines.local.tuning import MOST_REPAIR_MOVES, PRIORITY_DOMINANCE
 from softcfn.gates.kinds import (

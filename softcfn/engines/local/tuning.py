@@ -32,7 +32,6 @@ MOST_CUMULATIVE_GATES = 50_000
 WIDEST_LISTED_DOMAIN = 1024  # values; forbidden values of a wider variable are left to the penalties
 MOST_VALUES_PER_MEMBER = 2  # of a permutation; with more, single changes rarely collide and swaps gain nothing
 SMALLEST_CLIQUE = 8  # of != that counts as an all-different; smaller ones turn up by chance in a graph colouring
-FEWEST_OPTIONAL = 4  # members of an at-most-one group; smaller ones are the plain clauses of a packing problem
 FEWEST_INDEXED_TESTS = 3  # an index by value updates two tests ``x == v``, so it saves nothing on fewer
 SLOTS_PER_ENTRY, FREE_SLOTS = 16, 256  # how sparse an array indexed by value may be
 PRIORITY_DOMINANCE = 16  # of a priority's least weight over the greatest step of the next, in the guiding cost

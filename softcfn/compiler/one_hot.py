@@ -7,8 +7,9 @@ import numpy as np
 
 from softcfn._support.budget import checkpoint
 from softcfn.compiler.network import Network
-from softcfn.engines.local.tuning import FEWEST_OPTIONAL
 from softcfn.gates.kinds import IS, LE, SUM, VAR, Flags, Floats, Ints, Records, gate_of, is_negated, ranges
+
+_FEWEST_OPTIONAL = 4  # members of an at-most-one group; smaller ones are the plain clauses of a packing problem
 
 
 class Coding(NamedTuple):
@@ -46,7 +47,7 @@ def _groups(network: Network) -> list[tuple[Ints, bool]]:
     fit = (members["op"] == VAR) & (members["lower"] == 0) & (members["upper"] == 1) & (edges["weight"][positions] == 1)
     optional = ~np.isin(sums, filled)
     suitable = (np.bincount(owner[~fit], minlength=len(sums)) == 0) & (gates["number"][sums] == 0)
-    suitable &= counts >= np.where(optional, FEWEST_OPTIONAL, 2)
+    suitable &= counts >= np.where(optional, _FEWEST_OPTIONAL, 2)
     taken, groups = np.zeros(network.variable_count + 1, bool), []
     for index in np.flatnonzero(suitable)[np.argsort(optional[suitable], kind="stable")].tolist():
         if index % 1024 == 0:
@@ -61,7 +62,6 @@ def _groups(network: Network) -> list[tuple[Ints, bool]]:
 
 def recode(network: Network) -> tuple[Network, Coding]:
     """The network over the search's variables, but for its ``problem`` and ``terms``."""
-    assert network.violation is not None
     circuit, count = network.circuit, network.variable_count
     ordered, position = np.concatenate([[False], ~network.categorical()]), np.full(count, -1)
     has_booleans = np.count_nonzero(circuit.gates["upper"][1 : count + 1] == 1) > 1
@@ -95,13 +95,12 @@ def recode(network: Network) -> tuple[Network, Coding]:
     tests, starts = moved[members], len(circuit.edges) + np.arange(len(members))
     gates["op"][tests], gates["number"][tests] = IS, position[members - 1]
     gates["start"][tests], gates["stop"][tests] = starts, starts + 1
-    *costs, violation = (cost._replace(gates=moved[cost.gates]) for cost in (*network.costs, network.violation))
     recoded = dataclasses.replace(
         network,
         circuit=circuit._replace(gates=gates, edges=edges),
         variable_count=len(ordered) - 1,
         hard=shifted(network.hard),
-        costs=tuple(costs),
-        violation=violation,
+        costs=tuple(cost._replace(gates=moved[cost.gates]) for cost in network.costs),
+        violation=network.violation and network.violation._replace(gates=moved[network.violation.gates]),
     )
     return recoded, Coding(carrier, position, ordered, last_values)

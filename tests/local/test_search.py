@@ -8,9 +8,12 @@ from scipy.optimize import linear_sum_assignment
 
 import softcfn as sc
 from benchmarks import local_search_models as models
-from examples import sudoku_cost_functions
+from examples import car_sequencing, sudoku_cost_functions
+from examples.corpora.cars import Cars
 from softcfn.compiler.network import compile_network
+from softcfn.engines.local import tuning
 from softcfn.engines.local.landscape import Landscape
+from softcfn.engines.local.strategy import Strategy
 from tests.random_models import random_case
 
 HARD_SUDOKU = "800000000003600000070090200050007000000045700000100030001000068008500010090000400"
@@ -175,7 +178,21 @@ def test_huge_costs_that_are_avoided_change_nothing(huge, labels):
     assert solution.objective == pytest.approx(best) and solution.bound > best + 0.1
 
 
-def test_the_example_solves_with_every_cost_function(capsys):
-    sudoku_cost_functions.main(["--runs", "2", "--box", "2"])
+@pytest.mark.parametrize("form", [[], ["--penalize"]])
+def test_the_example_solves_with_every_cost_function(capsys, form):
+    sudoku_cost_functions.main(["--runs", "2", "--box", "2", *form])
     rows = [line for line in capsys.readouterr().out.splitlines() if "2/2" in line]
     assert len(rows) == len(sudoku_cost_functions.variants(2))
+
+
+def test_a_walk_along_plateaus_sequences_cars(monkeypatch):
+    """The demands are those of a line that keeps the stations busy, and overloads none."""
+    monkeypatch.setattr(Strategy, "_methods", lambda s: [s.walk_plateaus if s.walker.is_feasible else s.repair])
+    monkeypatch.setattr(tuning, "HARDENED_SHARE", 0)
+    rng, capacity, window = np.random.default_rng(0), np.array([1, 2, 1, 2, 1]), np.array([2, 3, 3, 5, 5])
+    line = np.zeros((100, 5), bool)
+    for place, car in enumerate(line):
+        recent = [line[max(place - width + 1, 0) : place, option].sum() for option, width in enumerate(window)]
+        car[:] = (recent < capacity) & (rng.random(5) < 0.7)
+    options, demand = np.unique(line, axis=0, return_counts=True)
+    assert search(car_sequencing.build_model(Cars(capacity, window, demand, options))).status == "optimal"

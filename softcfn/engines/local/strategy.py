@@ -65,9 +65,11 @@ class Strategy:
             methods = [*self.tables.methods(self.number), methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
         elif is_feasible and self.rows is not None:
             methods = [self.rows.reoptimise_rows, methods[0] if self.walker.rng.random() < 0.5 else methods[1]]
-        elif is_feasible and 0 < len(landscape.couplings) < len(landscape.soft):
-            methods.append(self.anneal_weak_couplings)
-        elif not is_feasible and landscape.domains.crossing is not None:
+        elif is_feasible:
+            methods.append(self.walk_plateaus)
+            if 0 < len(landscape.couplings) < len(landscape.soft):
+                methods.append(self.anneal_weak_couplings)
+        elif landscape.domains.crossing is not None:
             methods.append(self.backtrack)
         return [self.reschedule, *methods] if landscape.scheduling_rules else methods
 
@@ -143,6 +145,17 @@ class Strategy:
         _, hot, cold = self._temperatures(1.0)
         scale = 30.0 ** -self.walker.rng.uniform(0.3, 1)
         yield from self._anneal_costs(hot * scale / 2, min(cold, hot * scale / 64), work, scale)
+
+    def walk_plateaus(self, work: int) -> Plan:
+        """From the best assignment, take every move that keeps the hard rules and costs no more, if there are many."""
+        walker, free = self.walker, self.landscape.free
+        hottest, _, cold = self._temperatures(1.0)
+        walker.move_to(best := walker.best_values())
+        walker.weigh(100 * hottest, 1.0)
+        walker.set(growth=0.0, temperature=cold / 2, soft_focus=tuning.FOCUS_WHEN_FEASIBLE)
+        yield partial(walker.advance, ANNEAL), work // 16
+        if np.mean(walker.state.nodes["value"][free] != best[free]) > tuning.PLATEAU_SHARE:
+            yield partial(walker.advance, ANNEAL), work
 
     def _anneal_costs(self, hot: float, cold: float, work: int, coupling_scale: float = 1.0) -> Plan:
         """Simulated annealing with adaptive penalties, so that the walk often keeps all hard terms, and may break any.

@@ -72,6 +72,7 @@ FLUID_SHARE = 0.2  # of moves going uphill, above which the walk is random and a
 PENALTY_GROWTH = 0.03  # of a broken term's penalty at each step
 BROKEN_SHARE = 0.8  # of the steps at which some term is broken when the penalties are in balance
 HEAVIEST_PENALTY = 1e30  # keeps the penalty of a term that cannot be mended finite
+PLATEAU_SHARE = 0.2  # of the variables, that a short walk without uphill moves must change to be worth going on
 FOCUS_WHEN_INFEASIBLE, FOCUS_WHEN_FEASIBLE = 0.85, 0.3  # the share of moves aimed at a broken or costly term
 
 # Backtracking

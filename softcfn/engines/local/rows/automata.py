@@ -230,5 +230,8 @@ def unrolled(landscape: Landscape, cells: Ints, places: Records, sums: Sums) -> 
         if not _unroll_row(u, row * (columns + 1), columns) or counts["arcs"] * rows > 2 * MOST_ARCS * (row + 1):
             return None
     u.layers[-1] = counts["states"], counts["labels"]
-    used = (u.first_arcs[: counts["states"] + 1], *(getattr(u, name)[: counts[name]] for name in _COUNTS.names[1:]))
+    used = (
+        u.first_arcs[: counts["states"] + 1],
+        *(getattr(u, name)[: counts[name]] for name in ("arcs", "labels", "shares")),
+    )
     return Automata(np.ascontiguousarray(cells), u.layers, *used)

@@ -80,7 +80,10 @@ def _rules_to_branch_on(network: Network, brief: Attempt) -> list[_Rule]:
     chosen, is_tracked = _is_rule(network), brief.tracked[terms]
     if not (chosen & is_tracked).any():
         return []
-    chosen &= np.isin(terms, plan_of(network)[0].wide_terms)
+    plan = plan_of(network)[0]
+    chosen &= np.isin(terms, plan.wide_terms)
+    if np.count_nonzero(chosen) > 1 and not plan.variables["before"].any():  # without chains, a solver is quicker
+        return []
     if np.count_nonzero(chosen) > tuning.MOST_BRANCHED_RULES:
         chosen &= is_tracked & (small_scopes(network.circuit, tuning.SMALL_SCOPE)[1][terms] > tuning.SMALL_SCOPE)
     if np.count_nonzero(chosen) > tuning.MOST_BRANCHED_RULES or not (chosen & is_tracked).any():

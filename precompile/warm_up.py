@@ -65,6 +65,14 @@ def structures() -> None:
     m.solve()
 
 
+def sums() -> None:
+    sc.marginals(_colouring(3))
+    m = sc.Model()
+    x = m.ints(31, 0, 9)
+    m.soft(x[1:] != x[np.arange(30) // 2])  # a binary tree, whose trellis is too wide
+    sc.marginals(m)
+
+
 def local_search_on_tables() -> None:
     _colouring(12).solve("local", iterations=4000, threads=1)
 
@@ -121,6 +129,7 @@ USES = [
     local_search,
     exact_search,
     structures,
+    sums,
     branch_and_bound,
     batches,
     local_search_on_tables,

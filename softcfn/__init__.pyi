@@ -39,6 +39,9 @@ from .inference.decoder import bilou as bilou
 from .inference.decoder import bio as bio
 from .inference.model import Model as Model
 from .inference.model import read as read
+from .inference.probabilities import Marginals as Marginals
+from .inference.probabilities import marginals as marginals
+from .inference.probabilities import sample as sample
 from .inference.solution import Solution as Solution
 from .model.violation import Violation as Violation
 from .penalties import ConstrainedTagger as ConstrainedTagger

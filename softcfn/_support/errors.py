@@ -14,6 +14,14 @@ class IntractableError(ModelError):
 
     rule: str | None = None
 
+    @classmethod
+    def of(cls, rule: str | None, reason: str, may_estimate: bool = False) -> "IntractableError":
+        culprit = "the objective" if rule is None else f"the rule {rule!r}"
+        advice = ". Leave it out, or call sc.marginals(model, estimate=True)" if may_estimate and rule else ""
+        error = cls(f"exact probabilities are out of reach for {culprit}: {reason}{advice}")
+        error.rule = rule
+        return error
+
 
 class EngineError(RuntimeError):
     """An engine failed, or gave an answer that the evaluator does not confirm."""

@@ -58,6 +58,10 @@ class Arguments:
     def __len__(self) -> int:
         return len(self._given)
 
+    def data_of(self, instance: int) -> dict[Path, Any]:
+        """An instance's data, in the order of its trace's sources."""
+        return self._read[instance]
+
     def stacked(self, source: int, instances: Ints) -> NDArray[Any]:
         path = list(self._read[instances[0]])[source]
         return np.array([self._read[instance][path] for instance in instances.tolist()])

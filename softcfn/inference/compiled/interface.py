@@ -5,7 +5,7 @@ import inspect
 import math
 import pickle
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,15 @@ from softcfn.engines.exact.layout import SOLVED
 from softcfn.engines.exact.tuning import LONG_WORK
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.arguments import Arguments
+from softcfn.inference.compiled.marginals import ManyMarginals
 from softcfn.inference.compiled.running import Template, checked_jobs, new_answers, solve_batch, solve_one
 from softcfn.inference.compiled.solutions import CompiledSolution, Solutions
 from softcfn.inference.compiled.structure import OBJECTIVE
 from softcfn.inference.compiled.structured import structured_template
 from softcfn.inference.compiled.templates import Templates, Trace, Wave
 from softcfn.inference.model import Model
+from softcfn.inference.probabilities.models import Marginals, sample
+from softcfn.inference.probabilities.running import limited, sum_template
 from softcfn.inference.solution import Solution
 from softcfn.inference.solving import check_options
 
@@ -45,6 +48,7 @@ class Compiled:
         self._threads = checked_jobs(n_jobs) or options.get("threads")
         self.obstacle: str | None = None  # why some instances of the last call were stated one at a time, if so
         self._templates, self._stop = Templates(prefer=structured_template), options.get("stop")
+        self._sum_templates = Templates(prepare=sum_template)
         self._uses_templates = solver == "auto" and all(options.get(name) in (None, False) for name in _ONLY_FOR_MODELS)
         self._limit = work_limit(math.inf if options.get("time_limit") is None else options["time_limit"])
 
@@ -72,6 +76,29 @@ class Compiled:
     def model(self, *arrays: Any, **data: Any) -> Model:
         """One instance as an ordinary model, to explain, to compare or to solve for its k best."""
         return self._templates.calling(Arguments(self.build, [self._named(arrays, data)]).model, 0)
+
+    def marginals(self, *arrays: Any, **data: Any) -> Marginals:
+        """What ``sc.marginals`` gives for one instance's model."""
+        return self.marginals_many([self._named(arrays, data)])[0]
+
+    def marginals_many(
+        self, instances: Iterable[Mapping[str, Any]], given: Sequence[Mapping[str, Any]] | None = None
+    ) -> ManyMarginals:
+        """Marginals for each mapping of data, with the log-partitions and their gradients.
+
+        ``given`` has for each instance a mapping from variables' names to the codes that they must have, or -1 for any.
+        """
+        if isinstance(instances, Mapping):
+            raise TypeError("marginals_many takes a list with a mapping of data per instance; for one, call marginals")
+        self._sum_templates.follow(self.build)
+        with limited(None, self._stop):
+            result = ManyMarginals(self._sum_templates, Arguments(self.build, instances), given, self._threads)
+        self.obstacle = result.obstacle
+        return result
+
+    def sample(self, count: int, /, *arrays: Any, seed: int | None = None, **data: Any) -> list[Solution]:
+        """What ``sc.sample`` gives for one instance's model."""
+        return sample(self.model(*arrays, **data), count, seed=seed, stop=self._stop)
 
     def _named(self, arrays: tuple[Any, ...], data: dict[str, Any]) -> dict[str, Any]:
         if not arrays:

@@ -1,5 +1,6 @@
 """The NumPy calls that a traced function makes on its data alone, recorded to be made again for any instance."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -60,10 +61,15 @@ class Program:
         self.sources: list[Source] = []
         self._numbers: dict[Hashable, int] = {}  # of simple calls, so that one made twice has one result
 
+    @functools.cached_property
+    def firsts(self) -> Ints:
+        """Once tracing has ended: where each source begins, and the last one ends, if all lie in a row."""
+        return np.cumsum([0, *[source.example.size for source in self.sources]])
+
     def add(self, value: Any, step: Step | None = None) -> int:
         """Number a new source, given its value in the traced instance."""
         if not isinstance(value, (np.ndarray, np.generic, *PYTHON_SCALARS)):
-            what = "a datum" if step is None else f"the result of {_name(step)} on the data"
+            what = "a datum" if step is None else f"the result of {name_of(step)} on the data"
             raise Untraceable(f"{what} is a {type(value).__name__}, not an array or a number")
         example = np.array(value)
         example.flags.writeable = False
@@ -146,9 +152,9 @@ def _at_once(step: Step, arrays: dict[int, NDArray[Any]], axes: int) -> NDArray[
     return step.function(*mapped(step.arguments, Read, value), **mapped(step.options, Read, value))
 
 
-def _name(step: Step) -> str:
+def name_of(step: Step) -> str:
     return getattr(step.function, "__name__", "a call")
 
 
 def _varying(step: Step) -> Untraceable:
-    return Untraceable(f"the shape or the type of the result of {_name(step)} depends on the values of the data")
+    return Untraceable(f"the shape or the type of the result of {name_of(step)} depends on the values of the data")

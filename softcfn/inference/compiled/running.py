@@ -1,25 +1,22 @@
 """Running templates over many instances, on several threads."""
 
 import functools
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from softcfn._support import budget
 from softcfn._support.errors import ModelError
 from softcfn._support.halting import NEVER_HALTED
 from softcfn.engines.exact.batch import Answers, solve_range
 from softcfn.engines.exact.batch import Template as ExactTemplate
 from softcfn.engines.exact.layout import UNFINISHED
-from softcfn.engines.exact.tuning import CHUNKS_PER_THREAD, LEAST_CHUNK
 from softcfn.engines.structured import batch as structured
 from softcfn.engines.structured.template import Template as StructuredTemplate
 from softcfn.engines.structured.tuning import FEW_NODES, LONG_WORK, MASK, WORK_PER_INSTRUCTION
 from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.threads import in_chunks
 
 Template = ExactTemplate | StructuredTemplate
 _FIRST = np.zeros(1, np.int64)
@@ -38,19 +35,6 @@ def new_answers(offsets: Ints, groups: int, codes: Ints | None = None) -> Answer
     statuses.fill(UNFINISHED)
     codes = np.empty(offsets[-1], np.int64) if codes is None else codes
     return Answers(statuses, np.zeros(count, bool), offsets, codes, np.zeros((count, groups)))
-
-
-@functools.cache
-def _cores() -> int:
-    from ilp.cores import usable_cores
-
-    return usable_cores()
-
-
-@functools.lru_cache(maxsize=4)
-def _executor(threads: int, _process: int) -> ThreadPoolExecutor:
-    """Threads do not survive a fork, so each process has its own."""
-    return ThreadPoolExecutor(threads, "softcfn-batch")
 
 
 def _solve_structured(instances: Any, results: Any, _: Floats, limit: float, first: int, last: int) -> int:
@@ -105,31 +89,3 @@ def _run(members: list[Ints], templates: list[Any], inputs: Any, settings: Any, 
     in_chunks(
         functools.partial(_KERNELS[type(templates[0])], instances, *settings), len(order), size, n_jobs, templates
     )
-
-
-def in_chunks(run: Callable[[int, int], int], count: int, size: int, n_jobs: int | None, kept: object) -> None:
-    """Cover ``range(count)`` by calls of ``run(first, last)``, which returns where it stopped, until the budget ends.
-
-    ``size`` measures all the work. ``kept`` owns the arrays that the calls find by their addresses.
-    """
-    chunks = min(count, size // LEAST_CHUNK)
-    threads = 1 if chunks < 2 else _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
-    chunks = min(chunks, threads * CHUNKS_PER_THREAD) if threads > 1 else 1
-    pending = iter([(count * chunk // chunks, count * (chunk + 1) // chunks) for chunk in range(chunks)])
-    allowed, is_abandoned = budget.current(), False
-
-    def drain() -> None:
-        for first, last in pending:
-            while first < last and not is_abandoned and not allowed.is_over():
-                first = run(first, last)
-
-    helpers = [_executor(threads - 1, os.getpid()).submit(drain) for _ in range(threads - 1)]
-    try:
-        drain()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    finally:  # after Ctrl-C what is kept must outlive the threads that read it
-        is_abandoned = True
-        for helper in helpers:
-            helper.add_done_callback(lambda _, kept=kept: None)  # type: ignore[misc]

@@ -154,6 +154,21 @@ class Batch:
             raise ModelError(f"{what} must have one label per token, not shape {values.shape[1:]}")
         return label_set.assigned_codes(values, what).astype(np.int64)
 
+    def partial_codes(self, codes: Any) -> Ints:
+        """A code per token, or -1 where there is none. They may come packed already. None gives no codes at all."""
+        if codes is None:
+            return self.offsets[:0]
+        is_packed = isinstance(codes, np.ndarray) and codes.ndim == 1 and codes.dtype != object
+        values, k = codes if is_packed else self.packed(codes, "the given codes"), self.scores.shape[1]
+        if values.shape != self.scores.shape[:1] or (values.size and values.dtype.kind not in "iu"):
+            raise ModelError("the given codes must be whole numbers, one per token: a label's position, or -1 for any")
+        values = values.astype(np.int64)
+        if np.count_nonzero(is_outside := (values + 1).view(np.uint64) > k):
+            raise ModelError(
+                f"the code {values[is_outside][0]} is given, but the codes are 0 to {k - 1}, or -1 for any"
+            )
+        return values
+
     def tokens(self, instance: int) -> slice:
         return slice(self.offsets[instance], self.offsets[instance + 1])
 

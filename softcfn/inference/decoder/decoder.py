@@ -16,12 +16,14 @@ from softcfn.expressions import LabelSet, as_array
 from softcfn.inference.compiled.running import checked_jobs
 from softcfn.inference.compiled.templates import Templates
 from softcfn.inference.decoder.batch import Batch, is_per_step
-from softcfn.inference.decoder.result import Decoded
+from softcfn.inference.decoder.result import Decoded, SequenceMarginals, SequenceSamples
 from softcfn.inference.decoder.rules import Rules, instance_model
 from softcfn.inference.decoder.running import Run
 from softcfn.inference.decoder.scoring import Scoring, checked_scores, checked_weights
 from softcfn.inference.decoder.sequences import FIRST_NAMED_GROUP, Sequences
+from softcfn.inference.decoder.summing import Summing
 from softcfn.inference.model import Model
+from softcfn.inference.probabilities.running import Request, sum_template
 
 _PROBE_LENGTH = 32
 _NO_GOLD, _NO_STEPS = np.zeros(0, np.int64), np.zeros(0)
@@ -57,6 +59,7 @@ class Decoder:
         self._transitions, self._chained = np.zeros((len(self.labels) + 2, len(self.labels))), transitions is not None
         self._transitions = self._with_transitions(transitions, start, end)
         self._templates = Templates(FIRST_NAMED_GROUP)
+        self._sum_templates = Templates(FIRST_NAMED_GROUP, sum_template)
         self.obstacle: str | None = None  # why the last call's rules could not be traced, if so
 
     @property
@@ -91,6 +94,42 @@ class Decoder:
         """The objectives and totals of given labels. The arguments are those of ``decode``."""
         batch = self.batch(scores, mask, data=data)
         return self._run(batch, self._scoring(batch, **options), batch.codes(labels, self._label_set, "labels"))
+
+    def marginals(
+        self, scores: Any, mask: Any = None, *, data: Mapping[str, Any] | None = None, given: Any = None, **options: Any
+    ) -> SequenceMarginals:
+        """Each label's probability at each token, and each log-partition. The arguments are those of ``decode``.
+
+        ``given`` has a code per token, which fixes its label, or -1. Raises ``IntractableError`` if out of reach.
+        """
+        batch = self.batch(scores, mask, data=data)
+        return self._sum(batch, self._scoring(batch, **options), Request(batch.partial_codes(given))).marginals()
+
+    def contrast(self, batch: Batch, observed: Any, **options: Any) -> SequenceMarginals:
+        """All the numbers of ``marginals``, less what they are when the ``observed`` codes are given.
+
+        These are minus the log-likelihoods of the codes, +inf if they break a hard rule, and the gradients thereof.
+        """
+        request = Request(observed=batch.partial_codes(observed))
+        return self._sum(batch, self._scoring(batch, **options), request).marginals()
+
+    def sample(
+        self,
+        scores: Any,
+        mask: Any = None,
+        *,
+        count: int = 1,
+        seed: int | None = None,
+        data: Mapping[str, Any] | None = None,
+        given: Any = None,
+        **options: Any,
+    ) -> SequenceSamples:
+        """``count`` independent labellings of each instance. The other arguments are those of ``marginals``."""
+        if isinstance(mask, Integral):
+            raise TypeError(f"the second argument is the mask; for that many samples write count={mask}")
+        batch = self.batch(scores, mask, data=data)
+        request = Request(batch.partial_codes(given)).with_samples(count, seed)
+        return self._sum(batch, self._scoring(batch, **options), request).samples(count)
 
     def stream(self, instances: Iterable[Any], batch_size: int = 1024, **options: Any) -> Iterator[NDArray[Any] | None]:
         """The labels of each instance, which is its scores or a pair (scores, data). One batch is held at a time."""
@@ -166,18 +205,28 @@ class Decoder:
         run = Run(self._templates, batch, scoring, codes, self.time_limit)
         run.solve(Sequences(self.rules, self._label_set, batch, scoring, codes is None), self.n_jobs)
         self.obstacle = run.obstacle
-        if not scoring.weights.keys() <= self._templates.groups.keys() and run.obstacle is None and len(batch.scores):
-            self._check_names(batch, scoring)
+        self._check_names(self._templates, batch, scoring)
         return run.result(self._label_set)
 
-    def _check_names(self, batch: Batch, scoring: Scoring) -> None:
+    def _sum(self, batch: Batch, scoring: Scoring, request: Request) -> Summing:
+        self._sum_templates.follow(self.rules)
+        sequences = Sequences(self.rules, self._label_set, batch, scoring, True)
+        summing = Summing(self._sum_templates, sequences, self._label_set, batch, scoring)
+        summing.run(request, self.n_jobs)
+        self.obstacle = summing.obstacle
+        self._check_names(self._sum_templates, batch, scoring)
+        return summing
+
+    def _check_names(self, templates: Templates, batch: Batch, scoring: Scoring) -> None:
         """Refuse a weight that names no rule. Short sequences may lack a rule, so a longer one is traced first."""
+        if scoring.weights.keys() <= templates.groups.keys() or self.obstacle is not None or not len(batch.scores):
+            return
         tokens = np.arange(_PROBE_LENGTH) % len(batch.scores)
         data = {name: values[:1] if name in batch.scalars else [values[tokens]] for name, values in batch.data.items()}
         longer = self.batch([batch.scores[tokens]], data=data)
         probe = Sequences(self.rules, self._label_set, longer, self._scoring(longer), False)
-        is_traced = all(wave.obstacle is None for wave in self._templates.waves(probe))
-        names = list(self._templates.groups)
+        is_traced = all(wave.obstacle is None for wave in templates.waves(probe))
+        names = list(templates.groups)
         for name in scoring.weights:
             if name not in names and is_traced:
                 raise ModelError(f"there is a weight for {name!r}, but the rules are {names}")

@@ -39,7 +39,7 @@ class PlainData(np.ndarray):
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(self.item())
 
-    def __array_ufunc__(self, function: Any, method: Any, /, *arguments: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, function: Any, method: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
         """Truth values are the numbers 0 and 1 in arithmetic, as in expressions."""
         plain = [part.view(np.ndarray) if isinstance(part, PlainData) else part for part in arguments]
         if function in ARITHMETIC:

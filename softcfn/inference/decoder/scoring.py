@@ -34,7 +34,7 @@ def checked_weights(weights: Mapping[str, float] | None) -> dict[str, float]:
     return {name: float(weight) for name, weight in (weights or {}).items()}
 
 
-def _scaled(scores: Floats, scale: float) -> Floats:
+def scaled(scores: Floats, scale: float) -> Floats:
     return np.multiply(scores, scale, out=scores.copy(), where=scores > -np.inf)
 
 
@@ -52,11 +52,11 @@ class Scoring(NamedTuple):
         """The model of one instance's rules, with their weights and the objective."""
         m, k, scores, gold = rules.copy(), all_scores.shape[1], all_scores[tokens], self.gold[tokens]
         y: Any = m.variable(NAME).array
-        transitions = _scaled(self.transitions, self.transition_scale)
-        scores = _scaled(scores, self.emission_scale) + (self.losses[gold] if len(gold) else 0)
+        transitions = scaled(self.transitions, self.transition_scale)
+        scores = scaled(scores, self.emission_scale) + (self.losses[gold] if len(gold) else 0)
         scores[:1] += transitions[k]
         scores[-1:] += transitions[k + 1]
-        steps = _scaled(self.steps[tokens][1:], self.transition_scale) if len(self.steps) else transitions[:k]
+        steps = scaled(self.steps[tokens][1:], self.transition_scale) if len(self.steps) else transitions[:k]
         total = y.score(scores) + (y.transition_score(steps) if self.chained else 0)
         if m.score is not None:
             total = total + m.score if m.maximizing else total - m.score

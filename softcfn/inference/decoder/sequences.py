@@ -18,7 +18,7 @@ from softcfn.inference.decoder.scoring import Scoring
 from softcfn.inference.model import Model
 
 EMISSION, TRANSITION, LOSS, FIRST_NAMED_GROUP = range(OBJECTIVE + 1, OBJECTIVE + 5)  # groups of costs
-_SCORES, _TRANSITIONS, _LOSSES, _STEPS, _FIRST_DATUM = range(5)  # sources
+SCORES, TRANSITIONS, _LOSSES, STEPS, _FIRST_DATUM = range(5)  # sources
 _NO_NUMBERS = np.zeros(0)
 
 
@@ -42,7 +42,7 @@ class Sequences:
         self.data = np.concatenate(arrays, None, dtype=np.float64)
         widths = [array.size // (len(array) or 1) for array in arrays]  # per token
         firsts = [0, *itertools.accumulate([array.size for array in arrays[:-1]])]
-        widths[_TRANSITIONS] = 0
+        widths[TRANSITIONS] = 0
         if not len(losses):
             firsts[_LOSSES] = -1  # absent
         self.starts = batch.offsets[:-1, None] * np.array(widths) + np.array(firsts)
@@ -64,19 +64,21 @@ class Sequences:
             state_rules(self._rules, m, y, {name: data[name] for name in self._names})
 
         example = dict.fromkeys(range(_FIRST_DATUM)) | self._batch.data_of(instance)  # type: ignore[operator]
-        return traced(state, example, counts_truths=True), Additions(self._scores(length), self._hardened)
+        return traced(state, example, counts_truths=True), Additions(self.scores(length), self._hardened)
 
     def model(self, instance: int) -> Model:
         length = int(self._batch.lengths[instance])
         return instance_model(self._rules, self._label_set, length, self._batch.data_of(instance))
 
-    def _scores(self, length: int) -> Records:
+    def scores(self, length: int) -> Records:
         """Token i is the gate i + 1. The transitions have two more rows, for the start and the end."""
+        if not length:
+            return np.zeros(0, SCORE)
         k, steps = len(self._label_set), length - 1 if self._is_chained else 0
         scores = np.zeros(2 * length + 2 + steps, SCORE)
         tokens, counts = np.arange(length), [length, length, 2 + steps]
         scores["weight"] = -1.0
-        scores["source"] = np.repeat([_SCORES, _LOSSES, _TRANSITIONS], counts)
+        scores["source"] = np.repeat([SCORES, _LOSSES, TRANSITIONS], counts)
         scores["group"] = np.repeat([EMISSION, LOSS, TRANSITION], counts)
         scores["first"] = 1 + np.concatenate([tokens, tokens, [0, length - 1], tokens[:steps]])
         scores["index"][: 2 * length + 2] = k * np.concatenate([tokens, tokens, [k, k + 1]])
@@ -84,5 +86,5 @@ class Sequences:
         pairs = scores[2 * length + 2 :]
         pairs["second"], pairs["stride"], pairs["second_stride"] = pairs["first"] + 1, k, 1
         if self._has_steps:
-            pairs["source"], pairs["index"] = _STEPS, k * k * pairs["first"]
+            pairs["source"], pairs["index"] = STEPS, k * k * pairs["first"]
         return scores

@@ -1,0 +1,155 @@
+"""The forward-backward algorithm on a trellis.
+
+The backward pass gives each node the weight of all ways on from it. With those weights each step is an ordinary random
+choice, so the forward pass moves plain probabilities along the arcs.
+"""
+
+import math
+
+import numpy as np
+
+from softcfn._support.jit import inner_kernel
+from softcfn.engines.exact.layout import Plan, Workspace
+from softcfn.engines.sums.gradients import credit_slot
+from softcfn.engines.sums.layout import Instance, Room, Trellis
+from softcfn.engines.sums.tuning import FLOOR
+from softcfn.engines.sums.weights import draw, fill, multiply_add, shift_to_zero, softmax, weigh
+from softcfn.gates.kinds import Floats, Records
+
+_NEVER = 1e-100  # a node less probable than this is passed over
+
+
+@inner_kernel
+def _charge(arcs: Records, charges: Records, weights: Floats, costs: Floats) -> None:
+    for place in range(len(costs)):
+        cost = 0.0 if arcs[place].target else np.inf
+        for charge in range(arcs[place].first_charge, arcs[place + 1].first_charge):
+            cost += weights[charges[charge].term] * charges[charge].amount
+        costs[place] = cost
+
+
+@inner_kernel
+def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs: bool) -> float:
+    """The log of the total weight of all paths."""
+    betas, steps, one, third = room.betas, trellis.steps, 0.0 if in_logs else 1.0, len(room.rows) // 3
+    betas[0], betas[steps[len(steps) - 1].first_node] = -np.inf if in_logs else 0.0, one
+    total, product = 0.0, 1.0  # the scalings are multiplied as long as they can be, which saves logarithms
+    for turn in range(len(steps) - 2, -1, -1):
+        step, variable = steps[turn], plan.variables[steps[turn].variable]
+        size, arcs = variable.size, trellis.arcs[step.first_arc :]
+        onward = room.onward[step.first_arc : steps[turn + 1].first_arc]
+        is_charged = arcs[len(onward)].first_charge > arcs[0].first_charge
+        if is_charged:
+            _charge(arcs, trellis.charges, work.weights, onward)
+            total -= shift_to_zero(onward)
+            weigh(onward, in_logs)
+        most = betas[0]
+        for state in range(step.states):
+            for label in range(size):
+                arc, emission = state * size + label, room.emissions[variable.offset + label]
+                charge, beta = onward[arc] if is_charged else one, betas[arcs[arc].target]
+                weight = charge + emission + beta if in_logs else charge * emission * beta
+                onward[arc], most = weight, weight if weight > most else most
+        if most == betas[0]:
+            return -np.inf
+        if in_logs:
+            total += most
+            for arc in range(len(onward)):
+                onward[arc] -= most
+        else:
+            room.scalings[turn], scale = most, 1 / most
+            if not 1e-20 < product < 1e20:
+                total, product = total + math.log(product), 1.0
+            product *= most
+            for arc in range(len(onward)):
+                weight = onward[arc] * scale
+                onward[arc] = weight if weight > FLOOR or not weight else FLOOR
+        table = room.transitions[work.choices[step.variable].link :] if variable.before else room.rows
+        for state in range(step.states):
+            weights, node = onward[state * size : state * size + size], step.first_node + state * step.rows
+            for row in range(step.rows):
+                if not trellis.is_live[node + row]:
+                    continue
+                transitions, beta = table[row * size :], 0.0
+                if in_logs:
+                    logs = room.rows[third : third + size]
+                    for label in range(size):
+                        logs[label] = transitions[label] + weights[label]
+                    beta = softmax(logs)
+                else:
+                    for label in range(size):
+                        beta = multiply_add(transitions[label], weights[label], beta)  # type: ignore[call-arg]
+                betas[node + row] = beta
+    return total + math.log(product) + (betas[1] if in_logs else math.log(betas[1]))
+
+
+@inner_kernel
+def forward(
+    plan: Plan, work: Workspace, trellis: Trellis, room: Room, instance: Instance, in_logs: bool, is_sampling: bool
+) -> float:
+    """Fill in the marginals of the trellis's variables and count its terms; or, in logs only, draw one path.
+
+    Returns a bound on the probability that passed through weights which were raised to the floor.
+    """
+    steps, visits, third, doubt, has_pairs = trellis.steps, room.visits, len(room.rows) // 3, 0.0, False
+    fill(visits[: len(trellis.is_live)], 0.0)
+    visits[1] = 1.0
+    for turn in range(len(steps) - 1):
+        step, variable = steps[turn], plan.variables[steps[turn].variable]
+        size, link, strain = variable.size, work.choices[step.variable].link, 0.0
+        table = room.transitions[link:] if variable.before else room.rows
+        marginals, pairs = room.marginals[variable.offset : variable.offset + size], room.pairs[: step.rows * size]
+        shares, flows = room.rows[third : third + size], room.rows[2 * third : 2 * third + size]
+        if not has_pairs and not is_sampling:
+            fill(pairs, 0.0)
+        fill(marginals, 0.0)
+        for state in range(step.states):
+            first_arc, node, is_visited = step.first_arc + state * size, step.first_node + state * step.rows, False
+            weights, arcs = room.onward[first_arc:], trellis.arcs[first_arc:]
+            for row in range(step.rows):
+                visit, transitions, counts = visits[node + row], table[row * size :], pairs[row * size :]
+                if visit < _NEVER:
+                    continue
+                if not is_visited:
+                    fill(flows, 0.0)
+                is_visited = True
+                if in_logs:
+                    for label in range(size):
+                        shares[label] = transitions[label] + weights[label]
+                    softmax(shares)
+                    if is_sampling:
+                        draw(shares, room.generator)
+                    for label in range(size):
+                        flows[label] += visit * shares[label]
+                        counts[label] += visit * shares[label]
+                else:
+                    visit /= room.betas[node + row]
+                    strain += visit
+                    for label in range(size):
+                        flow = visit * transitions[label] * weights[label]
+                        flows[label] += flow
+                        counts[label] += flow
+            for label in range(size if is_visited else 0):
+                visits[arcs[label].target] += flows[label]
+                marginals[label] += flows[label]
+                for charge in range(arcs[label].first_charge, arcs[label + 1].first_charge):
+                    room.expected[trellis.charges[charge].term] += flows[label] * trellis.charges[charge].amount
+        if not in_logs:
+            doubt += 2 * FLOOR * strain * size * (1 + size / room.scalings[turn])
+        has_pairs = variable.before > 0 and not is_sampling
+        if has_pairs and not _shares_counts(plan, work, step.variable, variable.after):
+            credit_slot(plan, work, room, instance, 2 * step.variable + 1, pairs)
+            has_pairs = False
+    return doubt
+
+
+@inner_kernel
+def _shares_counts(plan: Plan, work: Workspace, variable: int, after: int) -> bool:
+    """Whether the next step has the same table made from the same data, so that both can be counted at once."""
+    slot, first, second = plan.slots[2 * variable + 1], plan.variables[variable], plan.variables[after]
+    if not after or work.choices[variable].link != work.choices[after].link or slot.last_datum > slot.last_gate:
+        return False
+    if not first.transition:
+        return True
+    one, other = plan.scores[first.transition - 1], plan.scores[second.transition - 1]
+    return one.factor == other.factor and one.group == other.group and one.source == other.source

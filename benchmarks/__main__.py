@@ -8,6 +8,7 @@ from benchmarks.common import options
 BENCHMARKS = (
     "building",
     "decoding",
+    "trees",
     "local_search",
     "rostering",
     "auto",

@@ -9,11 +9,12 @@ _NEW, _ON_PATH, _ROOTED, _ENTERED = range(4)
 
 
 @inner_kernel
-def cheapest_arborescence(count: int, has_single_root: bool, costs: Floats, heads: Ints, room: Ints) -> bool:
-    """Fill in ``heads``, where ``costs[i * (count + 1) + h]`` is that of head h for word i + 1. False if there is none.
+def cheapest_arborescence(count: int, spares_root: bool, costs: Floats, heads: Ints, room: Ints) -> int:
+    """Fill in ``heads``, where ``costs[i * (count + 1) + h]`` is that of head h for word i + 1.
 
-    A *group* is a word, the root 0, or a contracted cycle of groups. For a single root, a group takes an arc from the
-    root only if it has no other (Gabow and Tarjan). The costs are overwritten. ``room`` needs n^2 + 16 (n + 1) cells.
+    Returns how many words hang from the root, or 0 if there is no tree. If it ``spares_root``, the tree is the cheapest
+    of those with the fewest: a group then takes an arc from the root only if it has no other. A *group* is a word, the
+    root 0, or a contracted cycle of groups. The costs are overwritten. ``room`` needs n^2 + 16 (n + 1) cells.
     """
     width, size = count + 1, 2 * count + 2
     group_of, path, stages, parents = room, room[size:], room[2 * size :], room[3 * size :]
@@ -25,12 +26,12 @@ def cheapest_arborescence(count: int, has_single_root: bool, costs: Floats, head
     for word in range(1, width):
         group, depth = group_of[word], 0
         while stages[group] == _NEW:
-            row, source, least = rows[group], 0, np.inf if has_single_root else costs[rows[group]]
+            row, source, least = rows[group], 0, np.inf if spares_root else costs[rows[group]]
             for other in range(1, width):
                 if costs[row + other] < least and group_of[other] != group:
                     source, least = other, costs[row + other]
             if costs[row + source] == np.inf:
-                return False
+                return 0
             sources[group], targets[group] = source, group if group < width else entered[row + source]
             stages[group], path[depth], depth = _ON_PATH, group, depth + 1
             first = group = group_of[source]
@@ -59,4 +60,4 @@ def cheapest_arborescence(count: int, has_single_root: bool, costs: Floats, head
             heads[inner - 1] = sources[group]
             while inner != group:
                 stages[inner], inner = _ENTERED, parents[inner]
-    return roots == 1 or not has_single_root
+    return roots

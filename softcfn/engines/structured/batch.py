@@ -14,9 +14,9 @@ from softcfn.engines.structured.layout import (
     BASE,
     ENTRY,
     ITEM,
-    ITEM_SCORE,
     NODE,
     OPTION_COST,
+    RUN,
     SAVED,
     STATE,
     TALLY,
@@ -36,7 +36,7 @@ from softcfn.engines.structured.tuning import (
 from softcfn.gates.kinds import EDGE, GATE, Floats, Ints
 
 # A template's header has the address and the length of each array of its plan, and then these.
-VALUES, OPTIONS, ROWS, SCRATCH, EFFORT, ALLOWANCE, HEADER_SIZE = range(32, 39)
+VALUES, OPTIONS, ROWS, SCRATCH, EFFORT, ALLOWANCE, PIECES, HEADER_SIZE = range(34, 42)
 _GATES, _EDGES, _ITEMS, _LAZY_TERMS, _OUTPUTS, _KEYS = 1, 3, 11, 21, 27, 29
 
 
@@ -50,7 +50,7 @@ def _plan_at(header: Ints) -> Plan:
         array_at(header[8], header[9], np.int64),
         array_at(header[10], header[11], ITEM),
         array_at(header[12], header[13], BASE),
-        array_at(header[14], header[15], ITEM_SCORE),
+        array_at(header[14], header[15], RUN),
         array_at(header[16], header[17], OPTION_COST),
         array_at(header[18], header[19], TERM),
         array_at(header[20], header[21], TERM),
@@ -59,6 +59,7 @@ def _plan_at(header: Ints) -> Plan:
         array_at(header[26], header[27], np.int64),
         array_at(header[28], header[29], np.int64),
         array_at(header[30], header[31], np.int64),
+        array_at(header[32], header[33], np.int64),
     )
 
 
@@ -82,6 +83,7 @@ def _new_workspace(most: Ints, wanted: int, nodes: int, halt: Ints) -> Workspace
         np.empty(most[SCRATCH], np.float64),
         np.empty(most[SCRATCH], np.int64),
         np.empty(gates, STATE),
+        np.empty(gates, np.int64),
         np.empty(gates, np.int64),
         np.empty(5 * options + gates + ENTRIES_PER_NODE * nodes, ENTRY),
         np.empty(gates, np.int64),
@@ -107,7 +109,9 @@ def _clear(work: Workspace) -> None:
 
 
 @inner_kernel
-def _solve(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float, limit: float, codes: Ints) -> int:
+def _solve(
+    plan: Plan, pieces: int, work: Workspace, data: Floats, starts: Ints, mask: float, limit: float, codes: Ints
+) -> int:
     """Solve one instance, and write its answers into ``codes``, one after another. Returns a status."""
     tally, status = work.tally[0], UNFINISHED
     for entry in range(len(plan.tables)):
@@ -115,7 +119,7 @@ def _solve(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float,
     if not read_inputs(plan.inputs, data, starts, work.values):
         return OUT_OF_RANGE
     while True:
-        bind(plan, work, data, starts, mask)
+        bind(plan, work, data, starts, mask, pieces)
         if not tally.is_invalid:
             status = INFEASIBLE if tally.fixed == np.inf else search(plan, work, limit)
         price_rows(plan, work, True)
@@ -159,6 +163,7 @@ def solve_range(
         if header[EFFORT] > max(limit, LONG_WORK):
             continue
         codes, allowed = answers.codes[answers.offsets[instance] :], min(limit, wanted * header[ALLOWANCE])
-        answers.statuses[instance] = _solve(_plan_at(header), work, data, starts[instance], mask, allowed, codes)
+        plan, pieces = _plan_at(header), header[PIECES]
+        answers.statuses[instance] = _solve(plan, pieces, work, data, starts[instance], mask, allowed, codes)
         answers.totals[instance, 1], answers.searched[instance] = work.pool_costs[0], tally.active > 0
     return first, tally.found, tally.bound

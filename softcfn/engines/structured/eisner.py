@@ -29,9 +29,10 @@ def _best_split(chart: Floats, one: int, other: int, count: int) -> int:
 def cheapest_projective_tree(
     count: int, has_single_root: bool, costs: Floats, heads: Ints, chart: Floats, stack: Ints, halt: Ints
 ) -> bool:
-    """As ``cheapest_arborescence``. The chart needs 3 (n + 1)^2 cells, and the stack 4 (n + 1).
+    """Fill in ``heads`` as ``cheapest_arborescence`` does. False if there is no tree.
 
-    It has the complete spans by head and end, the same by end and head, and the incomplete ones by head and dependent.
+    The chart has three squares of n + 1: the complete spans by head and end, the same by end and head, and the
+    incomplete ones by head and dependent. The stack needs 4 (n + 1) cells.
     """
     width = count + 1
     by_end, incomplete = width * width, 2 * width * width

@@ -8,13 +8,14 @@ from softcfn.engines.structured.bases import Base
 from softcfn.engines.structured.groups import Columns
 from softcfn.engines.structured.layout import BASE, FOREST, ITEM
 from softcfn.engines.structured.tuning import LARGEST_PAIR, MOST_OPTIONS, WIDEST_DOMAIN
-from softcfn.gates.kinds import DISTINCT, TREE, TRUE, VAR, Circuit, Ints, Records, gate_of, is_negated, ranges
+from softcfn.gates.kinds import DISTINCT, IS, TREE, TRUE, VAR, Circuit, Ints, Records, gate_of, is_negated, ranges
 
 
 class Items(NamedTuple):
     items: Records
     bases: Records
     slots: Ints  # per row, as far as they are known without the data
+    unslotted: Ints  # the items of which they are not
     item_of: Ints  # per VAR gate, the item that chooses its value; -1 for the other gates
 
     def over(self, one: Ints, other: Ints) -> Ints:
@@ -56,12 +57,12 @@ def divided(circuit: Circuit, bases: list[Base], columns: Columns | None, pairs:
     items["width"][:count] = items["size"][:count]
     items["rows"] = rows = options // items["width"]
     items["first_option"], items["first_row"] = options.cumsum() - options, rows.cumsum() - rows
-    slots = ranges(gates["lower"][items["first"]].astype(np.int64), rows)[1]
+    items["operand"] = np.concatenate([*[base.operands for base in bases], 2 * children])
+    slots, unslotted = _slots(circuit, items)
 
     records, first = np.zeros(len(bases) + bool(len(children)), BASE), 0
     for number, base in enumerate(bases):
         own = items[first : first + len(base.operands)]
-        own["operand"] = base.operands
         if len(base.starts):
             own["start"], own["length"] = base.starts, base.lengths
         least, width = _slot_range(circuit, base)
@@ -72,18 +73,33 @@ def divided(circuit: Circuit, bases: list[Base], columns: Columns | None, pairs:
         if len(own) * (width + len(own) * (columns is not None)) > MOST_OPTIONS:
             return None
         has_exemptions = columns is not None and len(columns.values) < own["rows"].sum()
-        flags = base.is_projective, base.has_single_root, has_exemptions
+        is_direct = (own["rows"] == width).all() and not np.count_nonzero(unslotted < first + len(own))
+        if is_direct:
+            is_direct = (
+                slots[own["first_row"][0] :][: len(own) * width].reshape(-1, width) - least == range(width)
+            ).all()
+        flags = base.is_projective, base.has_single_root, has_exemptions, is_direct
         records[number], first = (
             (base.kind, base.literal, first, first + len(own), least, width, *flags),
             first + len(own),
         )
     if len(children):
-        records[-1] = FOREST, TRUE, count, len(items), 0, 0, 0, 0, 0
-    return Items(items, records, slots, item_of)
+        records[-1] = FOREST, TRUE, count, len(items), 0, 0, 0, 0, 0, 0
+    return Items(items, records, slots, unslotted, item_of)
 
 
 def _last_variable(gates: Records) -> int:
     return int(np.flatnonzero(gates["op"] == VAR).max(initial=0))
+
+
+def _slots(circuit: Circuit, items: Records) -> tuple[Ints, Ints]:
+    """The slots where the operand is the variable, or a test of it; and the items where it is neither."""
+    operands = circuit.gates[gate_of(items["operand"])]
+    is_test = operands["op"] == IS
+    is_test[is_test] = circuit.edges["literal"][operands["start"][is_test]] == 2 * items["first"][is_test]
+    owners, slots = ranges(circuit.gates["lower"][items["first"]].astype(np.int64), items["rows"])
+    slots = np.where(is_test[owners], slots == operands["number"][owners], slots) ^ is_negated(items["operand"])[owners]
+    return slots, np.flatnonzero(~is_test & (operands["op"] != VAR))
 
 
 def _slot_range(circuit: Circuit, base: Base) -> tuple[int, int]:

@@ -20,9 +20,12 @@ FOREST = 0  # a kind of base: the items that no rule's base has, each joined to 
 # Gate 0 stands in for a missing one. ``operand``, ``start`` and ``length`` are literals.
 ITEM = record(integers="first second size first_option first_row rows width parent operand start length")
 # Its items are ``first:last``. The slots from ``least_slot`` on are the ``columns`` of its matrix.
-BASE = record(integers="kind literal first last least_slot columns is_projective has_single_root has_exemptions")
-# The cost weight * factor * source[index + stride * a + second_stride * b], for the item's option (a, b).
-ITEM_SCORE = record(reals="weight", longs="index", integers="item stride second_stride source factor")
+# It is direct if each item has one row per column, in order.
+BASE = record(
+    integers="kind literal first last least_slot columns is_projective has_single_root has_exemptions is_direct"
+)
+# Scores: for each i below ``count``, option ``option + i`` costs weight * factor * source[index + stride * i].
+RUN = record(reals="weight", longs="index", integers="option count stride source factor")
 OPTION_COST = record(reals="weight", integers="option factor")
 
 
@@ -34,7 +37,7 @@ class Plan(NamedTuple):
     owners: Ints
     items: Records
     bases: Records
-    scores: Records
+    runs: Records
     option_costs: Records
     eager_terms: Records  # on leaves and constants: they go into the options' costs at once
     lazy_terms: Records  # these are left out until an answer pays more than their least
@@ -42,7 +45,8 @@ class Plan(NamedTuple):
     varying: Ints  # the gates to evaluate for an answer
     outputs: Ints  # the gates of the network's variables
     keys: Ints  # the leaves in which the k best must differ
-    slots: Ints  # per row, where the operand is a variable
+    slots: Ints  # per row
+    unslotted: Ints  # the items whose slots have to be found for each instance
 
 
 # What the search knows of a gate. The root's bounds and weight come from the terms, and the others from a node.
@@ -51,7 +55,7 @@ class Plan(NamedTuple):
 STATE = record(
     reals="lower upper weight root_lower root_upper root_weight least most multiplier best_multiplier step "
     "relaxed excess minimum value activity",
-    integers="is_active first_entry last_entry",
+    integers="first_entry last_entry",
 )
 ENTRY = record(reals="value", integers="option row")
 # A node narrows one gate's bounds further than its parent. Its multipliers to start from are ``saved[first:last]``.
@@ -79,6 +83,7 @@ class Workspace(NamedTuple):
     matrix: Floats  # a base's costs, and then room for its algorithm
     origins: Ints  # the row of each cell of the matrix, and then room likewise
     states: Records
+    is_active: Ints  # per gate
     active: Ints  # gates, in order
     entries: Records
     stamps: Ints  # per gate, for ``tabulate``

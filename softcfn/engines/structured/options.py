@@ -153,44 +153,63 @@ def _cheapest_forest(plan: Plan, work: Workspace, base: Records) -> bool:
 
 
 @inner_kernel
-def _solve_base(plan: Plan, work: Workspace, base: Records, is_required: bool) -> bool:
-    """Choose a row for each of its items. If the rule is not required, each has one column, with its cheapest row."""
-    count, items, picks = base.last - base.first, plan.items[base.first :], work.chosen[base.first :]
-    width = base.columns + count * base.has_exemptions if is_required else 1  # an exempt item has its own column
-    matrix, origins, reals, room = (
-        work.matrix,
-        work.origins,
-        work.matrix[count * width :],
-        work.origins[count * width :],
-    )
+def _fill_matrix(plan: Plan, work: Workspace, base: Records, width: int) -> None:
+    """Per item and column, the cost of its cheapest row there; and, unless the base is direct, that row."""
+    count, items, matrix = base.last - base.first, plan.items[base.first :], work.matrix
+    slots, row_costs = work.slots if len(plan.unslotted) else plan.slots, work.row_costs[items[0].first_row :]
     for cell in range(count * width):
-        matrix[cell] = np.inf
-    for index in range(count):
-        picks[index] = 0
+        matrix[cell] = row_costs[cell] if base.is_direct else np.inf
+    for index in range(0 if base.is_direct else count):
         for row in range(items[index].first_row, items[index].first_row + items[index].rows):
-            column = work.slots[row] - base.least_slot if is_required else 0
+            column = slots[row] - base.least_slot
             column = base.columns + index if column < 0 and base.has_exemptions else column
             if 0 <= column < width and work.row_costs[row] < matrix[index * width + column]:
-                matrix[index * width + column], origins[index * width + column] = work.row_costs[row], row
-        if not is_required and matrix[index] == np.inf:
-            return False
-    is_solved, effort = True, 40 * count + 6 * count * width
-    if is_required and base.kind == DISTINCT:
+                matrix[index * width + column], work.origins[index * width + column] = work.row_costs[row], row
+
+
+@inner_kernel
+def _solve_base(plan: Plan, work: Workspace, base: Records) -> bool:
+    """Choose a row for each of its items."""
+    count, items, picks = base.last - base.first, plan.items[base.first :], work.chosen[base.first :]
+    width = base.columns + count * base.has_exemptions  # an exempt item has a column of its own
+    matrix, reals, room = work.matrix, work.matrix[count * width :], work.origins[count * width :]
+    effort = 40 * count + 6 * count * width
+    _fill_matrix(plan, work, base, width)
+    if base.kind == DISTINCT:
         is_solved, effort = cheapest_assignment(count, width, matrix, picks, reals, room, work.halt), 3 * effort
-    elif is_required and base.is_projective:
+    elif base.is_projective:
         is_solved = cheapest_projective_tree(count, base.has_single_root != 0, matrix, picks, reals, room, work.halt)
         effort += count * count * count // 2
-    elif is_required and base.kind == TREE:
-        is_solved = cheapest_arborescence(count, base.has_single_root != 0, matrix, picks, room)
-    elif is_required:
+    elif base.kind == TREE:
+        roots = cheapest_arborescence(count, False, matrix, picks, room)
+        if roots > 1 and base.has_single_root:  # this is slower, and seldom needed
+            _fill_matrix(plan, work, base, width)
+            roots = cheapest_arborescence(count, True, matrix, picks, room)
+        is_solved = roots == 1 or (roots > 1 and not base.has_single_root)
+    else:
         for index in range(count):
             room[index] = int(literal_value(work.values, items[index].start))
             room[count + index] = room[index] + int(literal_value(work.values, items[index].length))
         is_solved = cheapest_spans(count, base.kind == NO_CROSSING, matrix, picks, reals, room, work.halt)
     for index in range(count if is_solved else 0):
-        picks[index] = origins[index * width + picks[index]]
+        cell = index * width + picks[index]
+        picks[index] = items[0].first_row + cell if base.is_direct else work.origins[cell]
     work.tally[0].spent += effort
     return is_solved
+
+
+@inner_kernel
+def _cheapest_rows(plan: Plan, work: Workspace, base: Records) -> bool:
+    """For a base whose rule need not hold."""
+    for index in range(base.first, base.last):
+        item, least = plan.items[index], np.inf
+        for row in range(item.first_row, item.first_row + item.rows):
+            if work.row_costs[row] < least:
+                least, work.chosen[index] = work.row_costs[row], row
+        if least == np.inf:
+            return False
+        work.tally[0].spent += 10 + item.rows
+    return True
 
 
 @inner_kernel
@@ -202,11 +221,14 @@ def choose_options(plan: Plan, work: Workspace) -> tuple[float, float, float]:
     price_rows(plan, work, False)
     for index in range(len(plan.bases)):
         base = plan.bases[index]
-        state = work.states[base.literal >> 1]
-        is_required = base.literal == TRUE or (state.is_active != 0 and state.lower == state.upper != base.literal & 1)
-        if not (
-            _cheapest_forest(plan, work, base) if base.kind == FOREST else _solve_base(plan, work, base, is_required)
-        ):
+        state, is_active = work.states[base.literal >> 1], work.is_active[base.literal >> 1] != 0
+        if base.kind == FOREST:
+            is_solved = _cheapest_forest(plan, work, base)
+        elif base.literal == TRUE or (is_active and state.lower == state.upper != base.literal & 1):
+            is_solved = _solve_base(plan, work, base)
+        else:
+            is_solved = _cheapest_rows(plan, work, base)
+        if not is_solved:
             return np.inf, 0.0, 0.0
     cost, extra, size = 0.0, 0.0, 0.0
     for index in range(len(plan.items)):

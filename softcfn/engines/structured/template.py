@@ -9,7 +9,8 @@ from softcfn.engines.structured import tuning
 from softcfn.engines.structured.bases import Base, find_bases
 from softcfn.engines.structured.groups import Columns, Groups, boolean_rows, matched_columns, with_categorical_rows
 from softcfn.engines.structured.items import Items, divided, matching_base
-from softcfn.engines.structured.layout import CONSTANT, FOREST, ITEM_SCORE, OPAQUE, OPTION_COST, RELAXED, Plan
+from softcfn.engines.structured.layout import CONSTANT, FOREST, OPAQUE, RELAXED, RUN, Plan
+from softcfn.engines.structured.scores import data_runs, merged, option_costs, score_runs
 from softcfn.gates.kinds import (
     AND,
     CALL,
@@ -27,7 +28,6 @@ from softcfn.gates.kinds import (
     TREE,
     VAR,
     Circuit,
-    Flags,
     Ints,
     Records,
     gate_of,
@@ -47,9 +47,9 @@ class Source(NamedTuple):
 
 
 class Template:
-    """A plan, ready for any data."""
+    """A plan, ready for any data. Its cost is a sum of so many pieces."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, pieces: int) -> None:
         self._plan, self.variable_count = plan, len(plan.outputs)
         options, rows = int(plan.items["rows"] @ plan.items["width"]), int(plan.items["rows"].sum())
         scratch, effort, allowance = rows, 3 * options + 5 * len(plan.gates), tuning.BASE_WORK
@@ -61,7 +61,7 @@ class Template:
             effort += count * count * int(base["kind"] == NO_CROSSING) // 100
             allowance += tuning.TREE_WORK + tuning.WORK_PER_CUBED_WORD * count**3 if base["kind"] == TREE else 0
         values = max(len(plan.gates) + len(plan.tables), int(plan.inputs["gate"].max(initial=0)) + 1)
-        sizes = [values, options, rows, scratch, effort, int(allowance + tuning.WORK_PER_OPTION * options)]
+        sizes = [values, options, rows, scratch, effort, int(allowance + tuning.WORK_PER_OPTION * options), pieces]
         self.header = np.array([n for array in plan for n in (array.ctypes.data, len(array))] + sizes).tobytes()
         self.nbytes, self.size = sum(array.nbytes for array in plan), effort // 4
         self._algorithm = _algorithm(plan.bases[0])
@@ -95,8 +95,10 @@ def template_of(source: Source) -> Template | None:
     owners = _owners(source.circuit, items, scopes, counts)
     if not _can_bound(source, bases, columns, items, owners, needed):
         return None
-    scores = _item_scores(source, items)
-    return None if scores is None else Template(_plan(source, items, owners, scores))
+    runs = score_runs(source.circuit, source.scores, items)
+    return (
+        None if runs is None else Template(_plan(source, items, owners, runs), len(source.terms) + len(source.scores))
+    )
 
 
 def _cone(circuit: Circuit, *roots: Ints) -> Ints:
@@ -184,43 +186,16 @@ def _can_bound(
     return not len(opaque) and others <= len(items.items) * (1 if bases else tuning.OTHER_TERMS_PER_PAIR)
 
 
-def _item_scores(source: Source, items: Items) -> Records | None:
-    """None if some score is over two items."""
-    given, lower = source.scores, source.circuit.gates["lower"]
-    scores = np.zeros(len(given), ITEM_SCORE)
-    scores["item"] = items.over(given["first"], given["second"])
-    if np.count_nonzero(scores["item"] < 0):
-        return None
-    strides = given["stride"], given["second_stride"] * (given["second"] > 0)
-    is_in_order = items.items["first"][scores["item"]] == given["first"]
-    scores["stride"], scores["second_stride"] = np.where(is_in_order, strides, strides[::-1])
-    scores["index"] = given["index"] + strides[0] * lower[given["first"]] + strides[1] * lower[given["second"]]
-    scores["weight"], scores["source"], scores["factor"] = given["weight"], given["source"], given["factor"]
-    return scores
-
-
-def _option_costs(circuit: Circuit, terms: Records, items: Records, owners: Ints) -> tuple[Records, Flags]:
-    """The terms that are paid at one option alone: those on a Boolean variable, or on a test of a variable."""
-    gates, own = circuit.gates[terms["gate"]], items[np.maximum(owners[terms["gate"]], 0)]
-    is_test = gates["op"] == IS
-    is_test[is_test] = circuit.edges["literal"][gates["start"][is_test]] == 2 * own["first"][is_test]
-    is_flag = (gates["op"] == VAR) & (gates["lower"] == 0) & (gates["upper"] == 1)
-    place = np.where(is_flag, 1, gates["number"] - circuit.gates["lower"][own["first"]])
-    chosen = (is_test | is_flag) & (own["second"] == 0) & (terms["origin"] == 0) & (place >= 0) & (place < own["rows"])
-    costs = np.zeros(np.count_nonzero(chosen), OPTION_COST)
-    costs["weight"], costs["factor"] = terms["weight"][chosen], terms["factor"][chosen]
-    costs["option"] = (own["first_option"] + place)[chosen]
-    return costs, chosen
-
-
-def _plan(source: Source, items: Items, owners: Ints, scores: Records) -> Plan:
+def _plan(source: Source, items: Items, owners: Ints, runs: Records) -> Plan:
     circuit, records = source.circuit, items.items
     gates, edges = circuit.gates.copy(), circuit.edges.copy()
     kinds, is_boolean = gates["op"], gates["integer"] & (gates["lower"] >= 0) & (gates["upper"] <= 1)
     gates["number"][kinds == AND] = (gates["stop"] - gates["start"])[kinds == AND]
     gates["number"][kinds == EQ], edges["weight"][gates["start"][kinds == EQ] + 1] = 0.0, -1.0
 
-    option_costs, is_option_cost = _option_costs(circuit, source.terms, records, owners)
+    costs, is_option_cost = option_costs(circuit, source.terms, records, owners)
+    more_runs, costs = data_runs(costs, source.inputs, len(gates))
+    runs = merged(np.concatenate([runs, more_runs], dtype=RUN)) if len(more_runs) else merged(runs)
     terms = source.terms[~is_option_cost]
     own, kind = owners[terms["gate"]], kinds[terms["gate"]]
     is_score = ~is_boolean[terms["gate"]] | (kind == VAR) | (kind == IS) | (kind == TABLE)
@@ -229,18 +204,21 @@ def _plan(source: Source, items: Items, owners: Ints, scores: Records) -> Plan:
 
     is_computed = (kinds != VAR) & (kinds != PARAMETER)
     literals = gate_of(np.concatenate([records["operand"], records["start"], records["length"]]))
-    constants = _cone(circuit, source.terms["gate"], source.terms["factor"], scores["factor"], literals)
+    constants = _cone(circuit, terms["gate"], terms["factor"], costs["factor"], runs["factor"], literals)
+    is_read = np.zeros(len(gates) + 1, bool)  # the last stands for the entries of tables
+    is_read[constants] = is_read[-1] = True
+    is_checked = source.inputs["lower"] > -np.inf
     varying = _cone(circuit, terms["gate"][~is_eager], source.outputs)
     return Plan(
         gates,
         edges,
         np.ascontiguousarray(circuit.tables),
-        source.inputs,
+        source.inputs[is_checked | is_read[np.minimum(source.inputs["gate"], len(gates))]],
         owners,
         records,
         items.bases,
-        scores,
-        option_costs,
+        runs,
+        costs,
         terms[is_eager],
         terms[~is_eager],
         constants[is_computed[constants] & (owners[constants] == CONSTANT)],
@@ -248,4 +226,5 @@ def _plan(source: Source, items: Items, owners: Ints, scores: Records) -> Plan:
         source.outputs,
         source.keys,
         items.slots,
+        items.unslotted,
     )

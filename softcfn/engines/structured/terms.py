@@ -3,9 +3,9 @@
 import numpy as np
 
 from softcfn._support.jit import inner_kernel
-from softcfn.engines.structured.layout import CONSTANT, FOREST, Plan, Workspace
+from softcfn.engines.structured.layout import CONSTANT, Plan, Workspace
 from softcfn.engines.structured.options import charge, evaluate, tabulate, vetted
-from softcfn.gates.kinds import VAR, Floats, Ints, Records
+from softcfn.gates.kinds import Floats, Ints, Records
 
 # The stages of a lazy term. A FOLDED one is part of its item's costs, and an ACTIVE one is relaxed by the search.
 _NEGLECTED, _WANTED, _FOLDED, _ACTIVE = range(4)
@@ -39,33 +39,27 @@ def _least_cost(plan: Plan, term: Records, weight: float) -> float:
 @inner_kernel
 def _fold(plan: Plan, work: Workspace, term: Records, weight: float) -> None:
     """Add a term on a leaf to its item's costs."""
-    if not work.states[term.gate].is_active:
+    if not work.is_active[term.gate]:
         tabulate(plan, work, term.gate)
     charge(plan, work, term.gate, weight, term.origin, True)
 
 
 @inner_kernel
-def bind(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float) -> None:
-    """Start on an instance whose inputs have been read. Costs of ``mask`` or more forbid."""
+def bind(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float, pieces: int) -> None:
+    """Start on an instance with its inputs read. Its cost has so many pieces; each of ``mask`` or more forbids."""
     tally, values, last = work.tally[0], work.values, plan.items[len(plan.items) - 1]
     tally.fixed = tally.neglected = tally.regret = 0.0
     tally.entries = tally.active = tally.found = tally.is_masked = tally.is_immodest = tally.is_invalid = 0
-    pieces = len(plan.scores) + len(plan.option_costs) + len(plan.eager_terms) + len(plan.lazy_terms)
     tally.mask, tally.modest = mask, -mask / (4 * pieces + 4)
     for gate in range(len(plan.gates)):
-        work.states[gate].is_active = 0
+        work.is_active[gate] = 0
     evaluate(plan, work, plan.constants)
     for option in range(last.first_option + last.rows * last.width):
         work.costs[option] = 0.0
-    for index in range(len(plan.scores)):
-        score = plan.scores[index]
-        item, start = plan.items[score.item], starts[score.source] + score.index
-        options, weight = item.rows * item.width, _weighted(score.weight, score.factor, values)
-        stride = score.stride if item.size == 1 else score.second_stride
-        run = options if score.stride == item.size * stride else item.size
-        for one in range(options // run):
-            costs = work.costs[item.first_option + one * run : item.first_option + (one + 1) * run]
-            _add_scores(tally, costs, data[start + one * score.stride :], stride, weight)
+    for index in range(len(plan.runs)):
+        run = plan.runs[index]
+        costs, entries = work.costs[run.option : run.option + run.count], data[starts[run.source] + run.index :]
+        _add_scores(tally, costs, entries, run.stride, _weighted(run.weight, run.factor, values))
     for index in range(len(plan.option_costs)):
         term = plan.option_costs[index]
         work.costs[term.option] += vetted(tally, _weighted(term.weight, term.factor, values))
@@ -85,33 +79,50 @@ def bind(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float) -
             weight = np.sign(weight) * vetted(tally, abs(weight))
         tally.is_immodest |= least < tally.modest
         work.weights[index], work.stages[index], tally.neglected = weight, _NEGLECTED, tally.neglected + least
-    for index in range(len(plan.items)):
-        item = plan.items[index]
-        for row in range(item.rows):
-            least = np.inf
-            for option in range(item.first_option + row * item.width, item.first_option + (row + 1) * item.width):
-                least = work.costs[option] if work.costs[option] < least else least
-            work.row_costs[item.first_row + row] = least
+    _price_all_rows(plan, work)
     _find_slots(plan, work)
     tally.constant = tally.fixed
     tally.spent += 3 * (last.first_option + len(plan.inputs)) + len(plan.gates)
 
 
 @inner_kernel
+def _least_of(costs: Floats) -> float:
+    """Four running minima let the processor overlap them."""
+    a = b = c = d = np.inf
+    for block in range(len(costs) // 4):
+        w, x, y, z = costs[4 * block], costs[4 * block + 1], costs[4 * block + 2], costs[4 * block + 3]
+        a, b, c, d = w if w < a else a, x if x < b else b, y if y < c else c, z if z < d else d
+    for place in range(len(costs) // 4 * 4, len(costs)):
+        a = costs[place] if costs[place] < a else a
+    return min(a, b, c, d)
+
+
+@inner_kernel
+def _price_all_rows(plan: Plan, work: Workspace) -> None:
+    last = plan.items[len(plan.items) - 1]
+    is_labelled = last.first_option + last.rows * last.width > len(plan.slots)
+    for row in range(len(plan.slots)):
+        work.row_costs[row] = work.costs[row]
+    for index in range(len(plan.items) if is_labelled else 0):
+        item = plan.items[index]
+        for row in range(item.rows):
+            first = item.first_option + row * item.width
+            work.row_costs[item.first_row + row] = _least_of(work.costs[first : first + item.width])
+
+
+@inner_kernel
 def _find_slots(plan: Plan, work: Workspace) -> None:
-    for number in range(len(plan.bases)):
-        base = plan.bases[number]
-        for index in range(base.first, base.first if base.kind == FOREST else base.last):
-            item = plan.items[index]
-            gate, negated, slots = item.operand >> 1, item.operand & 1, work.slots[item.first_row :]
-            is_variable, is_constant = plan.gates[gate].op == VAR, plan.owners[gate] == CONSTANT
-            usual = int(work.values[gate]) if is_constant else 0
-            for row in range(item.rows):
-                slots[row] = (plan.slots[item.first_row + row] if is_variable else usual) ^ negated
-            if not is_variable and not is_constant:
-                tabulate(plan, work, gate)
-                for place in range(work.states[gate].first_entry, work.states[gate].last_entry):
-                    work.slots[work.entries[place].row] = int(work.entries[place].value) ^ negated
+    for row in range(len(plan.slots) if len(plan.unslotted) else 0):
+        work.slots[row] = plan.slots[row]
+    for place in range(len(plan.unslotted)):
+        item = plan.items[plan.unslotted[place]]
+        gate, negated = item.operand >> 1, item.operand & 1
+        for row in range(item.first_row, item.first_row + item.rows):
+            work.slots[row] = (int(work.values[gate]) if plan.owners[gate] == CONSTANT else 0) ^ negated
+        if plan.owners[gate] != CONSTANT:
+            tabulate(plan, work, gate)
+            for entry in range(work.states[gate].first_entry, work.states[gate].last_entry):
+                work.slots[work.entries[entry].row] = int(work.entries[entry].value) ^ negated
 
 
 @inner_kernel
@@ -142,8 +153,8 @@ def lazy_costs(plan: Plan, work: Workspace) -> tuple[float, float, bool]:
 def wake(plan: Plan, work: Workspace, gate: int) -> None:
     """Mark a gate for ``activate``."""
     state = work.states[gate]
-    if not state.is_active:
-        state.is_active, state.first_entry = 1, -1
+    if not work.is_active[gate]:
+        work.is_active[gate], state.first_entry = 1, -1
         state.root_lower, state.root_upper = plan.gates[gate].lower, plan.gates[gate].upper
         state.root_weight = state.multiplier = state.best_multiplier = state.step = state.excess = 0.0
         state.value = state.activity = 0.0
@@ -173,13 +184,13 @@ def activate(plan: Plan, work: Workspace) -> bool:
             else:
                 state.root_weight, tally.constant = state.root_weight + weight, tally.constant - weight * term.origin
     for gate in range(len(plan.gates) - 1, 0, -1):
-        if work.states[gate].is_active and plan.owners[gate] < CONSTANT:
+        if work.is_active[gate] and plan.owners[gate] < CONSTANT:
             for edge in range(plan.gates[gate].start, plan.gates[gate].stop):
                 wake(plan, work, plan.edges[edge].literal >> 1)
     tally.active = 0
     for gate in range(len(plan.gates)):
-        state = work.states[gate]
-        if state.is_active:
+        if work.is_active[gate]:
+            state = work.states[gate]
             work.active[tally.active], tally.active = gate, tally.active + 1
             if plan.owners[gate] == CONSTANT:
                 state.root_lower = state.root_upper = work.values[gate]

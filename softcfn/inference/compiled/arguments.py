@@ -1,6 +1,9 @@
 """The data of a compiled model's instances, each given as a mapping from names to arrays."""
 
+import collections
 import itertools
+import math
+import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
@@ -15,6 +18,8 @@ from softcfn.inference.compiled.trace import TracedModel, traced
 from softcfn.inference.model import Model
 
 _NO_NUMBERS = np.zeros(0)
+_MANY = 16  # instances, from which on it is quicker to read them by name
+_SHAPE, _DTYPE = operator.attrgetter("shape"), operator.attrgetter("dtype")
 _SCALARS = frozenset([bool, int, float])
 Path = str | tuple[Any, ...]  # a datum's name; for an entry of a mapping, that name and the keys that lead to it
 
@@ -22,9 +27,41 @@ Path = str | tuple[Any, ...]  # a datum's name; for an entry of a mapping, that 
 class Arguments:
     """A batch for ``Templates``. Lists and other libraries' arrays are read as NumPy's, and mappings are opened."""
 
+    groups: list[tuple[Hashable, Ints]]
+    _read: list[Any]  # per instance, its data by path
+    _names: list[Path]  # the order of the data, if it is the same for all instances
+
     def __init__(self, build: Callable[..., Any], instances: Iterable[Mapping[str, Any]]) -> None:
         self._build, self._given = build, list(instances)
-        self._read: list[dict[Path, Any]] = []
+        if len(self._given) < _MANY or not self._read_columns():
+            self._read_rows()
+
+    def _read_columns(self) -> bool:
+        """Read one name's data at a time, if all instances are dicts of the same names and of numeric arrays."""
+        given, first = self._given, self._given[0]
+        if set(map(type, given)) != {dict} or set(map(len, given)) != {len(first)} or not first:
+            return False
+        columns = [list(map(dict.get, given, itertools.repeat(name))) for name in first]
+        for column in columns:
+            if set(map(type, column)) != {np.ndarray} or column[0].dtype.kind not in "biuf":
+                return False
+            if list(map(_DTYPE, column)).count(column[0].dtype) < len(column):
+                return False
+        numbers: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+        shapes = zip(*[map(_SHAPE, column) for column in columns], strict=True)
+        groups = np.fromiter(map(numbers.__getitem__, shapes), np.int64, len(given))
+        order, stops = groups.argsort(kind="stable"), np.bincount(groups).cumsum().tolist()
+        dtypes = [column[0].dtype for column in columns]
+        keys = [tuple(itertools.chain(*zip(first, own, dtypes, strict=True))) for own in numbers]
+        self.groups = [(key, order[start:stop]) for key, start, stop in zip(keys, [0, *stops], stops, strict=False)]
+        self.data = np.concatenate(list(itertools.chain(*columns)), None, dtype=np.float64)
+        sizes = np.array([list(map(math.prod, own)) for own in numbers])[groups].T
+        self.starts = np.ascontiguousarray((sizes.cumsum().reshape(sizes.shape) - sizes).T)
+        self._read, self._names = given, list(first)
+        return True
+
+    def _read_rows(self) -> None:
+        self._read, self._names = [], []
         groups: dict[Hashable, list[int]] = {}
         pieces: list[Any] = []
         sizes, firsts = [0], []
@@ -63,11 +100,12 @@ class Arguments:
         return self._read[instance]
 
     def stacked(self, source: int, instances: Ints) -> NDArray[Any]:
-        path = list(self._read[instances[0]])[source]
+        path = (self._names or list(self._read[instances[0]]))[source]
         return np.array([self._read[instance][path] for instance in instances.tolist()])
 
     def traced(self, instance: int) -> tuple[TracedModel, Additions]:
-        return traced(self._state, self._read[instance], counts_truths=False), Additions()
+        read = self._read[instance]
+        return traced(self._state, {path: read[path] for path in self._names or read}, counts_truths=False), Additions()
 
     def model(self, instance: int) -> Model:
         """The function gets arrays, as in a trace; or, if it cannot work with those, the data as they were given."""

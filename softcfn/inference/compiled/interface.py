@@ -21,7 +21,7 @@ from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.arguments import Arguments
 from softcfn.inference.compiled.marginals import ManyMarginals
 from softcfn.inference.compiled.running import Template, checked_jobs, new_answers, solve_batch, solve_one
-from softcfn.inference.compiled.solutions import CompiledSolution, Solutions
+from softcfn.inference.compiled.solutions import CompiledSolution, Solutions, Solved
 from softcfn.inference.compiled.structure import OBJECTIVE
 from softcfn.inference.compiled.structured import structured_template
 from softcfn.inference.compiled.templates import Templates, Trace, Wave
@@ -110,12 +110,14 @@ class Compiled:
         objectives, obstacle = np.empty(len(batch)), None
         sources: dict[int, Any] = {}  # by instance: what its solution is made from, once it is asked for
         fallbacks: dict[int, Solution] = {}
+        parts: list[Solved] = []
         for wave in self._templates.waves(batch):
             self.obstacle = obstacle = wave.obstacle or obstacle
             answers, left = self._from_templates(wave, len(batch))
             costs = np.where(answers.statuses == SOLVED, answers.totals[:, OBJECTIVE], np.nan)
             for members, trace, template in zip(wave.members, wave.traces, wave.templates, strict=True):
-                if trace is not None:
+                if trace is not None and trace.model is not None:
+                    parts.append(Solved(members, trace.model.variables, answers))
                     objectives[members] = trace.sign * costs[members] + 0.0
                     sources.update(dict.fromkeys(members.tolist(), (trace, template, wave.data, wave.starts, answers)))
             fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
@@ -129,7 +131,7 @@ class Compiled:
             trace, template, data, starts, answers = sources[instance]
             return _solution(trace, template, data, starts, answers, instance, seconds)
 
-        return Solutions(objectives, len(fallbacks), solution_of)
+        return Solutions(objectives, len(fallbacks), solution_of, parts)
 
     def _from_templates(self, wave: Wave, count: int) -> tuple[Answers, list[tuple[int, int]]]:
         """The answers, and the row and the number of each instance that is left."""

@@ -1,8 +1,8 @@
 """What a compiled model returns."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,26 @@ from numpy.typing import NDArray
 from softcfn._support.errors import EngineError
 from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Outcome, Status
+from softcfn.engines.exact.batch import Answers
+from softcfn.engines.exact.layout import SOLVED
 from softcfn.expressions import Labels
 from softcfn.expressions.data import DTYPES
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.solution import Solution
-from softcfn.model.problem import Problem
+from softcfn.model.problem import Problem, Variable
+
+
+class Solved(NamedTuple):
+    """Instances of one trace that were given to a template."""
+
+    members: Ints
+    variables: Mapping[str, Variable]
+    answers: Answers
+
+
+def _decoded(variable: Variable, codes: Ints) -> Any:
+    array = variable.array
+    return array.label_set.array[codes] if isinstance(array, Labels) else codes.astype(DTYPES[array.kind])[()]
 
 
 class CompiledSolution(Solution):
@@ -47,9 +62,8 @@ class CompiledSolution(Solution):
     def __getitem__(self, key: Any) -> Any:
         if type(key) is not str or key not in self._variables or self.assignment is None:
             return super().__getitem__(key)
-        array = (variable := self._variables[key]).array
-        codes = self.assignment[variable.cells].reshape(array.shape)
-        return array.label_set.array[codes] if isinstance(array, Labels) else codes.astype(DTYPES[array.kind])[()]
+        variable = self._variables[key]
+        return _decoded(variable, self.assignment[variable.cells].reshape(variable.array.shape))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._variables if self.feasible else ())
@@ -62,12 +76,14 @@ class CompiledSolution(Solution):
 
 
 class Solutions(Sequence[Solution]):
-    """A ``Solution`` for each instance, and the same in short as arrays."""
+    """A ``Solution`` for each instance, and the same in short. ``solutions[name]`` lists a variable's values."""
 
-    def __init__(self, objectives: Floats, fallbacks: int, solution_of: Callable[[int], Solution]) -> None:
+    def __init__(
+        self, objectives: Floats, fallbacks: int, solution_of: Callable[[int], Solution], parts: Sequence[Solved] = ()
+    ) -> None:
         self.objectives = objectives  # NaN where there is no assignment
         self.fallbacks = fallbacks  # how many instances were solved as ordinary models
-        self._solution_of = functools.cache(solution_of)
+        self._solution_of, self._parts = functools.cache(solution_of), parts
 
     @functools.cached_property
     def statuses(self) -> NDArray[np.str_]:
@@ -77,8 +93,24 @@ class Solutions(Sequence[Solution]):
         return len(self.objectives)
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            return self._values(index)
         chosen = range(len(self))[index]
         return list(map(self._solution_of, chosen)) if isinstance(chosen, range) else self._solution_of(chosen)
+
+    def _values(self, name: str) -> list[Any]:
+        """None for an instance without an assignment."""
+        found: dict[int, Any] = {}
+        for members, variables, answers in self._parts:
+            if (variable := variables.get(name)) is not None:
+                solved = members[answers.statuses[members] == SOLVED]
+                cells = answers.offsets[solved, None] + (variable.first + np.arange(variable.array.size))
+                codes = answers.codes.take(cells).reshape(len(solved), *variable.array.shape)
+                found.update(zip(solved.tolist(), _decoded(variable, codes), strict=True))
+        return [
+            found[instance] if instance in found else self[instance][name] if self[instance].feasible else None
+            for instance in range(len(self))
+        ]
 
     def __iter__(self) -> Iterator[Solution]:
         return map(self._solution_of, range(len(self)))

@@ -6,7 +6,7 @@ from typing import Any
 from softcfn._support.jit import inner_kernel
 from softcfn._support.jit.randomness import below, uniform
 from softcfn.engines.orders.layout import OFF, Evaluation
-from softcfn.engines.orders.tuning import PENALTY_FALL, PENALTY_RANGE, PENALTY_RISE
+from softcfn.engines.orders.tuning import PENALTY_RANGE
 from softcfn.gates.evaluate import gate_value
 from softcfn.gates.kinds import AND, EQ, IS, LE, SELECT, Ints
 
@@ -99,23 +99,33 @@ def set_floor(e: Evaluation, variable: int, value: int) -> None:
 
 
 @inner_kernel
-def change_variable(e: Evaluation) -> None:
-    """Give a searched variable another value, or swap two that were declared near each other."""
-    run, count = e.run[0], len(e.searched)
-    place, kind = below(run, count), below(run, 4)
-    variable = e.searched[place]
-    lower, old = int(e.gates[variable].lower), e.floors[variable]
-    width = int(e.gates[variable].upper) - lower
-    for _ in range(8 if kind == 0 else 0):
-        other = e.searched[(place + (2 * below(run, 2) - 1) * log_uniform(run, count)) % count]
-        if e.floors[other] != old:
-            set_floor(e, variable, e.floors[other])
-            set_floor(e, other, old)
-            return
-    if kind < 2 or width < 8:
-        set_floor(e, variable, lower + (old - lower + 1 + below(run, width)) % (width + 1))
+def _option(e: Evaluation, decision: Any) -> int:
+    return e.options[decision.first + below(e.run[0], decision.last - decision.first)]
+
+
+@inner_kernel
+def change_decision(e: Evaluation, number: int) -> None:
+    """Take another option, or swap values with a variable that was declared nearby, or shift a value."""
+    run, count, decision = e.run[0], len(e.decisions), e.decisions[number]
+    variable, kind = decision.variable, below(run, 4)
+    old, width = e.floors[variable], int(e.gates[variable].upper - e.gates[variable].lower)
+    if not variable:
+        for place in range(decision.first, decision.last):
+            variable = e.options[place] if e.floors[e.options[place]] else variable
+        other = _option(e, decision)
+        set_floor(e, variable, 0)
+        set_floor(e, other if other != variable else _option(e, decision), 1)
+    elif decision.first < decision.last:
+        new = _option(e, decision)
+        new = new if new != old else _option(e, decision)
+        set_floor(e, variable, new)
+        partner = e.decisions[(number + (2 * below(run, 2) - 1) * log_uniform(run, count)) % count]
+        for place in range(partner.first, partner.last if kind == 0 and partner.variable else 0):
+            if e.options[place] == old and e.floors[partner.variable] == new and partner.variable != variable:
+                set_floor(e, partner.variable, old)
     else:
-        set_floor(e, variable, int(e.values[variable]) + (2 * below(run, 2) - 1) * log_uniform(run, width))
+        step = (2 * below(run, 2) - 1) * log_uniform(run, width)
+        set_floor(e, variable, int(e.values[variable]) + step if kind else int(e.gates[variable].lower))
 
 
 @inner_kernel
@@ -144,9 +154,9 @@ def conclude(e: Evaluation, allowed: float) -> bool:
         e.floors[run.undone_too] = run.old_floor_too
     run.undone = run.old_floor = 0
     if run.violation > 0 and run.penalty < PENALTY_RANGE * (abs(run.cost) + 1e-9):
-        run.penalty *= PENALTY_RISE
+        run.penalty *= 1 + run.penalty_rate
     elif run.penalty > run.temperature / PENALTY_RANGE and run.trial_violation > 0:
-        run.penalty *= PENALTY_FALL
+        run.penalty *= 1 - run.penalty_rate
     return is_accepted
 
 

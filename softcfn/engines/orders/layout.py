@@ -11,13 +11,16 @@ RUN = record(
     # The energy is cost + penalty * violation. The temperature adapts at the given ``rate``, so that the share
     # ``acceptance`` of the moves that raise the energy is accepted.
     reals="cost violation trial_cost trial_violation best_cost best_violation arc_cost"
-    " penalty temperature acceptance rate",
+    " penalty penalty_rate temperature acceptance rate",
     # ``undone`` and ``undone_too`` are the variables whose floors the move under trial has changed.
     longs="random improvements undone undone_too old_floor old_floor_too",
 )
 # A push raises the variable ``target``, or the one that this SELECT picks, until the gate ``excess`` is at most 0.
 # ``program[first:last]`` computes both. An equation also needs the excess to be at least 0.
 PUSH = record(reals="slope", integers="first last excess target is_equation")
+# A decision gives its ``variable`` one of ``options[first:last]``, or any value if there are none. Without a variable,
+# the options are variables, of which it sets one to 1 and the others to 0.
+DECISION = record(longs="variable first last")
 TERM = record(reals="weight least", longs="gate")
 
 
@@ -31,7 +34,8 @@ class Evaluation(NamedTuple):
     gates: Any
     edges: Any
     tables: Any
-    searched: Any  # the variables whose floors moves change
+    decisions: Any
+    options: Any
     reset: Any  # the variables that begin each evaluation at their floors
     pushes: Any
     blocks: Any  # block b is pushes[blocks[b]:blocks[b + 1]]

@@ -53,5 +53,5 @@ def recognised(network: Network) -> Ordering | None:
     for read in readings:
         rest = Remainder(network)
         if (rest.widths >= 0).all() and (model := read(rest)) is not None:
-            return Ordering(network, model, not rest.has_hardened and not len(model.evaluation.searched))
+            return Ordering(network, model, not rest.has_hardened and not len(model.evaluation.decisions))
     return None

@@ -83,7 +83,10 @@ class Remainder:
         is_below = negated[places] | (tests["op"][places] == IS)
         np.maximum.at(gates["lower"], subjects[is_below], limits[is_below])
         np.minimum.at(gates["upper"], subjects[is_above], limits[is_above])
-        self.hard = np.delete(self.hard, places)
+        flags = np.flatnonzero(tests["op"] == VAR)
+        np.maximum.at(gates["lower"], gate_of(self.hard[flags]), ~negated[flags])
+        np.minimum.at(gates["upper"], gate_of(self.hard[flags]), ~negated[flags])
+        self.hard = np.delete(self.hard, np.append(places, flags))
 
     def take(self, nodes: Ints) -> None:
         """Drop the terms on nodes that every order keeps."""

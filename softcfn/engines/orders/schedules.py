@@ -88,7 +88,7 @@ def as_schedule(rest: Remainder) -> "ScheduleModel | None":
     settings = np.flatnonzero(is_read & (rest.circuit.gates["op"] != VAR))
     shown = item_of[is_time & reached(rest.down, np.append(rest.roots(), gate_of(pushes.sources)), is_time)]
     has_makespan = len(shared.terms) == len(shown) == 1 and is_time[shared.terms["gate"][0]]
-    is_justified = has_makespan and len(shop.guards) and not len(shared.searched) and not arcs.is_choice.any()
+    is_justified = has_makespan and len(shop.guards) and not len(shared.decisions) and not arcs.is_choice.any()
     goal = Goal(item_of, shown, item_of[is_start], settings, int(shown[0]) if is_justified else 0)
     return ScheduleModel(shared, shop, goal)
 
@@ -174,7 +174,7 @@ def _mirrored(shop: Shop) -> Shop:
 class ScheduleModel:
     def __init__(self, shared: Evaluation, shop: Shop, goal: Goal) -> None:
         self.evaluation, self.shop, self.goal = shared, shop, goal
-        self.size = len(goal.movers) + len(shared.searched)
+        self.size = len(goal.movers) + len(shared.decisions)
         self.acceptance = tuning.PROJECT_ACCEPTANCE if len(shop.guards) else tuning.SCHEDULE_ACCEPTANCE
         self._arcs, self._before, self._after = _precedences(shop)
         self._topological = topological_order(adjacency(self._before, self._after, len(shop.items)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from softcfn.compiler.reachability import adjacency, edges_of, reached
+from softcfn.engines.orders.decisions import take_decisions
 from softcfn.engines.orders.derived import Pushes
 from softcfn.engines.orders.layout import RUN, TERM, Evaluation
 from softcfn.engines.orders.remainder import Remainder
@@ -17,8 +18,6 @@ def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, 
     """
     circuit, size = rest.circuit, len(rest.gates)
     given = ordered | is_time
-    needed = reached(rest.down, rest.roots(), given)
-    outputs = np.flatnonzero(needed & ~given & (rest.gates["op"] != VAR) & (rest.widths > 0))
     terms = np.zeros(np.count_nonzero(rest.weights), TERM)
     terms["gate"] = gates = np.flatnonzero(rest.weights)
     terms["weight"] = weights = rest.weights[gates]
@@ -27,9 +26,12 @@ def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, 
     lowered = [2 * gates + (weights < 0), negation(rest.hard), pushes.sources, 2 * settings, 2 * settings + 1]
     wants_low, wants_high = _wishes(rest, np.concatenate(lowered))[:size].T
     is_computed = (is_time | pushes.is_derived) & rest.is_variable
-    is_searched = rest.is_variable & ~given & ~is_computed & (wants_low | wants_high)
-    if (is_computed & wants_high).any():  # the objective is not regular, so it may pay to wait
-        is_searched |= is_computed & (wants_high | is_time) & ~pushes.is_defined
+    is_free = rest.is_variable & ~given & ~is_computed & (wants_low | wants_high)
+    is_regular = not (is_computed & wants_high).any()  # if not, it may pay to wait
+    may_wait = is_computed & (wants_high | is_time) & ~pushes.is_defined & (not is_regular)
+    decisions, options = take_decisions(rest, is_free, may_wait)
+    needed = reached(rest.down, rest.roots(), given)
+    outputs = np.flatnonzero(needed & ~given & (rest.gates["op"] != VAR) & (rest.widths > 0))
     return Evaluation(
         np.zeros(1, RUN),
         np.zeros(len(circuit.gates)),
@@ -38,8 +40,9 @@ def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, 
         circuit.gates,
         circuit.edges,
         circuit.tables,
-        np.flatnonzero(is_searched),
-        np.flatnonzero((is_searched | pushes.is_derived) & ~given),
+        decisions,
+        options,
+        np.flatnonzero((is_free | pushes.is_derived) & ~given),
         pushes.records,
         pushes.blocks,
         pushes.program,

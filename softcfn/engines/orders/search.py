@@ -7,6 +7,7 @@ import numpy as np
 
 from softcfn._support.budget import Budget
 from softcfn.engines.orders import tuning
+from softcfn.engines.orders.decisions import admitted
 from softcfn.engines.orders.recognition import Ordering
 from softcfn.engines.orders.scoring import private
 from softcfn.gates.evaluate import gate_values
@@ -34,8 +35,8 @@ class Search:
         e, circuit = self._e, self.ordering.network.circuit
         lower, upper = (e.gates[bound][: len(e.floors)].astype(np.int64) for bound in ("lower", "upper"))
         stated = lower if assignment is None else np.append(0, assignment).clip(lower, upper)
-        e.floors[:] = lower
-        e.floors[e.searched] = stated[e.searched]
+        e.floors[:], decided = lower, np.append(e.decisions["variable"], e.options[: e.decisions["last"][e.decisions["variable"] == 0].max(initial=0)])
+        e.floors[decided] = admitted(e.decisions, e.options, stated)[decided]
         e.values[:] = gate_values(circuit._replace(gates=e.gates, edges=e.edges), stated[1:])
         self._try_moves = self.ordering.model.start(e, None if assignment is None else e.values.copy())
 
@@ -53,6 +54,8 @@ class Search:
         self._run_start, self._run_moves, left = self.moves, length, self._most_moves - self.moves
         if is_timed := left == math.inf and self.budget.is_timed and self._pace:
             left = self._pace * self.budget.remaining()
+        if self._run["violation"] > 0:
+            self._run["penalty"] = tuning.FIRST_PENALTY * self._run["temperature"] or 1.0
         if left < (1 + tuning.RUN_GROWTH) * length:
             self._run_moves, self._final_seconds = max(int(left), 1), self.budget.remaining() if is_timed else 0.0
 
@@ -70,6 +73,7 @@ class Search:
         run, began = self._run, time.monotonic()
         run["acceptance"] = acceptance = first * (last / first) ** progress
         run["rate"] = min(tuning.ADAPTATIONS / (acceptance * self._run_moves), tuning.FASTEST_ADAPTATION)
+        run["penalty_rate"] = min(tuning.PENALTY_ADAPTATIONS / self._run_moves, tuning.FASTEST_ADAPTATION)
         known = int(run["improvements"])
         self._try_moves(moves)
         self.moves += moves

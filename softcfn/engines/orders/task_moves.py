@@ -6,7 +6,7 @@ from softcfn.engines.orders import tuning
 from softcfn.engines.orders.annealing import (
     allowance,
     assign,
-    change_variable,
+    change_decision,
     compute,
     conclude,
     copy,
@@ -134,7 +134,7 @@ def _random_move(e: Evaluation, shop: Shop, s: Schedule, goal: Goal) -> int:
     room = len(s.order) - 1 - origin if is_delay else origin - shop.fixed_count
     distance = 1 + below(run, room if room < tuning.NEAR else tuning.NEAR) if below(run, 2) else log_uniform(run, room)
     target = origin + distance if is_delay else origin - distance
-    if len(e.searched) and not is_delay and below(run, 2):
+    if len(e.decisions) and not is_delay and below(run, 2):
         set_floor(e, gate, int(e.gates[gate].lower))
     other = s.order[target]
     first = _relocate(shop, s, origin, target)
@@ -156,8 +156,8 @@ def anneal_schedule(e: Evaluation, shop: Shop, mirror: Shop, s: Schedule, goal: 
         first = 1
         if not moves:
             run.cost = float("inf")
-        elif uniform(run) * (len(goal.movers) + len(e.searched)) < len(e.searched):
-            change_variable(e)
+        elif uniform(run) * (len(goal.movers) + len(e.decisions)) < len(e.decisions):
+            change_decision(e, below(run, len(e.decisions)))
             if not below(run, tuning.SORTING_PERIOD):
                 sort_by_time(shop, s)
         elif goal.makespan:  # forward-backward improvement: as late as the makespan allows, and then as early

@@ -13,7 +13,7 @@ from softcfn.engines.orders import tuning
 from softcfn.engines.orders.annealing import (
     allowance,
     assign,
-    change_variable,
+    change_decision,
     conclude,
     copy,
     is_record,
@@ -139,8 +139,8 @@ def anneal_tour(e: Evaluation, t: Tour, moves: int) -> None:
             run.cost, run.arc_cost = math.inf, 0.0
             for place in range(count):
                 change += _arc(t, place, place + 1)
-        elif len(e.searched) and uniform(run) * (count + len(e.searched)) < len(e.searched):
-            change_variable(e)
+        elif len(e.decisions) and uniform(run) * (count + len(e.decisions)) < len(e.decisions):
+            change_decision(e, below(run, len(e.decisions)))
         else:
             low, middle, high = _cuts(e, t)
             if low == high:

@@ -190,7 +190,7 @@ class TourModel:
         nearest = np.take_along_axis(nearest, np.take_along_axis(apart, nearest, 1).argsort(1), 1)
         blank, kind = labels[:0], (cities is not None, bool((apart == apart.T).all()), is_plain, pushes.direction)
         self._tour = Tour(blank, blank, blank, blank, costs.ravel(), nearest.ravel(), slots, labels, *kind)
-        self.size = count + len(e.searched)
+        self.size = count + len(e.decisions)
         self.acceptance = tuning.TOUR_ACCEPTANCE if is_plain else tuning.ROUTE_ACCEPTANCE
 
     def _nearest_neighbour_order(self) -> Ints:

@@ -5,16 +5,11 @@ from scipy import sparse
 
 from softcfn._support.budget import checkpoint
 from softcfn.gates.kinds import Circuit, Flags, Ints, gate_of, ranges
+from softcfn.gates.nodes import edges_of
 
 
 def adjacency(sources: Ints, targets: Ints, count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(count, count))
-
-
-def edges_of(circuit: Circuit, gates: Ints) -> tuple[Ints, Ints]:
-    """The places in ``circuit.edges`` of these gates' operands, each after the place of its gate in ``gates``."""
-    starts = circuit.gates["start"][gates]
-    return ranges(starts, circuit.gates["stop"][gates] - starts)
 
 
 def operand_graph(circuit: Circuit) -> sparse.csr_array:

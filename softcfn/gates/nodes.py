@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn.gates.kinds import CUMULATIVE, TRUE, Circuit, Floats, Ints, gate_of, is_negated
+from softcfn.gates.kinds import CUMULATIVE, TRUE, Circuit, Floats, Ints, gate_of, is_negated, ranges
 
 
 class Tasks(NamedTuple):
@@ -41,6 +41,12 @@ def split_tasks(op: int, operands: Any) -> Tasks:
 
 def operands_of(circuit: Circuit, gate: int) -> Ints:
     return circuit.edges["literal"][circuit.gates["start"][gate] : circuit.gates["stop"][gate]]
+
+
+def edges_of(circuit: Circuit, gates: Ints) -> tuple[Ints, Ints]:
+    """The places in ``circuit.edges`` of these gates' operands, each after the place of its gate in ``gates``."""
+    starts = circuit.gates["start"][gates]
+    return ranges(starts, circuit.gates["stop"][gates] - starts)
 
 
 def tasks_of(circuit: Circuit, gate: int) -> Tasks:

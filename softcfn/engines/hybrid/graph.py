@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from softcfn.compiler.network import Network
+from softcfn.compiler.reachability import adjacency, reached
 from softcfn.gates.kinds import EQ, SUM, Flags, Ints, gate_of, ranges
 
 
@@ -18,12 +19,12 @@ class DependencyGraph:
         users, edges = ranges(gates["start"], gates["stop"] - gates["start"])
         operands = gate_of(network.circuit.edges["literal"][edges])
         varying = (gates["lower"] < gates["upper"])[operands]
-        every = _adjacency(users[varying], operands[varying], count)
+        every = adjacency(users[varying], operands[varying], count)
         self._variable_count = network.variable_count
         self._hard = gate_of(network.hard)
-        needed = _reached(every, np.concatenate([self._hard, *(cost.gates for cost in network.costs)]))
+        needed = reached(every, np.concatenate([self._hard, *(cost.gates for cost in network.costs)]))
         kept = varying & needed[users]
-        self._down = _adjacency(users[kept], operands[kept], count)
+        self._down = adjacency(users[kept], operands[kept], count)
         self._up = self._down.T.tocsr()
         self.searched = np.flatnonzero((needed & (gates["lower"] < gates["upper"]))[1 : 1 + network.variable_count])
         self.slacks, self._slack_rules = self._slacks(network)
@@ -33,7 +34,7 @@ class DependencyGraph:
 
     def dependents(self, variables: Ints) -> Flags:
         """Which gates may change with these variables, their own included."""
-        return _reached(self._up, variables + 1)
+        return reached(self._up, variables + 1)
 
     def with_slacks(self, variables: Ints) -> Flags:
         """As ``dependents``, with the slacks of the rules that the variables are in."""
@@ -45,7 +46,7 @@ class DependencyGraph:
     def parts(self) -> Ints:
         """For each variable, the number of the set that hard rules without a slack tie it to; -1 if it is in none."""
         rigid = self._hard[~self.dependents(self.slacks)[self._hard]]
-        inside = np.flatnonzero(_reached(self._down, rigid))
+        inside = np.flatnonzero(reached(self._down, rigid))
         labels = np.full(self._down.shape[0], -1)
         labels[inside] = connected_components(self._down[inside][:, inside], directed=False)[1]
         parts = labels[1 : 1 + self._variable_count]
@@ -87,25 +88,10 @@ class DependencyGraph:
         return chosen[:size]
 
 
-def _adjacency(sources: Ints, targets: Ints, count: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), shape=(count, count))
-
-
-def _reached(adjacency: sparse.csr_array, sources: Ints) -> Flags:
-    starts, reached, last = adjacency.indptr, np.zeros(adjacency.shape[0], bool), np.empty(adjacency.shape[0], np.int64)
-    while len(sources):
-        reached[sources] = True
-        following = adjacency.indices[ranges(starts[sources], starts[sources + 1] - starts[sources])[1]]
-        following = following[~reached[following]]
-        last[following] = places = np.arange(len(following))
-        sources = following[last[following] == places]
-    return reached
-
-
-def _walked(adjacency: sparse.csr_array, sources: Ints, rng: np.random.Generator) -> Ints:
+def _walked(graph: sparse.csr_array, sources: Ints, rng: np.random.Generator) -> Ints:
     """Where random walks from the sources end."""
-    starts, ends = adjacency.indptr, sources.copy()
+    starts, ends = graph.indptr, sources.copy()
     moving = np.arange(len(ends))
     while len(moving := moving[starts[ends[moving] + 1] > starts[ends[moving]]]):
-        ends[moving] = adjacency.indices[rng.integers(starts[ends[moving]], starts[ends[moving] + 1])]
+        ends[moving] = graph.indices[rng.integers(starts[ends[moving]], starts[ends[moving] + 1])]
     return ends

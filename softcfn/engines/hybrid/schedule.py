@@ -24,6 +24,8 @@ from softcfn.compiler.network import Network
 from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings
 from softcfn.engines.hybrid import tuning
+from softcfn.engines.hybrid.sequencing import Sequencing
+from softcfn.engines.orders.clues import clues
 from softcfn.engines.hybrid.state import SharedState
 from softcfn.engines.linear import program_size
 from softcfn.engines.linear.size import ProgramSize
@@ -44,7 +46,10 @@ def solve(network: Network, settings: Settings) -> Outcome:
     state = SharedState(network, settings)
     with state.until_stopped(), state.budget.applied():
         state.budget.check()
-        _Schedule(state).run()
+        if clues(network) is None:
+            _Schedule(state).run()
+        else:
+            Sequencing(state, settings.threads or usable_cores(), lambda cores: _Schedule(state, cores).run()).run()
     if state.error is not None:
         raise state.error
     if not state.is_proven:
@@ -65,14 +70,15 @@ def _is_built_in_time(size: ProgramSize, budget: Budget) -> bool:
 
 
 class _Schedule:
-    def __init__(self, state: SharedState) -> None:
-        network, settings = state.network, state.settings
+    def __init__(self, state: SharedState, cores: int | None = None) -> None:
+        """``cores`` replaces the number of threads in the settings."""
+        network, self._threads = state.network, cores or state.settings.threads
         self._state, self._size = state, program_size(network)
         self._has_solver = is_affordable(self._size, state.budget)
         self._largest_rule = largest_native_rule(network)
-        self._cores = settings.threads or usable_cores()
+        self._cores = self._threads or usable_cores()
         # The workers that run beside the solver. On a tour or a schedule it has all the cores, so they are extra.
-        self._spare = 0 if self._largest_rule and settings.threads else self._cores // 2
+        self._spare = 0 if self._largest_rule and self._threads else self._cores // 2
         turn = max(tuning.SHORTEST_TURN, tuning.TURN_SHARE * state.seconds)
         turn = max(turn, tuning.TURN_PER_OPERAND * len(network.circuit.edges))
         self._turn = min(turn, tuning.LONGEST_TURN_SHARE * state.seconds)
@@ -141,7 +147,7 @@ class _Schedule:
 
     def _solver_threads(self) -> int | None:
         """None leaves the choice to the solver. Each of its threads has a copy of the program."""
-        size, given = self._size, self._state.settings.threads
+        size, given = self._size, self._threads
         threads = self._cores if self._largest_rule else self._cores - self._spare
         fitting = int((ilp.MEMORY_LIMIT - tuning.SLICING_BYTES * size.entries) / max(size.memory, 1))
         if given is None and (self._cores == 2 or self._largest_rule) and fitting >= max(self._cores, 3):

@@ -55,9 +55,10 @@ def _take_unary_rules(rest: Remainder, is_listed: Flags) -> tuple[Ints, Ints]:
     return owners[is_allowed], values[is_allowed]
 
 
-def admitted(decisions: Records, options: Ints, wanted: Ints) -> Ints:
-    """The wanted values of the variables, changed where a decision does not have them among its options."""
-    values, listed = wanted.copy(), decisions[decisions["first"] < decisions["last"]]
+def admitted(decisions: Records, options: Ints, wanted: Ints, lower: Ints) -> Ints:
+    """The floors: for a decision the wanted value, or failing that an option, and otherwise the lower bound."""
+    values, listed = lower.copy(), decisions[decisions["first"] < decisions["last"]]
+    values[decisions["variable"]] = wanted[decisions["variable"]]
     owners, _ = ranges(listed["first"], listed["last"] - listed["first"])
     variables = listed["variable"][owners]
     is_member = variables == 0

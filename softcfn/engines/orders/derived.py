@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from softcfn.compiler.reachability import adjacency, edges_of, reached_by_each, topological_order
+from softcfn.compiler.reachability import adjacency, reached_by_each, topological_order
 from softcfn.engines.orders.inequalities import Inequalities
 from softcfn.engines.orders.layout import OFF, PUSH
 from softcfn.engines.orders.remainder import Remainder, constants, entries, greatest_by_row
+from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import IS, SELECT, VAR, Flags, Floats, Ints, Records, gate_of
 
 

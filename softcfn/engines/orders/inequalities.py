@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from softcfn.compiler.reachability import edges_of
+from softcfn.engines.orders.clues import clause_members
 from softcfn.engines.orders.layout import OFF
 from softcfn.engines.orders.remainder import Forms, Remainder
+from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import AND, EQ, FALSE, IS, LE, Circuit, Flags, Ints, gate_of, is_negated, negation
 
 
@@ -24,16 +25,6 @@ class Inequalities(NamedTuple):
 
     def chosen(self, rows: Ints) -> "Inequalities":
         return Inequalities(*(part[rows] for part in self))
-
-
-def clause_members(circuit: Circuit, literals: Ints) -> tuple[Ints, Ints]:
-    """The literals taken apart as disjunctions: each member's place in ``literals``, and the members."""
-    owners = np.arange(len(literals))
-    while (is_clause := is_negated(literals) & (circuit.gates["op"][gate_of(literals)] == AND)).any():
-        parents, edges = edges_of(circuit, gate_of(literals[is_clause]))
-        owners = np.append(owners[~is_clause], owners[is_clause][parents])
-        literals = np.append(literals[~is_clause], negation(circuit.edges["literal"][edges]))
-    return owners, literals
 
 
 def inequalities(rest: Remainder, subjects: Flags) -> Inequalities:

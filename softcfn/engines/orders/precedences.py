@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from softcfn.compiler.reachability import adjacency, edges_of, reached
+from softcfn.compiler.reachability import adjacency, reached
 from softcfn.engines.orders.inequalities import Inequalities
 from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries, greatest_by_row
+from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import MAX, Flags, Floats, Ints
 
 _ROUNDS = 4  # as from a start to its end, to their maximum, and to a variable for that

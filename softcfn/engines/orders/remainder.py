@@ -10,7 +10,8 @@ from scipy import sparse
 
 from softcfn._support.budget import checkpoint
 from softcfn.compiler.network import Network
-from softcfn.compiler.reachability import edges_of, operand_graph, reached
+from softcfn.compiler.reachability import operand_graph, reached
+from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import (
     EDGE,
     GATE,
@@ -44,16 +45,6 @@ def greatest_by_row(rows: Ints, scores: Floats) -> Ints:
     """For each row that occurs, the place of its greatest score; the last among equals."""
     order = np.lexsort((scores, rows))
     return order[np.diff(rows[order], append=-1) != 0]
-
-
-def kept_nodes(network: Network, kinds: tuple[int, ...]) -> Ints:
-    """The nodes of these kinds that must hold, and those that cost something if they do not."""
-    gates = network.circuit.gates
-    holds = gates["number"] == HOLDS
-    hard = gate_of(network.hard[~is_negated(network.hard)])
-    soft = [cost.gates[(cost.weights < 0) == holds[cost.gates]] for cost in network.costs]
-    chosen = np.concatenate([hard[holds[hard]], *soft])
-    return np.unique(chosen[np.isin(gates["op"][chosen], kinds)])
 
 
 class Remainder:

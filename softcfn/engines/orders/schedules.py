@@ -11,8 +11,9 @@ from softcfn.engines.orders.derived import derivable, derive
 from softcfn.engines.orders.inequalities import inequalities
 from softcfn.engines.orders.layout import ARC, ITEM, NEVER, RESOURCE, TASK, Evaluation, Goal, Schedule, Shop
 from softcfn.engines.orders.precedences import Arcs, disjunctive_starts, take_precedences
-from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries, greatest_by_row, kept_nodes
-from softcfn.engines.orders.scoring import evaluation
+from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries, greatest_by_row
+from softcfn.engines.orders.clues import kept_nodes
+from softcfn.engines.orders.scoring import evaluation, work
 from softcfn.engines.orders.task_moves import anneal_schedule
 from softcfn.gates.kinds import CUMULATIVE, NO_OVERLAP, VAR, Flags, Floats, Ints, Records, gate_of
 from softcfn.gates.nodes import literal_bounds, tasks_of
@@ -175,6 +176,7 @@ class ScheduleModel:
     def __init__(self, shared: Evaluation, shop: Shop, goal: Goal) -> None:
         self.evaluation, self.shop, self.goal = shared, shop, goal
         self.size = len(goal.movers) + len(shared.decisions)
+        self.most_moves = tuning.MOST_WORK / (len(shop.arcs) + len(shop.items) + 8 * len(shop.needs) + work(shared))
         self.acceptance = tuning.PROJECT_ACCEPTANCE if len(shop.guards) else tuning.SCHEDULE_ACCEPTANCE
         self._arcs, self._before, self._after = _precedences(shop)
         self._topological = topological_order(adjacency(self._before, self._after, len(shop.items)))

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from softcfn.compiler.reachability import adjacency, edges_of, reached
+from softcfn.compiler.reachability import adjacency, reached
 from softcfn.engines.orders.decisions import take_decisions
 from softcfn.engines.orders.derived import Pushes
 from softcfn.engines.orders.layout import RUN, TERM, Evaluation
 from softcfn.engines.orders.remainder import Remainder
+from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import AND, DIV, LE, MAX, MUL, SELECT, SUM, VAR, Flags, Ints, gate_of, negation
 
 
@@ -63,6 +64,11 @@ def _wishes(rest: Remainder, lowered: Ints) -> Flags:
     sources, targets = np.append(2 * users, 2 * users[~is_monotone]), np.append(operands, operands[~is_monotone] ^ 1)
     graph = adjacency(np.append(sources, negation(sources)), np.append(targets, negation(targets)), 2 * len(gates))
     return reached(graph, lowered).reshape(-1, 2)
+
+
+def work(e: Evaluation) -> int:
+    """About how many operands one evaluation reads."""
+    return 4 * (len(e.outputs) + len(e.reset) + len(e.decisions)) + len(e.terms) + len(e.hard)
 
 
 def private(shared: Evaluation, seed: int) -> Evaluation:

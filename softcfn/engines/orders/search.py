@@ -1,11 +1,13 @@
-"""One search: runs of simulated annealing, each longer than the last, of which the final one ends with the budget."""
+"""Runs of simulated annealing, each longer than the last, of which the final one ends with the budget."""
 
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from softcfn._support.budget import Budget
+from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.orders import tuning
 from softcfn.engines.orders.decisions import admitted
 from softcfn.engines.orders.recognition import Ordering
@@ -13,70 +15,112 @@ from softcfn.engines.orders.scoring import private
 from softcfn.gates.evaluate import gate_values
 from softcfn.gates.kinds import Ints
 
+ROUTE = "local search over orders"
+
 
 class Search:
-    """With ``iterations``, the moves that it tries depend on the seed alone."""
+    """One thread's search. Unless it runs until a time limit, its moves depend on the seed alone."""
 
     def __init__(
         self, ordering: Ordering, seed: int, budget: Budget, start: Ints | None = None, iterations: int | None = None
     ) -> None:
-        self.ordering, self.budget = ordering, budget
-        self._e = private(ordering.model.evaluation, seed)
-        self._run = self._e.run[0]
-        self.moves = self.improved_at = 0
-        self._most_moves = math.inf if iterations is None else iterations
+        self._model, self._budget = ordering.model, budget
+        self._e = e = private(ordering.model.evaluation, seed)
+        self._run = e.run[0]
+        self.moves, self.most_moves = 0, math.inf if iterations is None else int(iterations)
         self._reported, self._pace = 0, 0.0  # improvements, and moves per second
         self._run_start = self._run_moves = 0
         self._final_seconds = 0.0  # that the final run has in all, once it has begun
-        self.go_to(start)
 
-    def go_to(self, assignment: Ints | None) -> None:
-        """Go on from the order of an assignment, or from one that is built greedily."""
-        e, circuit = self._e, self.ordering.network.circuit
         lower, upper = (e.gates[bound][: len(e.floors)].astype(np.int64) for bound in ("lower", "upper"))
-        stated = lower if assignment is None else np.append(0, assignment).clip(lower, upper)
-        e.floors[:], decided = lower, np.append(e.decisions["variable"], e.options[: e.decisions["last"][e.decisions["variable"] == 0].max(initial=0)])
-        e.floors[decided] = admitted(e.decisions, e.options, stated)[decided]
-        e.values[:] = gate_values(circuit._replace(gates=e.gates, edges=e.edges), stated[1:])
-        self._try_moves = self.ordering.model.start(e, None if assignment is None else e.values.copy())
-
-    @property
-    def is_spent(self) -> bool:
-        return self.moves >= self._most_moves
+        stated = lower if start is None else np.append(0, start).clip(lower, upper)
+        e.floors[:] = admitted(e.decisions, e.options, stated, lower)
+        e.values[:] = gate_values(ordering.network.circuit._replace(gates=e.gates, edges=e.edges), stated[1:])
+        self._try_moves = self._model.start(e, None if start is None else e.values.copy())
 
     def news(self) -> Ints | None:
         """Its best assignment, if that has changed since the last call. It may break hard rules."""
         known, self._reported = self._reported, int(self._run["improvements"])
         return self._e.best[1:].copy() if known < self._reported else None
 
-    def _begin_run(self) -> None:
-        length = self._run_moves * tuning.RUN_GROWTH or tuning.FIRST_RUN * self.ordering.model.size
-        self._run_start, self._run_moves, left = self.moves, length, self._most_moves - self.moves
-        if is_timed := left == math.inf and self.budget.is_timed and self._pace:
-            left = self._pace * self.budget.remaining()
-        if self._run["violation"] > 0:
-            self._run["penalty"] = tuning.FIRST_PENALTY * self._run["temperature"] or 1.0
-        if left < (1 + tuning.RUN_GROWTH) * length:
-            self._run_moves, self._final_seconds = max(int(left), 1), self.budget.remaining() if is_timed else 0.0
+    def play(self, moves: float, budget: Budget) -> None:
+        """Go on until it has tried so many moves in all, or the budget ends."""
+        while self.moves < (end := min(moves, self.most_moves)) and not budget.is_over():
+            self._advance(int(min(end - self.moves, max(1, self._pace * tuning.SLICE))))
 
-    def advance(self) -> None:
-        """Search for about a slice of time."""
+    def _begin_run(self) -> None:
+        length = self._run_moves * tuning.RUN_GROWTH or tuning.FIRST_RUN * self._model.size
+        self._run_start, self._run_moves, left = self.moves, length, self.most_moves - self.moves
+        if is_timed := left == math.inf and self._budget.is_timed and self._pace > 0:
+            left = self._pace * self._budget.remaining()
+        if left < (1 + tuning.RUN_GROWTH) * length:
+            self._run_moves, self._final_seconds = max(int(left), 1), self._budget.remaining() if is_timed else 0.0
+        if self._run["violation"] > 0:  # a high penalty would hold the search where it is
+            self._run["penalty"] = tuning.FIRST_PENALTY * self._run["temperature"] or 1.0
+
+    def _advance(self, moves: int) -> None:
+        """Try at most so many moves. The acceptance falls in stages, so that it does not depend on how many."""
         if not self._final_seconds and self.moves >= self._run_start + self._run_moves:
             self._begin_run()
-        moves = max(1, int(self._pace * tuning.SLICE))
         if self._final_seconds:
-            progress = 1 - self.budget.remaining() / self._final_seconds
+            progress = 1 - self._budget.remaining() / self._final_seconds
         else:
-            done, stage = self.moves - self._run_start, max(-(-self._run_moves // tuning.STAGES), tuning.SHORTEST_STAGE)
-            progress, moves = done // stage * stage / self._run_moves, min(moves, stage - done % stage, self._run_moves - done)
-        first, last = self.ordering.model.acceptance
-        run, began = self._run, time.monotonic()
+            done, stage = self.moves - self._run_start, max(self._run_moves // tuning.STAGES, tuning.SHORTEST_STAGE)
+            progress = (done - done % stage) / self._run_moves
+            moves = min(moves, stage - done % stage, self._run_moves - done)
+        run, (first, last), began = self._run, self._model.acceptance, time.monotonic()
         run["acceptance"] = acceptance = first * (last / first) ** progress
         run["rate"] = min(tuning.ADAPTATIONS / (acceptance * self._run_moves), tuning.FASTEST_ADAPTATION)
         run["penalty_rate"] = min(tuning.PENALTY_ADAPTATIONS / self._run_moves, tuning.FASTEST_ADAPTATION)
-        known = int(run["improvements"])
         self._try_moves(moves)
         self.moves += moves
-        self.improved_at = self.moves if run["improvements"] > known else self.improved_at
         pace = moves / max(time.monotonic() - began, 1e-6)
-        self._pace = 0.7 * self._pace + 0.3 * pace if self._pace else pace
+        self._pace += tuning.PACE_WEIGHT * (pace - self._pace) if self._pace else pace
+
+
+def anneal(ordering: Ordering, run: Incumbent, budget: Budget, threads: int, turn: int = 0) -> None:
+    """Offer ``run`` what so many searches find from its best assignment. Each ``turn`` has seeds of its own.
+
+    Without a limit on the time or the iterations, they end once they have long found nothing better.
+    """
+    settings, size, is_closed = run.settings, ordering.model.size, False
+    budget = budget.share(until=lambda: is_closed or run.is_finished())
+    is_clocked = budget.is_timed and settings.iterations is None
+    start = run.best.assignment if run.best else None if settings.start is None else run.completed_start()
+    seeds = np.random.default_rng([settings.seed, turn]).integers(2**63, size=threads).tolist()
+    searches = [Search(ordering, seeds[0], budget, start, settings.iterations)]
+    _report(ordering, searches[0], run)
+    searches += [Search(ordering, seed, budget, start, settings.iterations) for seed in seeds[1:] if not budget.is_over()]
+    first, improved_at = searches[0], 0
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            while not budget.is_over() and first.moves < first.most_moves:
+                moves = math.inf if is_clocked else first.moves + max(size, int(tuning.ROUND_SHARE * first.moves))
+                seconds = min(tuning.ROUND, tuning.SLICE / 10 + budget.elapsed() / 2) if is_clocked else math.inf
+                others = [pool.submit(search.play, moves, budget.share(seconds=seconds)) for search in searches[1:]]
+                first.play(moves, budget.share(seconds=seconds))
+                for other in others:
+                    other.result()
+                if sum(_report(ordering, search, run) for search in searches):
+                    improved_at = first.moves
+                patience = tuning.PATIENCE_AFTER_GAIN * improved_at + tuning.PATIENCE * size
+                is_unlimited = not budget.is_timed and settings.iterations is None
+                if is_unlimited and first.moves > min(patience, ordering.model.most_moves):
+                    return
+        finally:
+            is_closed = True
+
+
+def _report(ordering: Ordering, search: Search, run: Incumbent) -> bool:
+    """Whether the search had a better assignment. One at which each term costs its least is optimal."""
+    if (assignment := search.news()) is None:
+        return False
+    if (point := run.evaluated(assignment)) is None:
+        run.nearest = assignment
+        return False
+    if not run.record(point, ROUTE):
+        return False
+    circuit = ordering.network.circuit
+    if all((c.weights * point.gate_values[c.gates] == c.least_terms(circuit)).all() for c in ordering.network.costs):
+        run.prove(ROUTE)
+    return True

@@ -15,7 +15,7 @@ from softcfn.engines.orders.derived import Cities, derivable, derive
 from softcfn.engines.orders.inequalities import inequalities
 from softcfn.engines.orders.layout import SLOT, Evaluation, Tour
 from softcfn.engines.orders.remainder import Remainder, constants, entries
-from softcfn.engines.orders.scoring import evaluation
+from softcfn.engines.orders.scoring import evaluation, work
 from softcfn.engines.orders.tour_moves import anneal_tour
 from softcfn.gates.kinds import IS, SUM, TABLE, VAR, Flags, Floats, Ints, Records, gate_of, is_negated, ranges
 from softcfn.gates.nodes import operands_of
@@ -191,7 +191,11 @@ class TourModel:
         blank, kind = labels[:0], (cities is not None, bool((apart == apart.T).all()), is_plain, pushes.direction)
         self._tour = Tour(blank, blank, blank, blank, costs.ravel(), nearest.ravel(), slots, labels, *kind)
         self.size = count + len(e.decisions)
-        self.acceptance = tuning.TOUR_ACCEPTANCE if is_plain else tuning.ROUTE_ACCEPTANCE
+        self.most_moves = tuning.MOST_WORK / (tuning.TOUR_MOVE_WORK + (not is_plain) * (count + work(e)))
+        # Where a cheap arc says nothing of the way back, most moves are hopeless, so fewer should be accepted.
+        mutuality = max((nearest[nearest[:, 0]] == np.arange(count)[:, None]).any(1).mean(), tuning.LEAST_MUTUALITY)
+        first, last = tuning.TOUR_ACCEPTANCE
+        self.acceptance = (first * mutuality, last * mutuality) if is_plain else tuning.ROUTE_ACCEPTANCE
 
     def _nearest_neighbour_order(self) -> Ints:
         count = len(self._tour.slots)

@@ -108,6 +108,15 @@ def local_search_on_global_rules() -> None:
     m.solve("local", iterations=100, threads=1)
 
 
+def search_over_orders() -> None:
+    _schedule().solve("local", iterations=10, threads=1)
+    m = sc.Model()
+    successors = m.ints(20, 0, 19)
+    m.hard(sc.circuit(successors))
+    m.minimize(successors @ np.arange(20))
+    m.solve("local", iterations=10, threads=1)
+
+
 def integer_programs() -> None:
     for m in (_colouring(3), _schedule()):
         m.program()
@@ -130,6 +139,7 @@ USES = [
     exact_search,
     structures,
     sums,
+    search_over_orders,
     branch_and_bound,
     batches,
     local_search_on_tables,

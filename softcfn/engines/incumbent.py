@@ -197,6 +197,11 @@ class Incumbent:
             bound -= _BLUR * (abs(cost.constant) + float(np.abs(cost.least_terms(self.network.circuit)).sum()))
         self.raise_bound(bound)
 
+    def add_plain_bound(self) -> None:
+        """Bound the cost by the least that each term can cost."""
+        cost, gates = self.network.costs[0], self.network.circuit.gates
+        self.take_bound(cost.value(np.where(cost.by_gate(len(gates)) > 0, gates["lower"], gates["upper"])))
+
     def outcome(self, route: str | None = None) -> Outcome:
         """End the run: later offers are ignored. ``route`` replaces that of the best assignment."""
         with self.lock:

@@ -25,11 +25,11 @@ from softcfn.engines import integer_program
 from softcfn.engines.base import Outcome, Settings
 from softcfn.engines.hybrid import tuning
 from softcfn.engines.hybrid.sequencing import Sequencing
-from softcfn.engines.orders.clues import clues
 from softcfn.engines.hybrid.state import SharedState
 from softcfn.engines.linear import program_size
 from softcfn.engines.linear.size import ProgramSize
 from softcfn.engines.native import largest_native_rule
+from softcfn.engines.orders.clues import clues
 from softcfn.gates.kinds import Ints
 
 if TYPE_CHECKING:

@@ -25,11 +25,6 @@ class SharedState(Incumbent):
     def idle_seconds(self) -> float:
         return self.budget.elapsed() - self.improved_at
 
-    def add_plain_bound(self) -> None:
-        """Bound the cost by the least that each term can cost."""
-        cost, gates = self.network.costs[0], self.network.circuit.gates
-        self.take_bound(cost.value(np.where(cost.by_gate(len(gates)) > 0, gates["lower"], gates["upper"])))
-
     def record(self, point: Point, route: str) -> bool:
         with self.lock:
             previous = self.best

@@ -11,7 +11,7 @@ from softcfn.engines.orders.clues import clues
 def search_orders(run: Incumbent, threads: int, walk: Callable[[Budget], None]) -> None:
     """Share the budget with ``walk``, which goes on from the best assignment. It gets all if there is no order."""
     budget, ordering = run.settings.budget, None
-    if clues(run.network) is not None:
+    if not budget.is_over() and clues(run.network) is not None:
         from softcfn.engines.orders import recognition, search
 
         ordering = recognition.recognised(run.network)

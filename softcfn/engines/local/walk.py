@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ilp.cores import usable_cores
-from softcfn._support.budget import UNLIMITED
+from softcfn._support.budget import UNLIMITED, Budget
 from softcfn._support.clock import now
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
@@ -17,6 +17,7 @@ from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.local import tuning
 from softcfn.engines.local.hard_part import hard_part
 from softcfn.engines.local.hardening import with_hard_costs, with_hard_structure
+from softcfn.engines.local.ordering import search_orders
 from softcfn.engines.local.portfolio import ROUTE, Portfolio
 from softcfn.gates.kinds import Ints
 
@@ -84,6 +85,13 @@ class Walk:
         self.settings = dataclasses.replace(self.settings, start=assignment.astype(float))
         if self._main.portfolio is not None:
             self._main.portfolio.offer(assignment)
+
+    def go_on(self, budget: Budget) -> None:
+        """Search from the incumbent's best, if it has one, until this share of the budget ends."""
+        if self.incumbent.best is not None:
+            self.offer(self.incumbent.best.assignment)
+        while self.step() and not budget.is_over():
+            pass
 
     def step(self) -> bool:
         """Search for a few milliseconds. Returns False once there is nothing more to do."""
@@ -156,9 +164,9 @@ def solve(network: Network, settings: Settings) -> Outcome:
     """Search a network that was compiled with ``graded=True``."""
     if network.violation is None:
         raise ValueError("local search needs a network compiled with graded=True")
-    pool = ThreadPoolExecutor(settings.threads or usable_cores())  # it starts no thread until it is given work
+    threads = settings.threads or usable_cores()
+    pool = ThreadPoolExecutor(threads)  # it starts no thread until it is given work
     walk = Walk(network, settings, pool)
     with walk.incumbent.until_stopped(), pool, contextlib.closing(walk):
-        while walk.step():
-            pass
+        search_orders(walk.incumbent, threads, walk.go_on)
     return walk.outcome()

@@ -16,8 +16,8 @@ from softcfn.compiler.reachability import adjacency, reached_by_each, topologica
 from softcfn.engines.orders.inequalities import Inequalities
 from softcfn.engines.orders.layout import OFF, PUSH
 from softcfn.engines.orders.remainder import Remainder, constants, entries, greatest_by_row
-from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import IS, SELECT, VAR, Flags, Floats, Ints, Records, gate_of
+from softcfn.gates.nodes import edges_of
 
 
 class Pushes(NamedTuple):
@@ -44,7 +44,12 @@ def derivable(rest: Remainder) -> Flags:
 
 
 def derive(
-    rest: Remainder, rows: Inequalities, candidates: Flags, barred: Flags, dependent: Flags, cities: Cities | None = None
+    rest: Remainder,
+    rows: Inequalities,
+    candidates: Flags,
+    barred: Flags,
+    dependent: Flags,
+    cities: Cities | None = None,
 ) -> Pushes:
     """Take the rules that can be pushes out of the remainder.
 

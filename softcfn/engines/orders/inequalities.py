@@ -12,8 +12,7 @@ from scipy import sparse
 from softcfn.engines.orders.clues import clause_members
 from softcfn.engines.orders.layout import OFF
 from softcfn.engines.orders.remainder import Forms, Remainder
-from softcfn.gates.nodes import edges_of
-from softcfn.gates.kinds import AND, EQ, FALSE, IS, LE, Circuit, Flags, Ints, gate_of, is_negated, negation
+from softcfn.gates.kinds import EQ, FALSE, IS, LE, Flags, Ints, gate_of, is_negated
 
 
 class Inequalities(NamedTuple):

@@ -51,7 +51,9 @@ class Evaluation(NamedTuple):
 #   other item comes earlier in the order.
 # - ``tasks[first_task:first_use]`` are on machines, and those from there to ``last_task`` use cumulative resources.
 #   These lie between ``begin`` and ``end``, counted from its time.
-ITEM = record(longs="floor upper begin end", integers="gate first_arc first_choice last_arc first_task first_use last_task")
+ITEM = record(
+    longs="floor upper begin end", integers="gate first_arc first_choice last_arc first_task first_use last_task"
+)
 # ``time >= times[before] + lag``. A lag that can vary is the value of ``gate`` over ``scale``, rounded up.
 ARC = record(longs="lag", integers="before gate scale")
 # A task lies between ``begin`` and ``end``, counted from its item's time. The literals give it in units of 1 / scale.

@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from softcfn.compiler.reachability import adjacency, reached
 from softcfn.engines.orders.inequalities import Inequalities
 from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries, greatest_by_row
-from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import MAX, Flags, Floats, Ints
+from softcfn.gates.nodes import edges_of
 
 _ROUNDS = 4  # as from a start to its end, to their maximum, and to a variable for that
 
@@ -83,8 +83,12 @@ def _times(rest: Remainder, is_start: Flags, candidates: Flags, forms: Forms, ma
 
         sources = np.bincount(rows, coefficients * is_time[gates], forms.shape[0])
         follows = np.bincount(rows, dependent[gates], forms.shape[0]) == 1
-        options = np.flatnonzero(follows[rows] & candidates[gates] & (coefficients < 0) & (-coefficients == sources[rows]))
-        is_time[gates[options[greatest_by_row(rows[options], rest.widths[gates[options]])]]] = is_time[new_maxima] = True
+        options = np.flatnonzero(
+            follows[rows] & candidates[gates] & (coefficients < 0) & (-coefficients == sources[rows])
+        )
+        is_time[gates[options[greatest_by_row(rows[options], rest.widths[gates[options]])]]] = is_time[new_maxima] = (
+            True
+        )
         leads = follows & (np.bincount(rows, candidates[gates] | dependent[gates], forms.shape[0]) == 2)
         is_time[gates[leads[rows] & candidates[gates] & (coefficients > 0) & (-coefficients == sources[rows])]] = True
         if np.count_nonzero(is_time) == known:
@@ -107,7 +111,9 @@ def _without_cycles(rest: Remainder, arcs: Arcs, is_kept: Flags, preferences: li
     return is_kept
 
 
-def take_precedences(rest: Remainder, rows: Inequalities, is_start: Flags, candidates: Flags) -> tuple[Flags, Arcs, Flags]:
+def take_precedences(
+    rest: Remainder, rows: Inequalities, is_start: Flags, candidates: Flags
+) -> tuple[Flags, Arcs, Flags]:
     """The times, their arcs, and the times that an equation defines. Rules that the arcs keep leave the remainder."""
     maxima, operands = _maxima(rest)
     is_time = _times(rest, is_start, candidates, rows.forms[np.flatnonzero(~rows.is_choice)], maxima, operands)

@@ -11,11 +11,10 @@ from scipy import sparse
 from softcfn._support.budget import checkpoint
 from softcfn.compiler.network import Network
 from softcfn.compiler.reachability import operand_graph, reached
-from softcfn.gates.nodes import edges_of
+from softcfn.gates.evaluate import literal_values
 from softcfn.gates.kinds import (
     EDGE,
     GATE,
-    HOLDS,
     IS,
     LE,
     SUM,
@@ -27,6 +26,7 @@ from softcfn.gates.kinds import (
     gate_of,
     is_negated,
 )
+from softcfn.gates.nodes import edges_of
 
 Forms = sparse.csr_array
 
@@ -63,6 +63,18 @@ class Remainder:
         self.is_number[1 : 1 + network.variable_count] &= ~network.categorical()
         self.down = operand_graph(self.circuit)
         self.up = self.down.T.tocsr()
+        if (self.widths >= 0).all():
+            self._fold_constants()
+
+    def _fold_constants(self) -> None:
+        """Fix the gates that depend only on variables which the rules have fixed."""
+        gates, is_fixed = self.gates, ~self.depending_on(self.is_variable) & (self.widths > 0)
+        if is_fixed.any():
+            values = self.network.gate_values(gates["lower"][1 : 1 + self.network.variable_count].astype(np.int64))
+            gates["lower"][is_fixed] = gates["upper"][is_fixed] = values[is_fixed]
+            self.widths[is_fixed] = 0
+            self.hard = self.hard[~is_fixed[gate_of(self.hard)] | (literal_values(values, self.hard) == 0)]
+        self.weights[self.widths == 0] = 0
 
     def _narrow(self) -> None:
         gates, negated = self.circuit.gates, is_negated(self.hard)

@@ -7,12 +7,12 @@ import numpy as np
 
 from softcfn.compiler.reachability import adjacency, operand_graph, reached, topological_order
 from softcfn.engines.orders import tuning
+from softcfn.engines.orders.clues import kept_nodes
 from softcfn.engines.orders.derived import derivable, derive
 from softcfn.engines.orders.inequalities import inequalities
 from softcfn.engines.orders.layout import ARC, ITEM, NEVER, RESOURCE, TASK, Evaluation, Goal, Schedule, Shop
 from softcfn.engines.orders.precedences import Arcs, disjunctive_starts, take_precedences
 from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries, greatest_by_row
-from softcfn.engines.orders.clues import kept_nodes
 from softcfn.engines.orders.scoring import evaluation, work
 from softcfn.engines.orders.task_moves import anneal_schedule
 from softcfn.gates.kinds import CUMULATIVE, NO_OVERLAP, VAR, Flags, Floats, Ints, Records, gate_of

@@ -7,8 +7,8 @@ from softcfn.engines.orders.decisions import take_decisions
 from softcfn.engines.orders.derived import Pushes
 from softcfn.engines.orders.layout import RUN, TERM, Evaluation
 from softcfn.engines.orders.remainder import Remainder
-from softcfn.gates.nodes import edges_of
 from softcfn.gates.kinds import AND, DIV, LE, MAX, MUL, SELECT, SUM, VAR, Flags, Ints, gate_of, negation
+from softcfn.gates.nodes import edges_of
 
 
 def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, settings: Ints) -> Evaluation:
@@ -25,11 +25,11 @@ def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, 
     terms["least"] = weights * np.where(weights > 0, rest.gates["lower"][gates], rest.gates["upper"][gates])
 
     lowered = [2 * gates + (weights < 0), negation(rest.hard), pushes.sources, 2 * settings, 2 * settings + 1]
-    wants_low, wants_high = _wishes(rest, np.concatenate(lowered))[:size].T
+    wants_high = _raised(rest, np.concatenate(lowered))[:size]
     is_computed = (is_time | pushes.is_derived) & rest.is_variable
-    is_free = rest.is_variable & ~given & ~is_computed & (wants_low | wants_high)
-    is_regular = not (is_computed & wants_high).any()  # if not, it may pay to wait
-    may_wait = is_computed & (wants_high | is_time) & ~pushes.is_defined & (not is_regular)
+    is_free = rest.is_variable & ~given & ~is_computed & wants_high  # the others stay at their least
+    # It may pay to wait. A variable that an equation defines can only do so through the times that it follows from.
+    may_wait = is_computed & (wants_high | is_time & (pushes.is_defined & wants_high).any()) & ~pushes.is_defined
     decisions, options = take_decisions(rest, is_free, may_wait)
     needed = reached(rest.down, rest.roots(), given)
     outputs = np.flatnonzero(needed & ~given & (rest.gates["op"] != VAR) & (rest.widths > 0))
@@ -53,8 +53,8 @@ def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, 
     )
 
 
-def _wishes(rest: Remainder, lowered: Ints) -> Flags:
-    """For each gate, whether a lower value and whether a higher one may help to lower one of these literals."""
+def _raised(rest: Remainder, lowered: Ints) -> Flags:
+    """For each gate, whether a higher value may help to lower one of these literals."""
     gates, (users, places) = rest.circuit.gates, edges_of(rest.circuit, np.arange(len(rest.circuit.gates)))
     edges, kinds, is_first = rest.circuit.edges[places], gates["op"][users], places == gates["start"][users]
     is_monotone = np.isin(kinds, (SUM, AND, MAX, LE)) | (kinds == SELECT) & ~is_first | (kinds == DIV) & is_first
@@ -63,7 +63,7 @@ def _wishes(rest: Remainder, lowered: Ints) -> Flags:
     operands = edges["literal"] ^ ((kinds == LE) | (kinds == SUM) & (edges["weight"] < 0))
     sources, targets = np.append(2 * users, 2 * users[~is_monotone]), np.append(operands, operands[~is_monotone] ^ 1)
     graph = adjacency(np.append(sources, negation(sources)), np.append(targets, negation(targets)), 2 * len(gates))
-    return reached(graph, lowered).reshape(-1, 2)
+    return reached(graph, lowered)[1::2]
 
 
 def work(e: Evaluation) -> int:

@@ -85,12 +85,15 @@ def anneal(ordering: Ordering, run: Incumbent, budget: Budget, threads: int, tur
     """
     settings, size, is_closed = run.settings, ordering.model.size, False
     budget = budget.share(until=lambda: is_closed or run.is_finished())
+    run.add_plain_bound()
     is_clocked = budget.is_timed and settings.iterations is None
     start = run.best.assignment if run.best else None if settings.start is None else run.completed_start()
     seeds = np.random.default_rng([settings.seed, turn]).integers(2**63, size=threads).tolist()
     searches = [Search(ordering, seeds[0], budget, start, settings.iterations)]
-    _report(ordering, searches[0], run)
-    searches += [Search(ordering, seed, budget, start, settings.iterations) for seed in seeds[1:] if not budget.is_over()]
+    _report(searches[0], run)
+    searches += [
+        Search(ordering, seed, budget, start, settings.iterations) for seed in seeds[1:] if not budget.is_over()
+    ]
     first, improved_at = searches[0], 0
     with ThreadPoolExecutor(threads) as pool:
         try:
@@ -101,7 +104,7 @@ def anneal(ordering: Ordering, run: Incumbent, budget: Budget, threads: int, tur
                 first.play(moves, budget.share(seconds=seconds))
                 for other in others:
                     other.result()
-                if sum(_report(ordering, search, run) for search in searches):
+                if sum(_report(search, run) for search in searches):
                     improved_at = first.moves
                 patience = tuning.PATIENCE_AFTER_GAIN * improved_at + tuning.PATIENCE * size
                 is_unlimited = not budget.is_timed and settings.iterations is None
@@ -111,16 +114,11 @@ def anneal(ordering: Ordering, run: Incumbent, budget: Budget, threads: int, tur
             is_closed = True
 
 
-def _report(ordering: Ordering, search: Search, run: Incumbent) -> bool:
-    """Whether the search had a better assignment. One at which each term costs its least is optimal."""
+def _report(search: Search, run: Incumbent) -> bool:
+    """Whether the search had a better assignment."""
     if (assignment := search.news()) is None:
         return False
     if (point := run.evaluated(assignment)) is None:
         run.nearest = assignment
         return False
-    if not run.record(point, ROUTE):
-        return False
-    circuit = ordering.network.circuit
-    if all((c.weights * point.gate_values[c.gates] == c.least_terms(circuit)).all() for c in ordering.network.costs):
-        run.prove(ROUTE)
-    return True
+    return run.record(point, ROUTE)

@@ -157,7 +157,9 @@ def anneal_schedule(e: Evaluation, shop: Shop, mirror: Shop, s: Schedule, goal: 
         if not moves:
             run.cost = float("inf")
         elif uniform(run) * (len(goal.movers) + len(e.decisions)) < len(e.decisions):
-            change_decision(e, below(run, len(e.decisions)))
+            number = below(run, len(e.decisions))
+            _show(e, shop, s, goal.item_of[e.decisions[number].variable])
+            change_decision(e, number)
             if not below(run, tuning.SORTING_PERIOD):
                 sort_by_time(shop, s)
         elif goal.makespan:  # forward-backward improvement: as late as the makespan allows, and then as early

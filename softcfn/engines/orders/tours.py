@@ -45,7 +45,9 @@ class _ArcTerms:
         rows, layer = row_of[subjects], self.is_hard.astype(np.int64)
 
         is_test = (rows >= 0) & (gates["op"][self.gates] == IS)
-        is_test[is_test] = gate_of(rest.circuit.edges["literal"][gates["start"][self.gates[is_test]]]) == subjects[is_test]
+        is_test[is_test] = (
+            gate_of(rest.circuit.edges["literal"][gates["start"][self.gates[is_test]]]) == subjects[is_test]
+        )
         tests, others = np.flatnonzero(is_test), np.flatnonzero((rows >= 0) & ~is_test)
         terms, values, amounts = tests, gates["number"][self.gates[tests]].astype(np.int64), self.weights[tests]
         self.is_taken[tests] = True
@@ -108,7 +110,11 @@ def as_circuit(rest: Remainder, node: int) -> "TourModel | None":
     successors = rest.forms(operands_of(rest.circuit, node))
     count, (cities, variables, scales) = successors.shape[0], entries(successors)
     is_distinct = len(np.unique(cities)) == len(np.unique(variables)) == len(variables)
-    if len(variables) < tuning.FEWEST_CITIES or not is_distinct or not (rest.is_variable[variables] & (scales == 1)).all():
+    if (
+        len(variables) < tuning.FEWEST_CITIES
+        or not is_distinct
+        or not (rest.is_variable[variables] & (scales == 1)).all()
+    ):
         return None
     slots = np.zeros(count, SLOT)
     slots["variable"][cities], slots["offset"] = variables, constants(successors)

@@ -1,4 +1,5 @@
 """The constants of the search over orders."""
+
 SCHEDULE_ACCEPTANCE = (0.2, 0.02)
 PROJECT_ACCEPTANCE = (0.1, 0.01)
 TOUR_ACCEPTANCE = (0.03, 0.001)

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 
-import softcfn as sc
 from softcfn._support.budget import Budget
 from softcfn.compiler.network import compile_network
 from softcfn.engines.orders.recognition import recognised

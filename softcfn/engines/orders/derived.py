@@ -3,8 +3,8 @@
 Each inequality that a variable can satisfy by rising becomes a *push*. A derived variable starts at its floor, and the
 pushes raise it in an order in which each one's sources are final. Around a circuit, that order follows the tour.
 
-Block 0 of the pushes runs last. Block ``1 + i`` runs when the tour is at city i, and block ``1 + n + n * i + j`` when it
-goes on from there to j.
+Block 0 of the pushes runs last. Block ``1 + i`` runs when the tour is at city i, and block ``1 + n + n * i + j`` when
+it goes on from there to j.
 """
 
 from typing import NamedTuple

@@ -94,6 +94,7 @@ class Schedule(NamedTuple):
     last: Any  # per machine, that task
     marks: Any  # per item
     spare: Any  # per item
+    links: Any  # of a critical path
 
 
 class Goal(NamedTuple):

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from softcfn.compiler.reachability import adjacency, reached
 from softcfn.engines.orders.inequalities import Inequalities
-from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries, greatest_by_row
+from softcfn.engines.orders.remainder import Forms, Remainder, constants, entries
 from softcfn.gates.kinds import MAX, Flags, Floats, Ints
 from softcfn.gates.nodes import edges_of
 
@@ -72,25 +72,17 @@ def _maxima(rest: Remainder) -> tuple[Ints, Forms]:
 
 
 def _times(rest: Remainder, is_start: Flags, candidates: Flags, forms: Forms, maxima: Ints, operands: Forms) -> Flags:
-    is_time = is_start.copy()
-    rows, gates, coefficients = entries(forms)
+    """The starts, and in rounds each maximum of times and each candidate that a row sets alone against a time."""
+    is_time, count = is_start.copy(), forms.shape[0]
+    (rows, gates, coefficients), (owners, read, slopes) = entries(forms), entries(operands)
     for _ in range(_ROUNDS):
         dependent, known = rest.depending_on(is_time), np.count_nonzero(is_time)
-        owners, read, slopes = entries(operands)
         is_read = dependent[read] & (read != maxima[owners])
         is_other = is_read & ~(is_time[read] & (slopes == 1) & (np.bincount(owners, is_read)[owners] == 1))
-        new_maxima = np.setdiff1d(maxima[dependent[maxima]], maxima[owners[is_other]])
-
-        sources = np.bincount(rows, coefficients * is_time[gates], forms.shape[0])
-        follows = np.bincount(rows, dependent[gates], forms.shape[0]) == 1
-        options = np.flatnonzero(
-            follows[rows] & candidates[gates] & (coefficients < 0) & (-coefficients == sources[rows])
-        )
-        is_time[gates[options[greatest_by_row(rows[options], rest.widths[gates[options]])]]] = is_time[new_maxima] = (
-            True
-        )
-        leads = follows & (np.bincount(rows, candidates[gates] | dependent[gates], forms.shape[0]) == 2)
-        is_time[gates[leads[rows] & candidates[gates] & (coefficients > 0) & (-coefficients == sources[rows])]] = True
+        is_pair = np.bincount(rows, (candidates | dependent)[gates], count) == 2
+        is_opposed = -coefficients == np.bincount(rows, coefficients * is_time[gates], count)[rows]
+        is_time[gates[is_pair[rows] & is_opposed & candidates[gates]]] = True
+        is_time[np.setdiff1d(maxima[dependent[maxima]], maxima[owners[is_other]])] = True
         if np.count_nonzero(is_time) == known:
             break
     return is_time

@@ -209,7 +209,7 @@ class ScheduleModel:
         shop = Shop(*(part.copy() if isinstance(part, np.ndarray) else part for part in self.shop))
         count, machines = len(shop.items), shop.machine_count
         trial = np.zeros(3 * count + len(shop.tasks), np.int64)
-        sizes = 2 * count, 2 * count, 2 * count * len(shop.guards), count + 1, machines, machines, count, count
+        sizes = 2 * count, 2 * count, 2 * count * len(shop.guards), count, machines, machines, count, count, count
         parts = np.split(trial, count * np.arange(1, 4))
         s = Schedule(*parts, trial, trial.copy(), *(np.zeros(size + 16, np.int64) for size in sizes))
 

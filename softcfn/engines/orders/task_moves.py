@@ -29,8 +29,8 @@ _PRECEDENCE, _CHOICE = -1, -2  # kinds of link on a critical path; a machine's l
 def _relocate(shop: Shop, s: Schedule, origin: int, target: int) -> int:
     """Move the item at one place to another. Returns the first place that changed.
 
-    It takes along whatever must stay on its side: by a precedence, or by a machine that is shared with another item that
-    is taken along. So it alone changes its rank on any machine.
+    It takes along whatever must stay on its side: by a precedence, or by a machine that it shares with another item
+    that is taken along. So it alone changes its rank on any machine.
     """
     step, mover, count = 1 if origin < target else -1, s.order[origin], 0
     for machine in range(shop.machine_count):
@@ -83,7 +83,7 @@ def _blamed_item(e: Evaluation, shop: Shop, s: Schedule, goal: Goal) -> int:
 
 @inner_kernel
 def _critical_path(e: Evaluation, shop: Shop, s: Schedule, index: int) -> int:
-    """Walk back from an item along links without slack. Fills ``spare`` with the items, and ``hints`` with the links."""
+    """Walk back from an item along links without slack, which go to ``links``, and their items to ``spare``."""
     run, length = e.run[0], 0
     while index and length < tuning.LONGEST_PATH:
         item, time, cause, link = shop.items[index], s.times[index], 0, _PRECEDENCE
@@ -97,7 +97,7 @@ def _critical_path(e: Evaluation, shop: Shop, s: Schedule, index: int) -> int:
             is_tight = task.is_present and s.times[earlier.item] + earlier.end == time + task.begin
             if is_tight and earlier.item != index and (not cause or below(run, 2)):
                 cause, link = earlier.item, task.resource
-        s.spare[length], s.hints[length + 1], index = index, link, cause
+        s.spare[length], s.links[length], index = index, link, cause
         length += 1
     return length
 
@@ -105,7 +105,7 @@ def _critical_path(e: Evaluation, shop: Shop, s: Schedule, index: int) -> int:
 @inner_kernel
 def _critical_move(e: Evaluation, shop: Shop, s: Schedule, goal: Goal) -> int:
     """Move an item within its block: a stretch of a critical path on one machine. Returns 0 if none was found."""
-    run, links = e.run[0], s.hints[1 : len(s.hints)]
+    run, links = e.run[0], s.links
     length = _critical_path(e, shop, s, _blamed_item(e, shop, s, goal))
     for _ in range(4 if length > 1 else 0):
         first = last = chosen = below(run, length - 1)

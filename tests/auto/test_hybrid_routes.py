@@ -72,6 +72,7 @@ def test_neighbourhood_search_beside_the_solver(seed, idle_solver, no_local_sear
 @pytest.mark.parametrize("kind", ["tour segments", "time window"])
 def test_neighbourhoods_of_a_rule(kind, idle_solver, no_local_search, monkeypatch):
     monkeypatch.setattr(schedule, "usable_cores", lambda: 2)
+    monkeypatch.setattr(schedule, "clues", lambda network: None)
     every = improving.neighbourhoods
     monkeypatch.setattr(improving, "neighbourhoods", lambda *given: {kind: every(*given)[kind]})
     model, optimum = references.tour(0, 12) if kind == "tour segments" else references.machine(0, 9)
@@ -110,6 +111,8 @@ def test_a_program_that_does_not_fit_is_not_built(limit, monkeypatch):
         monkeypatch.setattr(tuning, "ALWAYS_BUILT", 0)
         monkeypatch.setattr(tuning, "ENTRIES_PER_SECOND", 0.1)
     monkeypatch.setattr(integer_program, "linearize", None)
+    assert solved_until(*references.tour(0, 13, as_circuit=False)).route == "hybrid search (local search over orders)"
+    monkeypatch.setattr(schedule, "clues", lambda network: None)
     assert solved_until(*references.tour(0, 13, as_circuit=False)).route == "hybrid search (local search)"
 
 

@@ -16,7 +16,7 @@ def searched(m, moves, graded=False):
     """The ordering and its best costs. Each record that it claims to be feasible is, and is no worse than the last."""
     network = compile_network(m, graded=graded)
     ordering, best = recognised(network), (math.inf,)
-    search = Search(ordering, 1, Budget(), iterations=moves)
+    search = Search(ordering, 1, Budget(), moves=moves)
     for target in np.geomspace(1, moves, 40).astype(int):
         if (assignment := search.news()) is not None:
             assert ((network.lower <= assignment) & (assignment <= network.upper)).all()

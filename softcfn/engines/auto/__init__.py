@@ -73,7 +73,8 @@ def _unstructured(network: Network, has_tried_structures: bool, settings: Settin
         return _proven(plain, found)
     if len(plain.costs) == 1 and (outcome := _with_labels(plain, min(limit, BRIEF_WORK))) is not None:
         return outcome
-    if plain is not network and nodes.is_better_whole(network, found):
+    is_better_whole = plain is not network and nodes.is_better_whole(network, found)
+    if is_better_whole or nodes.has_long_order(network, settings.budget):
         return _with_nodes(network, settings)
     settings, go_on = settings.for_relaxation(plain, network), functools.partial(_after_brief_search, plain, found)
     return go_on(settings) if has_tried_structures else structures.structured_first(plain, settings, go_on)

@@ -6,6 +6,8 @@ from softcfn.compiler.network import Network
 from softcfn.engines.auto import tuning
 from softcfn.engines.exact.attempt import Attempt
 from softcfn.engines.native import largest_native_rule
+from softcfn.engines.orders.clues import clues
+from softcfn.engines.orders.tuning import SMALL_ORDER
 from softcfn.gates.kinds import WIDE_DISTINCT
 
 
@@ -22,3 +24,13 @@ def is_better_whole(network: Network, brief: Attempt) -> bool:
     if len(brief.assignments) and brief.unfinished.mean() <= 0.5:
         return False
     return bool(largest_native_rule(network) or len(needed_nodes(network, (WIDE_DISTINCT,))))
+
+
+def has_long_order(network: Network, budget: Budget) -> bool:
+    """Whether the time is limited, and better spent on the order of a tour or a schedule than on exact search."""
+    if not budget.is_timed or network.variable_count <= SMALL_ORDER or clues(network) is None:
+        return False
+    from softcfn.engines.orders.recognition import recognised
+
+    ordering = recognised(network)
+    return ordering is not None and ordering.model.size > SMALL_ORDER

@@ -16,10 +16,10 @@ import ilp
 from softcfn._support.budget import Budget, OutOfBudget
 from softcfn._support.clock import compile_aside
 from softcfn.engines import integer_program
+from softcfn.engines.hybrid import tuning
 from softcfn.engines.hybrid.state import SharedState
 from softcfn.engines.linear import program_size
 from softcfn.engines.native import largest_native_rule
-from softcfn.engines.orders import tuning
 
 if TYPE_CHECKING:
     from softcfn.engines.orders.recognition import Ordering
@@ -69,13 +69,15 @@ class Sequencing:
 
     def run(self) -> None:
         state = self._state
-        is_small = 0 < largest_native_rule(state.network) <= tuning.SMALL_RULE
+        is_small = 0 < largest_native_rule(state.network) <= tuning.LARGE_RULE
         if not is_small:
             if self._read() is None:
                 self._general(None)
                 return
             self._anneal(state.budget.share(seconds=0), 1)  # for a first answer
-        helper = threading.Thread(target=self._anneal_aside, args=(is_small * tuning.HEAD_START,), name="softcfn")
+        helper = threading.Thread(
+            target=self._anneal_aside, args=(is_small * tuning.ORDERS_HEAD_START,), name="softcfn"
+        )
         if self._spare:
             helper.start()
         try:
@@ -88,15 +90,17 @@ class Sequencing:
     def _take_turns(self) -> None:
         state, budget, size = self._state, self._state.budget, program_size(self._state.network)
         has_solver = size.memory * self._cores <= ilp.MEMORY_LIMIT
-        has_solver &= size.entries <= max(tuning.ALWAYS_BUILT, tuning.ENTRIES_PER_SECOND * state.seconds)
-        turn = min(max(tuning.TURN_SHARE * state.seconds, tuning.SHORTEST_TURN), tuning.LONGEST_FIRST_TURN)
+        has_solver &= size.entries <= max(
+            tuning.ALWAYS_BUILT, tuning.ORDERS_ENTRIES_SHARE * tuning.ENTRIES_PER_SECOND * state.seconds
+        )
+        turn = min(max(tuning.TURN_SHARE * state.seconds, tuning.SHORTEST_TURN), tuning.ORDERS_FIRST_TURN)
         turn = min(turn, state.seconds / 2)
         if has_solver:
             self._prove(turn)
         if not state.is_finished() and not (has_solver and self._spare):
             self._anneal(budget.share(seconds=turn), self._cores)
         while not budget.is_over() and not state.is_finished():
-            ordering, turn = self._read(), turn * tuning.RUN_GROWTH
+            ordering, turn = self._read(), turn * tuning.ORDERS_TURN_GROWTH
             turn = turn if 2 * turn < budget.remaining() else budget.remaining()
             if ordering is None or state.best is None or (not ordering.is_whole and not self._is_annealing_ahead()):
                 self._recalled.set()
@@ -117,8 +121,8 @@ class Sequencing:
         """Whether the bound is close, or the annealing has nothing more to give."""
         state = self._state
         assert state.best is not None
-        cost, has_stalled = state.best.costs[0], state.idle_seconds() > tuning.STALL_SHARE * state.budget.elapsed()
-        is_close = self._spare > 0 and cost - state.bounds[0] <= tuning.CLOSE_GAP * abs(cost)
+        cost, has_stalled = state.best.costs[0], state.idle_seconds() > tuning.ORDERS_STALL * state.budget.elapsed()
+        is_close = self._spare > 0 and cost - state.bounds[0] <= tuning.ORDERS_CLOSE_GAP * abs(cost)
         return is_close or has_stalled or not self._is_annealing_ahead()
 
     def _prove(self, seconds: float) -> None:

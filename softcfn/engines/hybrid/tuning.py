@@ -68,3 +68,11 @@ RELAXATION_TOLERANCE = 1e-3  # enough to guide neighbourhoods
 FEWEST_STEPS, MOST_STEPS = 40, 500  # between restarts
 ENTRIES_PER_RESTART = 50_000_000  # at most, so that the budget is seen often enough
 BASE_DISAGREEMENT = 0.02  # lets variables that agree with the relaxation be chosen too
+
+# Beside the search over orders. It answers sooner and better than the solver, whose part is the proof.
+ORDERS_HEAD_START = 0.15  # seconds that the solver has alone on a small rule
+ORDERS_ENTRIES_SHARE = 0.1  # of `ENTRIES_PER_SECOND`; building a larger program only holds up the search
+ORDERS_FIRST_TURN = 3.0  # seconds, at most, before the solver starts again from a better answer
+ORDERS_TURN_GROWTH = 4
+ORDERS_CLOSE_GAP = 0.05
+ORDERS_STALL = 0.8  # of the time so far; a run of annealing gains only near its end, so less would be no sign

@@ -118,7 +118,9 @@ def take_precedences(
             break
         is_time[misfits] = False
     is_operand = np.arange(len(is_arc)) >= count
-    is_arc &= is_operand | rest.is_variable[arcs.after]
+    owners, gates, coefficients = entries(arcs.lags)
+    has_slack = np.bincount(owners, candidates[gates] & (coefficients < 0), len(is_arc)) > 0  # which a push raises
+    is_arc &= is_operand | rest.is_variable[arcs.after] & ~has_slack
     choices = np.flatnonzero(rows.is_choice)
     is_arc[choices] = _are_opposite(arcs.chosen(choices), is_arc[choices], rows.rules[choices])
     arcs.is_choice[choices] = True

@@ -176,7 +176,7 @@ class ScheduleModel:
     def __init__(self, shared: Evaluation, shop: Shop, goal: Goal) -> None:
         self.evaluation, self.shop, self.goal = shared, shop, goal
         self.size = len(goal.movers) + len(shared.decisions)
-        self.most_moves = tuning.MOST_WORK / (len(shop.arcs) + len(shop.items) + 8 * len(shop.needs) + work(shared))
+        self.move_work = tuning.MOVE_WORK + len(shop.arcs) + len(shop.items) + 16 * len(shop.needs) + work(shared)
         self.acceptance = tuning.PROJECT_ACCEPTANCE if len(shop.guards) else tuning.SCHEDULE_ACCEPTANCE
         self._arcs, self._before, self._after = _precedences(shop)
         self._topological = topological_order(adjacency(self._before, self._after, len(shop.items)))

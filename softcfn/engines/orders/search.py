@@ -22,12 +22,12 @@ class Search:
     """One thread's search. Unless it runs until a time limit, its moves depend on the seed alone."""
 
     def __init__(
-        self, ordering: Ordering, seed: int, budget: Budget, start: Ints | None = None, iterations: int | None = None
+        self, ordering: Ordering, seed: int, budget: Budget, start: Ints | None = None, moves: int | None = None
     ) -> None:
         self._model, self._budget = ordering.model, budget
         self._e = e = private(ordering.model.evaluation, seed)
         self._run = e.run[0]
-        self.moves, self.most_moves = 0, math.inf if iterations is None else int(iterations)
+        self.moves, self.most_moves = 0, math.inf if moves is None else moves
         self._reported, self._pace = 0, 0.0  # improvements, and moves per second
         self._run_start = self._run_moves = 0
         self._final_seconds = 0.0  # that the final run has in all, once it has begun
@@ -83,23 +83,23 @@ def anneal(ordering: Ordering, run: Incumbent, budget: Budget, threads: int, tur
 
     Without a limit on the time or the iterations, they end once they have long found nothing better.
     """
-    settings, size, is_closed = run.settings, ordering.model.size, False
+    settings, size, work, is_closed = run.settings, ordering.model.size, ordering.model.move_work, False
     budget = budget.share(until=lambda: is_closed or run.is_finished())
-    run.add_plain_bound()
-    is_clocked = budget.is_timed and settings.iterations is None
+    most = None if settings.iterations is None else int(settings.iterations) * tuning.WORK_PER_ITERATION // work
+    is_clocked, is_unlimited = budget.is_timed and most is None, not budget.is_timed and most is None
     start = run.best.assignment if run.best else None if settings.start is None else run.completed_start()
-    seeds = np.random.default_rng([settings.seed, turn]).integers(2**63, size=threads).tolist()
-    searches = [Search(ordering, seeds[0], budget, start, settings.iterations)]
-    _report(searches[0], run)
-    searches += [
-        Search(ordering, seed, budget, start, settings.iterations) for seed in seeds[1:] if not budget.is_over()
-    ]
+    run.add_plain_bound()
+    searches: list[Search] = []
+    for seed in np.random.default_rng([settings.seed, turn]).integers(2**63, size=threads).tolist():
+        if not searches or not budget.is_over():
+            searches.append(Search(ordering, seed, budget, start, most))
+            _report(searches[-1], run)
     first, improved_at = searches[0], 0
     with ThreadPoolExecutor(threads) as pool:
         try:
             while not budget.is_over() and first.moves < first.most_moves:
                 moves = math.inf if is_clocked else first.moves + max(size, int(tuning.ROUND_SHARE * first.moves))
-                seconds = min(tuning.ROUND, tuning.SLICE / 10 + budget.elapsed() / 2) if is_clocked else math.inf
+                seconds = min(tuning.ROUND, budget.elapsed() / 2) if is_clocked else math.inf
                 others = [pool.submit(search.play, moves, budget.share(seconds=seconds)) for search in searches[1:]]
                 first.play(moves, budget.share(seconds=seconds))
                 for other in others:
@@ -107,8 +107,7 @@ def anneal(ordering: Ordering, run: Incumbent, budget: Budget, threads: int, tur
                 if sum(_report(search, run) for search in searches):
                     improved_at = first.moves
                 patience = tuning.PATIENCE_AFTER_GAIN * improved_at + tuning.PATIENCE * size
-                is_unlimited = not budget.is_timed and settings.iterations is None
-                if is_unlimited and first.moves > min(patience, ordering.model.most_moves):
+                if is_unlimited and first.moves > min(patience, tuning.MOST_WORK / work):
                     return
         finally:
             is_closed = True

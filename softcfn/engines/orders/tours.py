@@ -197,7 +197,7 @@ class TourModel:
         blank, kind = labels[:0], (cities is not None, bool((apart == apart.T).all()), is_plain, pushes.direction)
         self._tour = Tour(blank, blank, blank, blank, costs.ravel(), nearest.ravel(), slots, labels, *kind)
         self.size = count + len(e.decisions)
-        self.most_moves = tuning.MOST_WORK / (tuning.TOUR_MOVE_WORK + (not is_plain) * (count + work(e)))
+        self.move_work = tuning.MOVE_WORK + (not is_plain) * (count + work(e))
         # Where a cheap arc says nothing of the way back, most moves are hopeless, so fewer should be accepted.
         mutuality = max((nearest[nearest[:, 0]] == np.arange(count)[:, None]).any(1).mean(), tuning.LEAST_MUTUALITY)
         first, last = tuning.TOUR_ACCEPTANCE

@@ -41,7 +41,9 @@ def draw(cars: Cars, line: np.ndarray, path: Path) -> None:
         row[np.unique(places[row[places].sum(1) > cars.capacity[option]])] *= 2
     figure = Figure(figsize=(12, 2.4), layout="constrained")
     ax = figure.subplots()
-    ax.pcolormesh(shades, cmap=ListedColormap(["#f0f0f0", "tab:blue", "tab:red"]), vmin=0, vmax=2, edgecolors="white")
+    ax.pcolormesh(
+        shades, cmap=ListedColormap(["#f0f0f0", "tab:blue", "tab:red"]), vmin=0, vmax=2, edgecolors="white", lw=0.3
+    )
     ax.set_yticks(
         np.arange(len(shades)) + 0.5, [f"{p} in {q}" for p, q in zip(cars.capacity, cars.window, strict=True)]
     )

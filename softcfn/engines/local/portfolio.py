@@ -130,7 +130,8 @@ class Portfolio:
         """Without a limit, go on for some times as long as the last gain took, and longer the larger the space is."""
         bits = float(np.log2(self.landscape.widths + 1).sum())
         patience = tuning.LEAST_PATIENCE + tuning.PATIENCE_PER_BIT * bits * (1 + bits / 16)
-        patience *= tuning.PATIENCE_IF_INFEASIBLE if self.violation else 1
+        is_essential = self.network is self.incumbent.network or self.landscape.domains.crossing is not None
+        patience *= tuning.PATIENCE_IF_INFEASIBLE if self.violation and is_essential else 1
         most = max(tuning.MOST_WORK, tuning.MOST_WORK_PER_NODE * len(self.landscape.graph.nodes))
         return self.work > min(most, tuning.PATIENCE_AFTER_GAIN * self.improved_at + patience)
 

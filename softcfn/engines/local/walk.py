@@ -137,6 +137,9 @@ class Walk:
         if portfolio is None:  # the set-up was cut short, or never needed
             if self.settings.start is not None:
                 incumbent.offer_start()
+            if self._has_structure and not incumbent.is_proven:
+                circuit, costs = self.network.circuit, self.network.costs
+                incumbent.bounds = tuple(cost.constant + float(cost.least_terms(circuit).sum()) for cost in costs)
         elif incumbent.best is not None and portfolio.landscape.is_unbeatable(incumbent.best):
             incumbent.prove(ROUTE)
         elif not incumbent.is_proven:

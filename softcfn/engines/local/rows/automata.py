@@ -230,8 +230,5 @@ def unrolled(landscape: Landscape, cells: Ints, places: Records, sums: Sums) -> 
         if not _unroll_row(u, row * (columns + 1), columns) or counts["arcs"] * rows > 2 * MOST_ARCS * (row + 1):
             return None
     u.layers[-1] = counts["states"], counts["labels"]
-    used = (
-        u.first_arcs[: counts["states"] + 1],
-        *(getattr(u, name)[: counts[name]] for name in ("arcs", "labels", "shares")),
-    )
-    return Automata(np.ascontiguousarray(cells), u.layers, *used)
+    arcs, labels, shares = u.arcs[: counts["arcs"]], u.labels[: counts["labels"]], u.shares[: counts["shares"]]
+    return Automata(np.ascontiguousarray(cells), u.layers, u.first_arcs[: counts["states"] + 1], arcs, labels, shares)

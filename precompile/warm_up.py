@@ -101,7 +101,6 @@ def roof_duality() -> None:
 
 
 def local_search_on_global_rules() -> None:
-    _schedule().solve("local", iterations=100, threads=1)
     m = sc.Model()
     square = m.ints((9, 9), 1, 9)
     m.hard(sc.all_different(square, axis=0) & sc.all_different(square, axis=1) & (square[0, 0] == 1))

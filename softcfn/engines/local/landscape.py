@@ -18,12 +18,10 @@ from softcfn.engines.local.rules import searched_network
 from softcfn.engines.local.tuning import MOST_REPAIR_MOVES, PRIORITY_DOMINANCE
 from softcfn.gates.kinds import (
     CIRCUIT,
-    CUMULATIVE,
     EXACT,
     HOLDS,
     IS,
     LE,
-    NO_OVERLAP,
     Flags,
     Floats,
     Ints,
@@ -93,7 +91,6 @@ class Landscape:
         network, self.coding = recode(network)
         self.given, self.network = given, network
         hard_rules = {kind: hard_nodes(network, kind).tolist() for kind in kinds}
-        self.scheduling_rules = hard_rules.get(NO_OVERLAP, []) + hard_rules.get(CUMULATIVE, [])
         checkpoint()
         self.domains = (
             narrowed_domains(network, hard_rules.get(CIRCUIT, [])) if structured else declared_domains(network)

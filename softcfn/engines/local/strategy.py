@@ -11,7 +11,6 @@ import numpy as np
 
 from softcfn.engines.local import tuning
 from softcfn.engines.local.backtracking import Backtracker
-from softcfn.engines.local.construction import Scheduler
 from softcfn.engines.local.cooling import Method, Plan, cooling
 from softcfn.engines.local.rows.search import RowSearch
 from softcfn.engines.local.steps import ANNEAL, PROBE, REPAIR, advance
@@ -71,7 +70,7 @@ class Strategy:
                 methods.append(self.anneal_weak_couplings)
         elif landscape.domains.crossing is not None:
             methods.append(self.backtrack)
-        return [self.reschedule, *methods] if landscape.scheduling_rules else methods
+        return methods
 
     def repair(self, work: int) -> Plan:
         """Min-conflicts with constraint weighting: mend one broken term at a time, raising its penalty when stuck."""
@@ -107,28 +106,6 @@ class Strategy:
                 walker.move_to(values)
 
         yield dive, 2 * tuning.FAVOUR * work
-
-    def reschedule(self, work: int) -> Plan:
-        """Build schedules by the classic priority rules, and then in random orders near that of the best assignment."""
-        walker, run, rng = self.walker, self.walker.run, self.walker.rng
-        end = run["work"] + work // 4
-        values = walker.best_values() if walker.is_feasible else walker.random_values()
-        scheduler = Scheduler(self.landscape, values, walker.state.run)
-        times = scheduler.precedences.variables
-
-        def build(priorities: Floats) -> None:
-            walker.move_to(scheduler.schedule(priorities))
-            run["work"] += tuning.WORK_PER_SCHEDULE
-
-        for priorities in scheduler.priority_rules():
-            yield partial(build, priorities), 1
-        while run["work"] < end and len(times):
-            priorities = walker.best_values()
-            shifted = rng.choice(times, rng.geometric(1 / 3))
-            spread = (np.ptp(priorities[times]) + 1) * len(times) ** -rng.random()  # from one task's share to all
-            priorities[shifted] += rng.normal(0, spread, len(shifted))
-            yield partial(build, priorities), 1
-        walker.move_to(walker.best_values())
 
     def anneal(self, work: int) -> Plan:
         """Anneal from a temperature that undoes most of the assignment; at times, from one that lifts any barrier."""

@@ -79,9 +79,6 @@ FOCUS_WHEN_INFEASIBLE, FOCUS_WHEN_FEASIBLE = 0.85, 0.3  # the share of moves aim
 CONFLICTS_PER_DIVE, MOST_DOUBLINGS = 32, 8  # restart lengths, doubling as in Luby's sequence
 PHASE_SAVING = 0.98  # the chance that a variable takes its last value again; the rest varies the restarts
 
-# Serial schedules
-WORK_PER_SCHEDULE = 10_000  # the Python around each one
-
 # Cost tables
 WIDEST_SCOPE, LARGEST_TABLE = 10, 2**17  # variables and entries of one table
 MOST_ENTRIES = 2**23  # 64 MB for each worker

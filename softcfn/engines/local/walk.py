@@ -87,9 +87,9 @@ class Walk:
             self._main.portfolio.offer(assignment)
 
     def go_on(self, budget: Budget) -> None:
-        """Search from the incumbent's best, if it has one, until this share of the budget ends."""
-        if self.incumbent.best is not None:
-            self.offer(self.incumbent.best.assignment)
+        """Search from the best so far, if there is one, until this share of the budget ends."""
+        if self.assignment is not None:
+            self.offer(self.assignment)
         while self.step() and not budget.is_over():
             pass
 

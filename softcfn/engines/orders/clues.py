@@ -33,13 +33,13 @@ class Clues(NamedTuple):
 
 
 def clues(network: Network) -> Clues | None:
-    """None if there is no sign, or if the network calls Python, which the kernels cannot."""
-    if network.circuit.predicates or FALSE in network.hard:
+    """None if there is no sign of either."""
+    if FALSE in network.hard:
         return None
-    if len(circuits := kept_nodes(network, (CIRCUIT,))):
-        return Clues(int(circuits[0]), None, False) if len(circuits) == 1 else None
-    permutation = _permutation(network)
+    circuits, permutation = kept_nodes(network, (CIRCUIT,)), _permutation(network)
     has_tasks = len(kept_nodes(network, (NO_OVERLAP, CUMULATIVE))) > 0 or _has_disjunctions(network)
+    if len(circuits) == 1:
+        return Clues(int(circuits[0]), None, has_tasks)
     return Clues(None, permutation, has_tasks) if has_tasks or permutation is not None else None
 
 

@@ -55,15 +55,16 @@ def _take_unary_rules(rest: Remainder, is_listed: Flags) -> tuple[Ints, Ints]:
     return owners[is_allowed], values[is_allowed]
 
 
-def admitted(decisions: Records, options: Ints, wanted: Ints, lower: Ints) -> Ints:
-    """The floors: for a decision the wanted value, or failing that an option, and otherwise the lower bound."""
+def first_floors(decisions: Records, options: Ints, lower: Ints, start: Ints | None, rng: np.random.Generator) -> Ints:
+    """The first floors: for a decision its value in the start, or failing that any option; else the lower bounds."""
+    wanted = lower if start is None else start
     values, listed = lower.copy(), decisions[decisions["first"] < decisions["last"]]
     values[decisions["variable"]] = wanted[decisions["variable"]]
     owners, _ = ranges(listed["first"], listed["last"] - listed["first"])
     variables = listed["variable"][owners]
     is_member = variables == 0
     is_wanted = wanted[np.where(is_member, options, variables)] == np.where(is_member, 1, options)
-    chosen = np.lexsort((~is_wanted, owners))[listed["first"]]
+    chosen = np.lexsort((rng.random(len(owners)) - (is_wanted & (start is not None)), owners))[listed["first"]]
     values[options[is_member]] = 0
     values[np.where(is_member, options, variables)[chosen]] = np.where(is_member, 1, options)[chosen]
     return values

@@ -14,7 +14,7 @@ from softcfn.engines.orders.tours import TourModel, as_circuit, as_permutation
 class Ordering(NamedTuple):
     network: Network
     model: ScheduleModel | TourModel
-    is_whole: bool  # whether the order decides everything: no other variable is searched, and no soft rule is forced
+    is_whole: bool  # whether the order decides everything: no other variable is searched, and each rule is as stated
 
 
 def recognised(network: Network) -> Ordering | None:
@@ -31,5 +31,5 @@ def recognised(network: Network) -> Ordering | None:
     for read in readings:
         rest = Remainder(network)
         if (rest.widths >= 0).all() and (model := read(rest)) is not None:
-            return Ordering(network, model, not rest.has_hardened and not len(model.evaluation.decisions))
+            return Ordering(network, model, rest.is_faithful and not len(model.evaluation.decisions))
     return None

@@ -13,6 +13,7 @@ from softcfn.compiler.network import Network
 from softcfn.compiler.reachability import operand_graph, reached
 from softcfn.gates.evaluate import literal_values
 from softcfn.gates.kinds import (
+    CALL,
     EDGE,
     GATE,
     IS,
@@ -54,7 +55,7 @@ class Remainder:
         self.network, self.hard = network, network.hard
         self.circuit = network.circuit._replace(gates=network.circuit.gates.copy())
         self.weights = _one_cost(network)
-        self.has_hardened = False  # whether a soft rule is kept as if it were hard
+        self.is_faithful = True  # until a soft rule is kept as if it were hard, or a rule is ignored
         self._narrow()
         gates = self.gates = self.circuit.gates
         self.widths = gates["upper"] - gates["lower"]
@@ -65,6 +66,9 @@ class Remainder:
         self.up = self.down.T.tocsr()
         if (self.widths >= 0).all():
             self._fold_constants()
+        if (gates["op"] == CALL).any():  # the kernels call no Python, so those rules are left to other methods
+            calls = self.depending_on(gates["op"] == CALL)
+            self.hard, self.weights[calls], self.is_faithful = self.hard[~calls[gate_of(self.hard)]], 0, False
 
     def _fold_constants(self) -> None:
         """Fix the gates that depend only on variables which the rules have fixed."""
@@ -93,7 +97,7 @@ class Remainder:
 
     def take(self, nodes: Ints) -> None:
         """Drop the terms on nodes that every order keeps."""
-        self.has_hardened |= not np.isin(2 * nodes, self.hard).all()
+        self.is_faithful &= bool(np.isin(2 * nodes, self.hard).all())
         self.hard, self.weights[nodes] = np.setdiff1d(self.hard, 2 * nodes), 0
 
     def roots(self) -> Ints:

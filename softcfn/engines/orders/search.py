@@ -9,7 +9,7 @@ import numpy as np
 from softcfn._support.budget import Budget
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.orders import tuning
-from softcfn.engines.orders.decisions import admitted
+from softcfn.engines.orders.decisions import first_floors
 from softcfn.engines.orders.recognition import Ordering
 from softcfn.engines.orders.scoring import private
 from softcfn.gates.evaluate import gate_values
@@ -24,7 +24,7 @@ class Search:
     def __init__(
         self, ordering: Ordering, seed: int, budget: Budget, start: Ints | None = None, moves: int | None = None
     ) -> None:
-        self._model, self._budget = ordering.model, budget
+        self._model, self._budget, rng = ordering.model, budget, np.random.default_rng(seed)
         self._e = e = private(ordering.model.evaluation, seed)
         self._run = e.run[0]
         self.moves, self.most_moves = 0, math.inf if moves is None else moves
@@ -34,7 +34,7 @@ class Search:
 
         lower, upper = (e.gates[bound][: len(e.floors)].astype(np.int64) for bound in ("lower", "upper"))
         stated = lower if start is None else np.append(0, start).clip(lower, upper)
-        e.floors[:] = admitted(e.decisions, e.options, stated, lower)
+        e.floors[:] = first_floors(e.decisions, e.options, lower, None if start is None else stated, rng)
         e.values[:] = gate_values(ordering.network.circuit._replace(gates=e.gates, edges=e.edges), stated[1:])
         self._try_moves = self._model.start(e, None if start is None else e.values.copy())
 

@@ -106,3 +106,11 @@ def test_a_circuit_and_a_permutation_reach_the_same_tour():
         build(12).solve("local", iterations=3000, threads=1).objective for build in (models.tour, models.circuit)
     ]
     assert lengths[0] == lengths[1]
+
+
+def test_a_python_predicate_beside_a_machine():
+    m, _, lengths = tasks(300)
+    starts = m.ints(300, 0, 2 * lengths.sum())
+    m.hard(sc.no_overlap(starts, lengths))
+    m.hard(sc.holds(lambda pair: pair[0] > pair[1], starts[:2]))
+    assert is_solved(m, 2000)

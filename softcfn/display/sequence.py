@@ -16,7 +16,7 @@ from softcfn._support.reports import MOST_ROWS, Table, as_html, as_text, html_fr
 from softcfn.display.places import cells_of, rule_and_place, violations_by_term
 from softcfn.display.solved import Solved
 from softcfn.display.summaries import violation_row
-from softcfn.expressions import Expr, Labels, as_array
+from softcfn.expressions import Expr, Labels, as_array, as_scores
 from softcfn.expressions.label_sets import plain
 from softcfn.gates.evaluate import gate_values, view_values
 from softcfn.gates.kinds import Ints, ranges
@@ -26,6 +26,7 @@ from softcfn.model.violation import Violation
 
 _LOCAL = 3  # an element over this many positions or fewer is marked at all of them
 _BLAME_BUDGET, _BATCH = 200_000_000, 2_000_000  # gate values
+_ROUNDING = 1e-3  # by which a probability in half precision may exceed 1
 _COLOURS = ("4e79a7", "59a14f", "edc948", "b07aa1", "76b7b2", "f28e2b", "9c755f", "bab0ac", "ff9da7", "a0cbe8",
             "8cd17d", "b6992d", "499894", "d4a6c8", "ffbe7d", "79706e")  # fmt: skip
 RED = "#d62728"
@@ -42,7 +43,7 @@ class Column(NamedTuple):
     """One position as it is shown."""
 
     token: str
-    label: str
+    label: str  # with its probability, if that was given
     gold: str  # the true label if one was given and it differs
     marks: str  # the numbers of the violations here
     colour: str
@@ -56,6 +57,7 @@ class MarkedSequence:
     labels: list[Any]
     marks: list[Mark]
     gold: list[Any] | None
+    confidences: list[float] | None = None
 
     def columns(self) -> list[Column]:
         numbers: list[list[int]] = [[] for _ in self.tokens]
@@ -63,16 +65,17 @@ class MarkedSequence:
             for position in mark.positions:
                 numbers[position].append(number)
         colours = dict(zip(dict.fromkeys(self.labels), itertools.cycle(_COLOURS)))
+        shares = [f" {share:.0%}" for share in self.confidences] if self.confidences else [""] * len(self.tokens)
         return [
             Column(
                 printable(token),
-                printable(str(label)),
+                printable(f"{label}{share}"),
                 "" if gold == label else printable(f"({gold})"),
                 ",".join(map(str, here[:3])) + ",..." * (len(here) > 3),
                 "#" + colours[label],
             )
-            for token, label, gold, here in zip(
-                self.tokens, self.labels, self.gold or self.labels, numbers, strict=True
+            for token, label, share, gold, here in zip(
+                self.tokens, self.labels, shares, self.gold or self.labels, numbers, strict=True
             )
         ]
 
@@ -184,18 +187,35 @@ def _gold_labels(array: Expr, gold: list[Any]) -> list[Any]:
     return gold
 
 
+def _confidences(given: Any, sequence: Any, array: Expr, solution: Solved) -> list[float]:
+    """The probability of each label that the solution chose."""
+    if hasattr(given, "log_partition"):
+        own = given.model[sequence] if isinstance(sequence, str) else array  # a compiled model's are on another tape
+        given = given[own] if isinstance(array, Labels) else given[own == solution[array]]
+    shares = as_scores(given, "the confidences")
+    if isinstance(array, Labels) and shares.shape == (len(array), len(array.label_set)):
+        shares = shares[np.arange(len(array)), solution[array.codes]]
+    if shares.shape != array.shape:
+        raise ModelError(f"the confidences have shape {shares.shape}; give one per token, or one per token and label")
+    if not ((shares >= 0) & (shares <= 1 + _ROUNDING)).all():
+        raise ModelError("the confidences must be probabilities, from 0 to 1")
+    return list(shares.tolist())
+
+
 def show_sequence(
     solution: Solved,
     sequence: str | Expr | None = None,
     tokens: Iterable[Any] | None = None,
     *,
     gold: Sequence[Any] | None = None,
+    confidences: Any = None,
 ) -> MarkedSequence:
     """The labels of a sequence under their tokens, with the solution's violations marked in place.
 
     ``sequence`` is a variable with one axis, its name, or a row of a larger one; None if the model has one variable.
     A rule over many positions is marked where another label would lessen it. ``gold`` adds true labels that differ,
-    given as labels or as their codes.
+    given as labels or as their codes. ``confidences`` adds each label's probability: it is the model's marginals, or an
+    array with a probability per token, or per token and label.
     """
     problem = solution.network.problem
     if sequence is None and len(problem.variables) == 1:
@@ -213,4 +233,5 @@ def show_sequence(
         if given is not None and len(given) != len(array):
             raise ModelError(f"there are {len(given)} {what}, but the sequence has length {len(array)}")
     marks = list(_marks(solution, cells, whole=len(cells) == problem.declared().sum()))
-    return MarkedSequence(words, labels.tolist(), marks, truth)
+    shares = None if confidences is None else _confidences(confidences, sequence, array, solution)
+    return MarkedSequence(words, labels.tolist(), marks, truth, shares)

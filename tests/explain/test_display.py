@@ -103,3 +103,21 @@ def test_gold_labels_come_as_users_hold_them():
         marked = sc.show_sequence(solution, "tag", tokens, gold=gold)
         assert (marked.tokens, marked.gold) == (["a", "b", "c"], ["O", "B", "B"])
     assert sc.show_sequence(solution, "tag", torch.tensor([5, 6, 7]), gold=["O", "X", "O"]).tokens == ["5", "6", "7"]
+
+
+def test_confidences_stand_beside_the_labels():
+    m = sc.Model()
+    y, on = m.labels(2, ["A", "B"], name="tag"), m.bools(2, name="on")
+    m.maximize(y.score(np.log([[0.9, 0.1], [0.25, 0.75]])) + on @ np.log([4, 1 / 9]))
+    solution, marginals = m.solve(), sc.marginals(m)
+    for confidences in (marginals, marginals["tag"], [0.9, 0.75]):
+        marked = sc.show_sequence(solution, "tag", ["x", "y"], confidences=confidences)
+        assert marked.text().splitlines()[1] == "A 90% B 75%"
+        assert "B 75%" in marked._repr_html_()
+    assert sc.show_sequence(solution, "on", confidences=marginals).confidences == pytest.approx([0.8, 0.9])
+    compiled = sc.compile(lambda m, scores: m.maximize(m.labels(1, ["A", "B"]).score(scores)))
+    scores = np.log([[0.3, 0.7]])
+    assert "B 70%" in sc.show_sequence(compiled.solve(scores), confidences=compiled.marginals(scores)).text()
+    for wrong, message in (([0.5], r"have shape \(1,\)"), ([0.5, -2.0], "must be probabilities")):
+        with pytest.raises(sc.ModelError, match=message):
+            sc.show_sequence(solution, "tag", confidences=wrong)

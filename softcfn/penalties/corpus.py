@@ -25,6 +25,9 @@ class Corpus(Protocol):
     def excess(self, weights: Floats, chosen: int | None = None) -> Floats:
         """For each instance, or the chosen one, a row: the features of its best assignment less those of gold."""
 
+    def likelihood(self, weights: Floats) -> tuple[float, Floats, Floats]:
+        """The log-likelihood of gold; and a row per instance of the expected features, and of those given gold."""
+
 
 class Step(NamedTuple):
     """A learner's state after a pass over the corpus."""

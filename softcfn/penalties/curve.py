@@ -15,7 +15,9 @@ from softcfn.penalties.rounds import Round
 _MOST_RULES = 20
 
 
-def learning_curve(penalties: Mapping[str, float], history: Sequence[Round], path: str | PathLike[str] | None) -> Any:
+def learning_curve(
+    penalties: Mapping[str, float], history: Sequence[Round], is_likelihood: bool, path: str | PathLike[str] | None
+) -> Any:
     """The losses and the largest weights, round by round."""
     if not history:
         raise ModelError("these penalties were not learned in rounds, so they have no learning curve")
@@ -27,7 +29,8 @@ def learning_curve(penalties: Mapping[str, float], history: Sequence[Round], pat
         figure = Figure(layout="constrained", figsize=(11, 4.2))
     losses, weights = figure.subplots(1, 2)
     rounds = range(1, len(history) + 1)
-    for style, label, margin in (("o-", "training errors", False), ("s--", "training hinge loss", True)):
+    plain = "minus the log-likelihood" if is_likelihood else "training errors"
+    for style, label, margin in (("o-", plain, False), ("s--", "training hinge loss", True)):
         if any(bool(entry.margin) == margin for entry in history):
             losses.plot(
                 rounds,
@@ -39,7 +42,8 @@ def learning_curve(penalties: Mapping[str, float], history: Sequence[Round], pat
     if history[0].held_out_accuracy is not None:
         losses.plot(rounds, [1 - (entry.held_out_accuracy or 0) for entry in history], "o-", label="held-out errors")
     losses.set(ylabel="per cell", title="Learning curve", ylim=(0, None))
-    losses.yaxis.set_major_formatter(PercentFormatter(1))
+    if not is_likelihood:
+        losses.yaxis.set_major_formatter(PercentFormatter(1))
     losses.legend()
     names = sorted(penalties, key=lambda name: -abs(penalties[name]))[:_MOST_RULES]
     lines = [

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,15 @@ from softcfn.penalties.scaling import scaled
 
 class OutOfTimeError(EngineError):
     """A solve found no feasible assignment within its time limit."""
+
+
+@contextmanager
+def blaming(label: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        error.args = (f"{label}: {error}",)
+        raise
 
 
 class Task(NamedTuple):

@@ -41,7 +41,8 @@ def learn_penalties(
 
     ``gold[i]`` assigns the variables of ``models[i]`` by name; those that it omits are completed by solving.
 
-    - ``method``: "max_margin", "perceptron", or "count" for the log-odds of each rule in gold.
+    - ``method``: "max_margin"; "perceptron"; "likelihood", for weights that make gold most probable; or "count", for
+      the log-odds of each rule in gold.
     - ``validation``: ``(models, gold)``, or a share of the data to hold out. The round that does best there is kept,
       and learning stops after ``patience`` worse rounds.
     - ``fixed``: names that keep a weight of 1.

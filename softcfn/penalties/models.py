@@ -1,7 +1,7 @@
 """A corpus of ordinary models."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from softcfn.inference.solving import engine_named
 from softcfn.model.problem import Problem
 from softcfn.penalties.batched import BatchedInstances
 from softcfn.penalties.corpus import RULES, SCORE, column_weights, rounded
-from softcfn.penalties.instance import Instance, Task
+from softcfn.penalties.instance import Instance, Task, blaming
+from softcfn.penalties.summed import SummedInstances
 from softcfn.penalties.weights import Conflict
 
 Example = tuple[str, Problem, Floats]  # a label for messages, a model, and its gold codes
@@ -30,14 +31,6 @@ def solver_options(solver: str, time_limit: float | None, seed: int) -> dict[str
     engine_named(solver)
     Settings(budget=Budget(time_limit), seed=seed)
     return {"time_limit": time_limit, "seed": seed}
-
-
-@contextmanager
-def blaming(label: str) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise type(error)(f"{label}: {error}") from None
 
 
 def examples(models: Iterable[Problem], gold: Iterable[Any], noun: str = "instance") -> list[Example]:
@@ -97,7 +90,7 @@ class ModelCorpus:
         self.cells = sum(len(instance.cells) for instance in self.instances)
         self._declared = column_weights(np.ones(len(self.names)))
         self._targets = np.array([own.features(own.completed(self._declared)) for own in self.instances])
-        self._batched = BatchedInstances(self.instances, task)
+        self._task = task
         self._largest = np.zeros(len(self.names) + 2)  # of each feature's excess so far
         varies, forbids = np.zeros((2, len(self.names) + 2), bool)
         for instance in self.instances:
@@ -119,6 +112,23 @@ class ModelCorpus:
             rows[place] = self.instances[numbers[place]].excess(weights, self._targets[numbers[place]])
         self._largest = np.maximum(self._largest, np.abs(rows).max(0))
         return rows
+
+    def likelihood(self, weights: Floats) -> tuple[float, Floats, Floats]:
+        log_partitions, expected = self._summed.sums(weights, given_gold=False)
+        if any(instance.is_partial for instance in self.instances):
+            logs, gold = self._summed.sums(weights, given_gold=True)
+        else:
+            logs, gold = -self._targets @ weights, self._targets
+        self._largest = np.maximum(self._largest, np.abs(expected - gold).max(0))
+        return float((logs - log_partitions).sum()), expected, gold
+
+    @functools.cached_property
+    def _batched(self) -> BatchedInstances:
+        return BatchedInstances(self.instances, self._task)
+
+    @functools.cached_property
+    def _summed(self) -> SummedInstances:
+        return SummedInstances(self.instances)
 
     def still_forbidding(self, weights: Floats) -> Floats:
         """At a weight of 0 an infinite cost would forbid nothing, so it gets one that is tiny beside the score."""

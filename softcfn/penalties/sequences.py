@@ -17,9 +17,9 @@ from softcfn.inference.decoder.result import Decoded
 from softcfn.inference.decoder.rules import NAME
 from softcfn.inference.model import Model
 from softcfn.penalties.corpus import ERRORS, RULES, SCORE, column_weights
-from softcfn.penalties.instance import Task
+from softcfn.penalties.instance import Task, blaming
 from softcfn.penalties.learn import learn_penalties
-from softcfn.penalties.models import blaming, compiled, conflicts_of, example
+from softcfn.penalties.models import compiled, conflicts_of, example
 from softcfn.penalties.scaling import is_soft
 from softcfn.penalties.training import Training, free_names, warn_of
 from softcfn.penalties.weights import Conflict, Penalties
@@ -117,6 +117,13 @@ class _DecodedCorpus:
         rows, sizes = features - targets, np.abs(features) @ np.abs(weights) + np.abs(targets).sum(1)
         rows[np.abs(rows[:, SCORE]) <= _ROUNDING * sizes, SCORE] = 0
         return rows
+
+    def likelihood(self, weights: Floats) -> tuple[float, Floats, Floats]:
+        """Of the expected features, only the rules' are filled in."""
+        named = dict(zip(self.names, weights[RULES], strict=True))
+        found, expected = self._all.decoder.marginals(self._all.batch, weights=named), np.zeros_like(self._targets)
+        expected[:, RULES] = np.transpose([found.totals.get(name, np.zeros(self.size)) for name in self.names])
+        return -float((self._targets @ weights + found.log_partition).sum()), expected, self._targets
 
     def _features(self, found: Decoded, weights: Floats, errors: Any) -> Floats:
         """The score is what the objective has beyond the weighted rules and the loss."""

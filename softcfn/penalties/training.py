@@ -17,7 +17,7 @@ from softcfn.gates.kinds import Floats
 from softcfn.penalties.corpus import Corpus, Step, rounded
 from softcfn.penalties.weights import Conflict, Round
 
-METHODS = ("max_margin", "perceptron", "count")
+METHODS = ("max_margin", "perceptron", "likelihood", "count")
 MAX_NAMES = 2000
 
 
@@ -42,7 +42,7 @@ class Training:
         check_count("rounds", self.rounds, 1)
         check_count("patience", self.patience, 1)
         check_count("seed", self.seed, 0)
-        if (self.step and self.method != "perceptron") or (self.margin and self.method == "count"):
+        if (self.step and self.method != "perceptron") or (self.margin and self.method in ("count", "likelihood")):
             raise ModelError(f"the method {self.method!r} has no {'step' if self.step else 'margin'}")
 
     @property
@@ -68,7 +68,7 @@ class Training:
         result, best, waited = np.ones(len(corpus.names)), -math.inf, 0
         for step in tracked(itertools.islice(self._steps(corpus), self.rounds), "learning"):
             weights = step.weights
-            if not corpus.has_score and weights.any():
+            if not corpus.has_score and weights.any() and self.method != "likelihood":
                 weights = rounded(weights / np.abs(weights).mean())
             reached = accuracy(weights) if accuracy else None
             named = dict(zip(corpus.names, weights.tolist(), strict=True))
@@ -85,6 +85,10 @@ class Training:
             from softcfn.penalties.perceptron import perceptron
 
             return perceptron(corpus, signed, random, self.margin, self.step)
+        if self.method == "likelihood":
+            from softcfn.penalties.likelihood import likelihood
+
+            return iter(likelihood(corpus, signed, self.rounds))
         from softcfn.penalties.max_margin import max_margin
 
         return max_margin(corpus, signed, random, self.margin)

@@ -55,7 +55,9 @@ def learn_from_unlabelled(
     def fitted(numbers: Iterable[int]) -> Scorer:
         """On the labelled inputs, and on those of these unlabelled ones that have a guess."""
         used = [number for number in numbers if guesses[number] is not None]
-        options = {} if weight is None else {"sample_weight": np.array([1.0] * len(labels) + [weight] * len(used))}
+        options: dict[str, Any] = {}
+        if weight is not None:
+            options["sample_weight"] = np.repeat([1.0, weight], [len(labels), len(used)])
         scorer = fit(labelled + [others[i] for i in used], labels + [guesses[i] for i in used], **options)
         if scorer is None:
             raise TypeError("fit must return the scorer that it fitted, but returned None")

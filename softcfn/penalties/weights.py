@@ -90,7 +90,7 @@ class Penalties(Report, Mapping[str, float]):
         """The learning curve, as a Matplotlib figure, which is also saved if a path is given."""
         from softcfn.penalties.curve import learning_curve
 
-        return learning_curve(self, self.history, path)
+        return learning_curve(self, self.history, self.method == "likelihood", path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write JSON, which ``load_penalties`` reads."""

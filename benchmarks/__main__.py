@@ -22,6 +22,7 @@ BENCHMARKS = (
     "penalties",
     "penalties_recovery",
     "unlabelled",
+    "training",
     "conflicts",
     "interfaces",
 )

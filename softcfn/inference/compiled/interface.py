@@ -30,6 +30,7 @@ from softcfn.inference.probabilities.models import Marginals, sample
 from softcfn.inference.probabilities.running import limited, sum_template
 from softcfn.inference.solution import Solution
 from softcfn.inference.solving import check_options
+from softcfn.model.problem import Variable
 
 _SCALES = np.ones(OBJECTIVE + 1)
 _ONLY_FOR_MODELS = ("start", "on_solution", "verbose")  # options that the loop over templates does not have
@@ -99,6 +100,21 @@ class Compiled:
     def sample(self, count: int, /, *arrays: Any, seed: int | None = None, **data: Any) -> list[Solution]:
         """What ``sc.sample`` gives for one instance's model."""
         return sample(self.model(*arrays, **data), count, seed=seed, stop=self._stop)
+
+    def with_function(self, build: Callable[..., Any]) -> "Compiled":
+        """Another function, compiled with the same options."""
+        return Compiled(build, self._solver, n_jobs=self._threads, **self._options)
+
+    def variables_many(self, instances: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Variable]]:
+        """Each instance's variables by name, from the traces that ``marginals_many`` uses."""
+        templates, batch, found = self._sum_templates, Arguments(self.build, instances), {}
+        templates.follow(self.build)
+        for wave in templates.waves(batch):
+            for members, trace in zip(wave.members, wave.traces, strict=True):
+                for instance in members.tolist():
+                    model = (trace and trace.model) or templates.calling(batch.model, instance)
+                    found[instance] = model.variables
+        return [found[instance] for instance in range(len(batch))]
 
     def _named(self, arrays: tuple[Any, ...], data: dict[str, Any]) -> dict[str, Any]:
         if not arrays:

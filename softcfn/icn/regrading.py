@@ -31,7 +31,10 @@ def _bound(comparison: Step) -> tuple[str, int | str] | None:
 def regraded(term: Term, operations: Operations) -> list[Term]:
     """Terms that should be zero where this one is. The caller checks that they are."""
     operation, arguments = term.aggregation.operation, term.aggregation.arguments
-    if operation.grades:
+    if operation.name in ("windows_to_fix", "removals_to_thin") and _bound(term.comparison) == ("exactly", 0):
+        graders, relation = operations.grading.get("window", []), "at least" if arguments[0] == "<" else "at most"
+        arguments = (arguments[-2], relation, arguments[-1])
+    elif operation.grades:
         graders = operations.grading.get(operation.grades[0], [])
     elif bound := _bound(term.comparison):
         graders = operations.grading.get(operation.name, [])

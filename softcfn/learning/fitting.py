@@ -9,6 +9,7 @@ import numpy as np
 from softcfn.expressions import Expr, Kind
 from softcfn.icn import ALL, CostFunction, Space, learn_cost
 from softcfn.icn.learn import DEFAULT_SAMPLES
+from softcfn.icn.network import Network
 from softcfn.icn.sampling import sampled_space
 from softcfn.icn.spaces import (
     MAX_VARIABLES,
@@ -22,7 +23,8 @@ from softcfn.icn.spaces import (
 from softcfn.icn.validation import validation_spaces
 from softcfn.learning import tuning
 from softcfn.learning.agreement import Evidence, RuleOf
-from softcfn.learning.held_data import arrays_in, held_values, opened
+from softcfn.learning.closures import held_values
+from softcfn.learning.held_data import arrays_in, opened
 from softcfn.learning.native_rules import native_rule
 from softcfn.learning.sizes import affordable, by_size
 from softcfn.model.measures.amount import amounts
@@ -65,20 +67,31 @@ def _zero_test(cost: CostFunction, instance: Instance) -> RuleOf:
     return lambda x: cost.on(x, parameter=instance.parameter) <= 0
 
 
-def _chosen(
-    costs: Sequence[CostFunction], instance: Instance, solutions: Rows, evidence: Evidence | None = None
-) -> Fit:
-    """The best and the lightest faithful functions that the evidence does not refute; else the best of any kind."""
-
-    def stands(cost: CostFunction) -> bool:
-        return evidence is None or evidence.agrees_with(_zero_test(cost, instance))
-
+def _chosen(costs: Sequence[CostFunction], instance: Instance, stands: Callable[[CostFunction], object]) -> Fit:
+    """The best and the lightest of the faithful functions for which ``stands`` holds; else the best of any kind."""
     faithful = [cost for cost in costs if cost.faithful]
     light = next(filter(stands, by_size(faithful, instance)), None)
     best = light and next(filter(stands, affordable(faithful, instance)), light)
     guess = best or next(affordable(costs, instance), None)
-    solutions = solutions if evidence is None else evidence.solutions
-    return Fit(instance, solutions, tuple(costs), guess, light or guess, is_faithful=light is not None)
+    return Fit(instance, _no_rows(instance), tuple(costs), guess, light or guess, is_faithful=light is not None)
+
+
+def _no_rows(instance: Instance) -> Rows:
+    return np.zeros((0, instance.n), dtype=np.int64)
+
+
+def _confirmed(costs: Sequence[CostFunction], instance: Instance, evidence: Evidence) -> Fit:
+    """The choice among functions from other instances, which must agree with the rule on this one."""
+    fit = _chosen(costs, instance, lambda cost: evidence.agrees_with(_zero_test(cost, instance)))
+    return replace(fit, solutions=evidence.solutions)
+
+
+def _single_terms(costs: Sequence[CostFunction], spaces: Sequence[Space]) -> list[CostFunction]:
+    """The terms that are faithful alone on long rows. The others are for rows too short to hold, say, one window."""
+    long = [space for space in spaces if space.instance.n >= tuning.LONG_ROW]
+    terms = dict.fromkeys(term for cost in costs if len(cost.network.terms) > 1 for term in cost.network.terms)
+    singles = (replace(costs[0], network=Network((term,))).checked_on(*long) for term in terms)
+    return [single for single in singles if single.faithful]
 
 
 def _from_smaller(concept: Concept) -> tuple[CostFunction, ...]:
@@ -91,7 +104,8 @@ def _from_smaller(concept: Concept) -> tuple[CostFunction, ...]:
         with suppress(NothingToLearnError):
             spaces.append(sampled_space(concept, 15, rng))
     operations = ALL.for_domain(len(instance.domain))
-    return tuple(learn_cost(space=spaces[0], validate=spaces[1:], operations=operations).alternatives)
+    costs = learn_cost(space=spaces[0], validate=spaces[1:], operations=operations).alternatives
+    return (*costs, *_single_terms(costs, spaces)) if instance.n >= tuning.LONG_ROW else tuple(costs)
 
 
 def _is_small(instance: Instance) -> bool:
@@ -113,46 +127,51 @@ def at_full_size(concept: Concept, tidy: Callable[[Rows], Rows] = lambda rows: r
         rng = np.random.default_rng(0)
         space = enumerated(concept) if _is_small(instance) else sampled_space(concept, DEFAULT_SAMPLES, rng)
     except NothingToLearnError:
-        return Fit(instance, np.zeros((0, instance.n), dtype=np.int64))
+        return Fit(instance, _no_rows(instance))
     space = Space(instance, tidy(space.rows), space.costs, space.exact)
-    return _chosen(learn_cost(space=space).alternatives, instance, space.rows[space.costs == 0])
+    fit = _chosen(learn_cost(space=space).alternatives, instance, lambda cost: cost.checked_on(space).faithful)
+    return replace(fit, solutions=space.rows[space.costs == 0])
 
 
 def fitted_rule(concept: Concept) -> Fit:
     """For a global rule: on small instances of it, and at full size if what they teach fails there."""
     if not _is_small(concept.instance) and (costs := _from_smaller(concept)):
-        evidence = Evidence(concept)
-        fit = _chosen(costs, concept.instance, evidence.solutions, evidence)
+        fit = _confirmed(costs, concept.instance, Evidence(concept))
         if fit.is_faithful or concept.instance.n > tuning.LONGEST_SCORED:
             return fit
     return at_full_size(concept)
 
 
-def fitted_predicate(concept: Concept, earlier: Sequence[CostFunction]) -> Fit:
+def _readings(concept: Concept) -> list[Concept]:
+    """The predicate as a function of all its data, of its parameter, and of the row alone."""
+    instance, predicate, readings = concept.instance, concept.predicate, [concept]
+    assert callable(predicate)
+    if (parts := opened(predicate, instance)) is not None:
+        readings.insert(0, Concept(parts[0], replace(instance, parameter=parts[1])))
+    if instance.setting.data:
+        readings.append(Concept(lambda row: predicate(row, instance.parameter), replace(instance, parameter=None)))
+    return readings
+
+
+def fitted_predicate(concept: Concept, earlier: Sequence[CostFunction], may_learn: bool = True) -> Fit:
     """For a Python predicate, by the quickest means that gives a faithful result.
 
     ``earlier`` are functions that were learned for the same code with other data.
     """
-    instance, predicate = concept.instance, concept.predicate
-    assert callable(predicate)
+    instance = concept.instance
     if _is_small(instance):
         return at_full_size(concept)
-    evidence = Evidence(concept)
-    data = [array for part in (instance.parameter, *held_values(predicate).values()) for array in arrays_in(part)]
+    evidence, readings = Evidence(concept), _readings(concept)
+    data = [
+        array for part in (instance.parameter, *held_values(concept.predicate).values()) for array in arrays_in(part)
+    ]
     if (native := native_rule(evidence, data)) is not None:
         return Fit(instance, evidence.solutions, native=native, is_faithful=True)
-    readings = [concept]
-    if (parts := opened(predicate, instance)) is not None:
-        readings.insert(0, Concept(parts[0], replace(instance, parameter=parts[1])))
-    if instance.setting.data:  # a function may exist for these data alone
-        readings.append(Concept(lambda row: predicate(row, instance.parameter), replace(instance, parameter=None)))
-    fit = _chosen(earlier, readings[0].instance, evidence.solutions, evidence)
-    if fit.is_faithful and evidence.has_both_kinds:
+    if (fit := _confirmed(earlier, readings[0].instance, evidence)).is_faithful and evidence.has_both_kinds:
         return fit
     fit = Fit(instance, evidence.solutions)
-    for reading in readings:
-        found = _chosen(_from_smaller(reading), reading.instance, evidence.solutions, evidence)
-        if found.is_faithful:
+    for reading in readings if may_learn else ():
+        if (found := _confirmed(_from_smaller(reading), reading.instance, evidence)).is_faithful:
             return found
         fit = found if fit.is_empty else fit
-    return fit if instance.n > tuning.LONGEST_SCORED else at_full_size(concept)
+    return at_full_size(concept) if may_learn and instance.n <= tuning.LONGEST_SCORED else fit

@@ -18,8 +18,10 @@ from softcfn.gates.simplify import simplify
 from softcfn.gates.tape import Tape
 from softcfn.icn.domain import Domain, whole_number
 from softcfn.icn.spaces import MAX_VALUE, Concept, Instance, RowsPredicate, TooLargeToLearnError
+from softcfn.learning import tuning
+from softcfn.learning.closures import held_values
 from softcfn.learning.fitting import Fit, at_full_size, fitted_predicate, fitted_rule
-from softcfn.learning.held_data import held_values, whole_array
+from softcfn.learning.held_data import whole_array
 from softcfn.learning.stated_rules import as_predicate
 from softcfn.rules import GlobalRule
 from softcfn.rules.base import domain_of
@@ -98,10 +100,12 @@ def fit_of_predicate(predicate: Callable[..., Any], x: Expr, parameter: Any, own
     with TAPE_LOCK:
         kin = _FITS.setdefault(owner or x.tape, {}).setdefault(_frozen(getattr(function, "__code__", function)), {})
         earlier = tuple(dict.fromkeys(cost for fit in kin.values() if fit.is_faithful for cost in fit.costs))
+        may_learn = bool(earlier) or sum(not fit.is_faithful for fit in kin.values()) < tuning.MOST_FAILURES
     if key not in kin:
         held = _frozen([whole_array(value) for value in held_values(predicate).values()])  # may differ between models
         names = tuple(cost.network for cost in earlier)
-        fit = _remembered((key, held, names), lambda: fitted_predicate(Concept(predicate, instance), earlier))
+        learn = functools.partial(fitted_predicate, Concept(predicate, instance), earlier, may_learn)
+        fit = _remembered((key, held, names, may_learn), learn)
         with TAPE_LOCK:
             kin[key] = fit
     return kin[key]

@@ -46,14 +46,14 @@ def _size(cost: CostFunction, instance: Instance) -> int | None:
 
 
 def _plain(cost: CostFunction) -> CostFunction:
-    """A function with the same zeros that adds up its gaps: it neither scales them, nor takes only the worst."""
+    """A function that should have the same zeros, and adds up its gaps: unscaled, and not only the worst."""
     terms = []
     for term in next(variants(cost.network, ALL)).terms:
         comparison = term.comparison
         if comparison.operation.name in ("above", "below", "away"):
             comparison = comparison.operation(comparison.arguments[0], "1")
         terms.append(replace(term, comparison=comparison))
-    return replace(cost, network=Network(tuple(terms)))
+    return replace(cost, network=Network(tuple(dict.fromkeys(terms))))
 
 
 def affordable(costs: Sequence[CostFunction], instance: Instance) -> Iterator[CostFunction]:
@@ -61,7 +61,8 @@ def affordable(costs: Sequence[CostFunction], instance: Instance) -> Iterator[Co
     return (cost for cost in costs if _size(cost, instance) is not None)
 
 
-def by_size(costs: Sequence[CostFunction], instance: Instance) -> list[CostFunction]:
-    """Plain forms of the functions that are small enough, the smallest first."""
-    sized = [(size, cost) for cost in dict.fromkeys(map(_plain, costs)) if (size := _size(cost, instance)) is not None]
-    return [cost for _, cost in sorted(sized, key=lambda pair: pair[0])]
+def by_size(costs: Sequence[CostFunction], instance: Instance) -> Iterator[CostFunction]:
+    """The plain forms of the functions, then the functions; each kind smallest first, and none that is too large."""
+    for forms in (map(_plain, costs), costs):
+        sizes = {cost.network: (size, cost) for cost in forms if (size := _size(cost, instance)) is not None}
+        yield from (cost for _, cost in sorted(sizes.values(), key=lambda pair: pair[0]))

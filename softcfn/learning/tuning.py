@@ -8,6 +8,8 @@ LEARNING_SHARE = 0.4  # of a time limit: room for a usual run of 3 s within 8 s,
 LATE_SHARE = 0.02  # after that, for applying functions that are already known
 MOST_ENUMERATED = 8_000  # rows of a rule that is learned on its whole space
 LONGEST_SCORED = 40  # variables, for rows at full size to take part in a search on small instances
+LONG_ROW = 8  # variables, from which a rule has no special cases for short rows
+MOST_FAILURES = 2  # to learn the same code with other data, after which a model spends no more time on it
 
 # The size of a function, in operands. Its cost per move is about its size over the number of variables.
 OPERANDS_PER_PAIR = 40  # of two variables, or of a variable and a value: a move then takes linear time

@@ -1,5 +1,6 @@
 """Predicates with data reach the learner, and what is learned replaces them without deciding anything."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -9,11 +10,13 @@ import softcfn as sc
 from examples import python_predicates as problems
 from softcfn.gates.kinds import CALL
 from softcfn.icn import CostFunction
-from softcfn.icn.spaces import Instance
+from softcfn.icn.spaces import Concept, Instance
 from softcfn.learning import fitting, guided_search, measure, sizes
 from softcfn.learning.held_data import opened
 
 WEIGHTS, ROOM = np.random.default_rng(0).integers(1, 30, 24), 150
+RECORD = dataclasses.make_dataclass("Items", ["weights", "unused"], frozen=True)(WEIGHTS, 7)
+SETTINGS = {"room": ROOM, "other": 3}
 
 
 def distinct(v):
@@ -28,10 +31,14 @@ def fit_of(rule):
     return measure.fit_of_predicate(rule.options["predicate"], rule.operands, rule.options["parameter"])
 
 
+def verdicts(predicate, data):
+    return Concept(predicate, Instance.of(3, range(2), data)).holds(np.array([[1, 1, 0], [1, 0, 1]])).tolist()
+
+
 def pretend(monkeypatch, cost, *, is_faithful):
     """Make this the function that is learned for any predicate."""
 
-    def fitted(concept, earlier):
+    def fitted(concept, *_):
         none = np.zeros((0, concept.instance.n), int)
         return fitting.Fit(concept.instance, none, (cost,), cost, cost, is_faithful=is_faithful)
 
@@ -77,13 +84,14 @@ def test_only_the_rule_itself_is_taken_for_a_global_rule():
         lambda v: v @ WEIGHTS <= ROOM,
         lambda v, weights=WEIGHTS, *, room=ROOM: v @ weights <= room,
         (lambda weights, room, n: lambda v: sum(v[i] * weights[i] for i in range(n)) <= room)(list(WEIGHTS), ROOM, 24),
+        lambda v: v @ RECORD.weights <= SETTINGS["room"],
         functools.partial(fits, weights=WEIGHTS, room=ROOM),
     ],
 )
 def test_held_data_can_be_exchanged(predicate):
     function, data = opened(predicate, Instance.of(24, range(2)))
     other = {name: np.array([5, 6, 7]) if np.ndim(value) else 11 for name, value in data.items()}
-    assert len(data) == 2 and function(np.array([1, 1, 0]), other) and not function(np.array([1, 0, 1]), other)
+    assert len(data) == 2 and verdicts(function, other) == [True, False]
     assert predicate(np.arange(24) < 3) and not predicate(np.ones(24, int))
 
 
@@ -168,7 +176,7 @@ def test_a_cubic_function_is_too_large_for_long_rows():
     cubic, linear = CostFunction.build(("short_cycle", 0), "count"), CostFunction.build("T0", "sum")
     assert list(sizes.affordable([cubic, linear], Instance.of(8, range(8)))) == [cubic, linear]
     assert list(sizes.affordable([cubic, linear], Instance.of(200, range(200)))) == [linear]
-    assert sizes.by_size([cubic, linear], Instance.of(8, range(8))) == [linear, cubic]
+    assert next(sizes.by_size([cubic, linear], Instance.of(8, range(8)))) == linear
 
 
 def test_listed_and_joined_predicates_are_graded_one_by_one():
@@ -205,4 +213,33 @@ def test_a_number_picks_its_line_of_a_held_table(as_parameter):
     function, data = opened(predicate, Instance.of(24, range(2), 2 if as_parameter else None))
     assert data["rooms"] == 80 + 10 * as_parameter and (data["table"] == (2 + as_parameter) * WEIGHTS).all()
     other = {"table": np.array([5, 6, 7]), "rooms": 11}
-    assert function(np.array([1, 1, 0]), other) and not function(np.array([1, 0, 1]), other)
+    assert verdicts(function, other) == [True, False]
+
+
+@pytest.mark.parametrize("name", ["cars", "knapsack", "bins"])
+def test_a_predicate_with_data_is_learned_once_per_model(monkeypatch, name):
+    calls = []
+    monkeypatch.setattr(fitting, "learn_cost", lambda **k: calls.append(k) or sc.learn_cost(**k))
+    measure.forget()
+    m, rules = problems.BUILDERS[name](*problems.simulated(name, 48))
+    for rule in rules:
+        m.hard(rule, measure="learn")
+    solution = m.solve("local", iterations=5_000, threads=1)
+    assert solution.feasible and "learned rules" in solution.route
+    assert len(calls) == 1 and all(fit_of(rule).is_faithful for rule in rules)
+
+
+def test_the_light_form_of_a_window_rule_counts_every_window():
+    x = sc.Model().ints(60, 0, 5)
+    fit = fit_of(sc.holds(problems.is_spaced_out, x, (np.arange(6) < 2, 1, 3)))
+    assert fit.light([0] * 60, domain=range(6), parameter=fit.instance.parameter) == 2 * 58
+
+
+def test_a_model_gives_up_on_code_that_it_cannot_learn(monkeypatch):
+    calls = []
+    monkeypatch.setattr(fitting, "_from_smaller", lambda concept: calls.append(concept) or ())
+    m = sc.Model()
+    x = m.ints(50, 0, 9)
+    for salt in range(100, 110):
+        m.soft(sc.holds(lambda v, p: hash((p, *v.tolist())) % 3 == 0, x, salt), measure="learn")
+    assert len(calls) == 2

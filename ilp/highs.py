@@ -21,6 +21,7 @@ from ilp.structure import has_unit_rows, is_flow
 _Status = highs.HighsModelStatus
 _Callback = highs.cb.HighsCallbackType
 _SMALL = 15_000  # entries
+_START_NODES = 500  # for completing a partial start, as in HiGHS's own mip_max_start_nodes
 _STOPPED = (_Status.kTimeLimit, _Status.kInterrupt)
 _INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)  # columns are bounded
 
@@ -60,6 +61,13 @@ class Session:
             self._set(presolve="off")
             if small and program.integer.any() and (values := self._whole_relaxation()) is not None:
                 return Outcome(True, values)
+        start = task.start if program.integer.any() else None
+        if (
+            start is not None
+            and (start[program.integer] % 1 != 0).any()
+            and (start := self._completed(start)) is not None
+        ):
+            task.report(start, -math.inf)
 
         def report(kind: int, _message: str, found: Any, _reply: Any, _user: object) -> None:
             if kind == int(_Callback.kCallbackMipImprovingSolution):
@@ -72,9 +80,9 @@ class Session:
         solver.startCallback(_Callback.kCallbackMipImprovingSolution)
         if task.report_bound is not None:
             solver.startCallback(_Callback.kCallbackMipInterrupt)
-        if task.start is not None and program.integer.any():
-            known = np.flatnonzero(~np.isnan(task.start))
-            solver.setSolution(len(known), known.astype(np.int32), task.start[known])
+        if start is not None:
+            known = np.flatnonzero(~np.isnan(start))
+            solver.setSolution(len(known), known.astype(np.int32), start[known])
         self._run()
         status, info = solver.getModelStatus(), solver.getInfo()
         if status in _INFEASIBLE:
@@ -85,6 +93,25 @@ class Session:
         values = np.array(solver.getSolution().col_value) if found else None
         bound = info.mip_dual_bound if task.program.integer.any() else -math.inf
         return Outcome(status == _Status.kOptimal, values, bound)
+
+    def _completed(self, start: Floats) -> Floats | None:
+        """A solution with the start's whole values, from a brief search.
+
+        HiGHS would make this search itself, but pass its bounds to the callback as if they were the program's.
+        """
+        program, solver = self._task.program, self._highs
+        fixed = np.flatnonzero(program.integer & ~np.isnan(start)).astype(np.int32)
+        lower, upper = program.lower[fixed], program.upper[fixed]
+        values = start[fixed].round().clip(lower, upper)
+        solver.changeColsBounds(len(fixed), fixed, values, values)
+        self._set(mip_max_nodes=_START_NODES)
+        self._run()
+        is_found = solver.getInfo().primal_solution_status == highs.kSolutionStatusFeasible
+        solution = np.array(solver.getSolution().col_value) if is_found else None
+        self._set(mip_max_nodes=highs.kHighsIInf)
+        solver.changeColsBounds(len(fixed), fixed, lower, upper)
+        solver.clearSolver()
+        return solution
 
     def _whole_relaxation(self) -> Floats | None:
         """The optimum of the relaxation if it is a solution. Setting up the search takes longer than finding it."""

@@ -5,6 +5,7 @@ import pytest
 from ilp_programs import COSTS, INF, make, max_sat, optimum, random_program, solutions
 
 import ilp
+import softcfn as sc
 from ilp import cbc, search
 from ilp.backend import Outcome
 from ilp.cpsat_settings import attempts
@@ -222,3 +223,15 @@ def test_rounding_loses_no_small_cost_beside_a_wide_domain(solver, width, maximi
         assert result.status == "optimal"
         assert (cost @ result.values, sign * result.bounds[0]) == pytest.approx((best, best), rel=3e-12, abs=0)
     assert len(refined) >= 4
+
+
+def test_completing_a_partial_start_reports_no_bound_of_its_own():
+    """With half of the items left out by the start, the best completion is far from the optimum."""
+    rng, m = np.random.default_rng(0), sc.Model()
+    x, weights = m.bools(40), rng.integers(1, 100, (3, 40))
+    m.maximize(x @ (weights.sum(0) + rng.integers(0, 50, 40)) + 300 * x[:20].sum())
+    m.hard(weights @ x <= 600)
+    program, bounds = m.program(), []
+    start = np.where(np.arange(program.n_columns) < 20, 0, np.nan)
+    result = ilp.solve(program, "highs", start=start, on_solution=lambda _, bound: bounds.append(bound))
+    assert result.status == "optimal" and len(bounds) > 1 and min(bounds) >= result.bounds[0] - 1e-6

@@ -176,7 +176,7 @@ def test_a_cubic_function_is_too_large_for_long_rows():
     cubic, linear = CostFunction.build(("short_cycle", 0), "count"), CostFunction.build("T0", "sum")
     assert list(sizes.affordable([cubic, linear], Instance.of(8, range(8)))) == [cubic, linear]
     assert list(sizes.affordable([cubic, linear], Instance.of(200, range(200)))) == [linear]
-    assert next(sizes.by_size([cubic, linear], Instance.of(8, range(8)))) == linear
+    assert list(sizes.by_size([cubic, linear], Instance.of(8, range(8))))[2:] == [linear, cubic]
 
 
 def test_listed_and_joined_predicates_are_graded_one_by_one():

@@ -19,6 +19,7 @@ BENCHMARKS = (
     "icn_paper",
     "icn_general",
     "learned_guides",
+    "marginals",
     "penalties",
     "penalties_recovery",
     "unlabelled",

@@ -10,6 +10,7 @@ from softcfn._support.errors import ModelError
 from softcfn.engines.sums import elimination
 from softcfn.engines.sums.batch import Sums
 from softcfn.engines.sums.layout import OUT_OF_RANGE
+from softcfn.expressions import Labels
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.arguments import Arguments, Path
 from softcfn.inference.compiled.derivatives import pulled_back
@@ -37,7 +38,10 @@ def _offsets(sizes: Ints) -> Ints:
 
 
 class ManyMarginals(Sequence[Marginals]):
-    """``Marginals`` for each instance. ``log_partition`` is an array, and ``gradient`` gives its derivatives."""
+    """``Marginals`` for each instance. ``log_partition`` is an array, and ``gradient`` gives its derivatives.
+
+    Indexed by a variable's name, it gives that variable's probabilities in each instance, or None where there are none.
+    """
 
     def __init__(
         self, templates: Templates, batch: Arguments, given: Sequence[Mapping[str, Any]] | None, n_jobs: int | None
@@ -86,6 +90,8 @@ class ManyMarginals(Sequence[Marginals]):
         return len(self.log_partition)
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            return self._of_variable(index)
         instance = range(len(self))[index]
         if isinstance(instance, range):
             return [self[number] for number in instance]
@@ -103,6 +109,29 @@ class ManyMarginals(Sequence[Marginals]):
             elimination.ROUTE if instance in eliminated else template.route,
             Request(sums.given[sums.code_offsets[instance] : sums.code_offsets[instance + 1]]),
         )
+
+    def _of_variable(self, name: str) -> list[Floats | None]:
+        """Where each cell has all the array's values, as labels do, an instance's probabilities need no copy."""
+        found: list[Floats | None] = []
+        layouts: dict[int, tuple[int, int, tuple[int, ...]] | None] = {}  # by trace
+        for instance, log_partition in enumerate(self.log_partition.tolist()):
+            if log_partition == -np.inf or instance in self._as_models:
+                found.append(None if log_partition == -np.inf else self[instance][name])
+                continue
+            wave, row, sums, _ = self._answers[instance]
+            trace: Any = wave.traces[row]
+            if trace.serial not in layouts:
+                variable, sizes = trace.model.variable(name), wave.templates[row].sizes  # type: ignore[union-attr]
+                layouts[trace.serial] = None
+                if isinstance(array := variable.array, Labels):
+                    first = int(sizes[: variable.first].sum()) if variable.first else 0
+                    layouts[trace.serial] = first, array.size * len(array.labels), (*array.shape, len(array.labels))
+            if (layout := layouts[trace.serial]) is None:
+                found.append(self[instance][name])
+            else:
+                first = sums.marginal_offsets.item(instance) + layout[0]
+                found.append(sums.marginals[first : first + layout[1]].reshape(layout[2]))
+        return found
 
     def gradient(self, name: Path) -> list[Floats]:
         """For each instance, the derivative of its log-partition by one datum. For a score, that is its probability.

@@ -32,6 +32,18 @@ class Coding(NamedTuple):
         values[self.carrier[known]] = np.where(self.position < 0, codes, self.position)[known]
 
 
+def _is_array_cell(network: Network, owner: Ints, members: Ints, counts: Ints) -> Flags:
+    """Which sums run along the whole last axis of an array of three or more, as a nurse's shifts on one day do."""
+    is_cell = np.zeros(len(counts), bool)
+    for variable in network.problem.variables.values():
+        if variable.array.ndim >= 3 and variable.array.size:
+            places, length = members - variable.first, variable.array.shape[-1]
+            cells = np.where((places >= 0) & (places < variable.array.size), places // length, np.nan)
+            is_astray = cells != cells[(counts.cumsum() - counts)[owner]]
+            is_cell |= (counts == length) & (np.bincount(owner[is_astray], minlength=len(counts)) == 0)
+    return is_cell
+
+
 def _groups(network: Network) -> list[tuple[Ints, bool]]:
     """Groups of variable gates that do not overlap, and whether each may be all false."""
     gates, edges = network.circuit.gates, network.circuit.edges
@@ -47,7 +59,8 @@ def _groups(network: Network) -> list[tuple[Ints, bool]]:
     fit = (members["op"] == VAR) & (members["lower"] == 0) & (members["upper"] == 1) & (edges["weight"][positions] == 1)
     optional = ~np.isin(sums, filled)
     suitable = (np.bincount(owner[~fit], minlength=len(sums)) == 0) & (gates["number"][sums] == 0)
-    suitable &= counts >= np.where(optional, _FEWEST_OPTIONAL, 2)
+    is_cell = _is_array_cell(network, owner, gate_of(edges["literal"][positions]) - 1, counts)
+    suitable &= counts >= np.where(optional & ~is_cell, _FEWEST_OPTIONAL, 2)
     taken, groups = np.zeros(network.variable_count + 1, bool), []
     for index in np.flatnonzero(suitable)[np.argsort(optional[suitable], kind="stable")].tolist():
         if index % 1024 == 0:

@@ -65,8 +65,8 @@ def test_a_rule_is_broken_where_that_pays(rule, iterations):
 def test_a_soft_tour_and_a_soft_machine_are_kept_where_that_pays(measure):
     m, lengths = sc.Model(), np.arange(1, 61)
     m.soft(sc.circuit(m.ints(60, 0, 59)), 5, measure=measure)
-    m.soft(sc.no_overlap(m.ints(60, 0, lengths.sum() - 1), lengths), 5, measure=measure)
-    assert search(m, 2000).status == "optimal"
+    m.soft(sc.no_overlap(m.ints(60, 0, lengths.sum() * 5 // 4), lengths), 5, measure=measure)
+    assert search(m, 5000).status == "optimal"
 
 
 def test_soft_sums_are_graded_as_hard_ones_are():

@@ -101,3 +101,15 @@ def test_other_models_get_no_rows(monkeypatch):
     for add in (lambda m, x: m.penalize(x.sum(0).max()), lambda m, x: m.soft(m.ints(1, 0, 3) == x[0, 0])):
         add(m := roster(0), next(iter(m.variables.values())).array)
         assert row_graphs(Landscape(compile_network(m, graded=True))) is None
+
+
+@pytest.mark.parametrize("shifts", [1, 2, 3, 5])
+def test_truth_values_by_nurse_day_and_shift_get_rows(shifts):
+    m = sc.Model()
+    on = m.bools((4, 12, shifts))
+    m.hard(on.sum(-1) <= 1)
+    m.hard(on[:, :-1, -1] + on[:, 1:, 0] <= 1)
+    m.hard(on.sum((1, 2)) <= 5)
+    m.soft(on.sum(0) >= 2, measure="amount")
+    assert row_graphs(Landscape(compile_network(m, graded=True))).automata.cells.shape == (4, 12)
+    assert m.solve("local", iterations=5000, threads=1).objective == 24 * shifts - 20

@@ -12,7 +12,7 @@ from softcfn._support.budget import checkpoint
 from softcfn._support.jit import inner_kernel, lean_kernel
 from softcfn.engines.local.incremental import of_total
 from softcfn.engines.local.landscape import Landscape
-from softcfn.engines.local.layout import AT_MOST, EQUALS, GREATEST, HINGE, record
+from softcfn.engines.local.layout import AT_MOST, EQUALS, GREATEST, HINGE, UNREAD, record
 from softcfn.engines.local.rows.sums import Sums
 from softcfn.engines.local.tuning import MOST_ARCS, MOST_ARCS_PER_ROW, MOST_OPEN_NODES, MOST_STATES
 from softcfn.gates.kinds import Floats, Ints, Records
@@ -24,8 +24,9 @@ _ARC = record(i4="target label")
 _LABEL = record(f8="cost", i8="key value", i4="layer first last")
 _SHARE = record(i4="sum amount")
 # A node's total before any input, and the least and most that the inputs still ahead can add to it.
+# It ``is_verdict`` if all that matters is whether it is at its ``kept`` value.
 # Its readers are ``links[first_link:last_link]``, and the sums that read it ``sources[first_sum:last_sum]``.
-_PROGRESS = record(f8="start least most", i4="column first_link last_link first_sum last_sum", i1="is_open")
+_PROGRESS = record(f8="start least most", i4="column first_link last_link first_sum last_sum", i1="is_open is_verdict")
 _LINK = record(f8="scale offset least most", i8="target")
 _COUNTS = record(i8="states arcs labels shares")
 _DECIDED = 2.0**40  # the total of a node whose value no input still ahead can change
@@ -130,6 +131,8 @@ def _next_state(u: _Unrolling, side: int, count: int, known: int) -> int:
             total = _DECIDED
         elif (node.kind == AT_MOST or node.kind == HINGE) and total + ahead.most <= node.number:
             total = -_DECIDED
+        elif node.kind == GREATEST and ahead.is_verdict and total < u.specs[u.open_nodes[side, place]].kept:
+            total = -_DECIDED
         u.totals[side, known, place], key = total, _hashed(key, total)
     u.keys[known], state = key, 0
     while u.keys[state] != key:
@@ -182,6 +185,7 @@ def _local_graph(landscape: Landscape, places: Records, sums: Sums) -> tuple[Rec
     inputs = inputs.take(inputs["source"].argsort(kind="stable"))
     progress, is_greatest = np.zeros(len(nodes), _PROGRESS), nodes["kind"] == GREATEST
     progress["column"], progress["start"] = places["column"], np.where(is_greatest, nodes["number"], specs["constant"])
+    progress["is_verdict"] = (nodes["readers"] == UNREAD) & (specs["soft"] == 0)
     constants, inputs = np.split(inputs, [inputs["source"].searchsorted(1)])
     for combine, chosen in ((np.add, ~is_greatest), (np.maximum, is_greatest)):
         part = constants[chosen[constants["target"]]]

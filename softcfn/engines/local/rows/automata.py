@@ -127,11 +127,11 @@ def _next_state(u: _Unrolling, side: int, count: int, known: int) -> int:
         node, ahead = u.nodes[u.open_nodes[side, place]], u.progress[u.open_nodes[side, place]]
         total, is_above = node.total, node.total + ahead.least > node.number
         misses = node.kind == EQUALS and (is_above or total + ahead.most < node.number)
+        is_below = (node.kind == AT_MOST or node.kind == HINGE) and total + ahead.most <= node.number
+        is_short = node.kind == GREATEST and ahead.is_verdict and total < u.specs[u.open_nodes[side, place]].kept
         if misses or (node.kind == AT_MOST and is_above):
             total = _DECIDED
-        elif (node.kind == AT_MOST or node.kind == HINGE) and total + ahead.most <= node.number:
-            total = -_DECIDED
-        elif node.kind == GREATEST and ahead.is_verdict and total < u.specs[u.open_nodes[side, place]].kept:
+        elif is_below or is_short:
             total = -_DECIDED
         u.totals[side, known, place], key = total, _hashed(key, total)
     u.keys[known], state = key, 0

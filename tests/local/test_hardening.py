@@ -10,6 +10,8 @@ from examples import car_sequencing
 from examples.corpora.cars import read_cars
 from examples.corpora.files import CorpusError
 from softcfn.compiler.network import compile_network
+from softcfn.engines.base import Settings
+from softcfn.engines.local import Walk
 from softcfn.engines.local.hardening import with_hard_costs, with_hard_structure
 from softcfn.engines.local.landscape import Landscape
 from tests.local.test_search import HARD_SUDOKU, search
@@ -62,11 +64,14 @@ def test_a_rule_is_broken_where_that_pays(rule, iterations):
 
 
 @pytest.mark.parametrize("measure", [None, "amount"])
-def test_a_soft_tour_and_a_soft_machine_are_kept_where_that_pays(measure):
-    m, lengths = sc.Model(), np.arange(1, 61)
-    m.soft(sc.circuit(m.ints(60, 0, 59)), 5, measure=measure)
-    m.soft(sc.no_overlap(m.ints(60, 0, lengths.sum() * 5 // 4), lengths), 5, measure=measure)
-    assert search(m, 5000).status == "optimal"
+@pytest.mark.parametrize("rule", [sc.circuit, lambda x: sc.no_overlap(3 * x, 2)])
+def test_a_soft_tour_or_machine_is_kept_by_the_walk_alone(rule, measure):
+    m = sc.Model()
+    m.soft(rule(m.ints(60, 0, 59)), 5, measure=measure)
+    walk = Walk(compile_network(m, graded=True), Settings(iterations=5000))
+    while walk.step():
+        pass
+    assert walk.outcome().status == "optimal"
 
 
 def test_soft_sums_are_graded_as_hard_ones_are():

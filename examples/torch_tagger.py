@@ -73,10 +73,10 @@ class Tagger(nn.Module):
         return self.output(self.dropout(hidden))
 
 
-def trained(layer: Callable[[], nn.Module], train: Sequence[Batch], epochs: int, seed: int) -> Tagger:
-    torch.manual_seed(seed)
-    tagger = Tagger(layer)
+def fit(tagger: Tagger, train: Sequence[Batch], epochs: int) -> float:
+    """Returns the seconds that it took."""
     optimizer = torch.optim.Adam(tagger.parameters(), 0.01)
+    start = time.perf_counter()
     for _ in range(epochs):
         for number in torch.randperm(len(train)).tolist():
             batch = train[number]
@@ -84,7 +84,7 @@ def trained(layer: Callable[[], nn.Module], train: Sequence[Batch], epochs: int,
             loss = -tagger.crf(tagger(batch), batch.tags, batch.mask, reduction="mean")
             loss.backward()
             optimizer.step()
-    return tagger.eval()
+    return time.perf_counter() - start
 
 
 def measured(tagger: Tagger, test: Sequence[Batch]) -> tuple[float, int]:
@@ -111,9 +111,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     print(f"{'layer':12}{'F1':>8}{'invalid':>9}{'seconds':>9}")
     for name, layer in LAYERS.items():
-        start = time.perf_counter()
-        tagger = trained(layer, train, arguments.epochs, arguments.seed)
-        seconds, (f1, invalid) = time.perf_counter() - start, measured(tagger, test)
+        torch.manual_seed(arguments.seed)
+        tagger = Tagger(layer)
+        seconds = fit(tagger, train, arguments.epochs)
+        f1, invalid = measured(tagger.eval(), test)
         print(f"{name:12}{f1:8.1%}{invalid:9}{seconds:9.1f}", flush=True)
     print(sc.Penalties(tagger.crf.decoder().weights))
 

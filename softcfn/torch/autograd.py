@@ -8,8 +8,9 @@ Every loss is a difference of two objectives, each of one assignment or summed o
     unlabelled loss   log Z(no rules) - log Z(rules hold)
 """
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from torch import Tensor
 from softcfn._support.errors import ModelError
 from softcfn.gates.kinds import Floats
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 _CPU = torch.device("cpu")
 
 
@@ -58,8 +60,23 @@ class _Reduced(torch.autograd.Function):
         return None, None, None, *(_tensor(gradient, *kind) for gradient, kind in gradients)
 
 
+def uncompiled(method: Method) -> Method:
+    """Keep ``torch.compile`` out of a method, whose NumPy calls it would rewrite."""
+
+    @functools.wraps(method)  # torch.compiler.disable alone would load the compiler, which takes seconds
+    def call(*arguments: Any, **options: Any) -> Any:
+        return (torch.compiler.disable(method) if torch.compiler.is_compiling() else method)(*arguments, **options)
+
+    return cast(Method, call)
+
+
+def numpy_type(dtype: torch.dtype) -> type:
+    """The type in which to hand over numbers. NumPy lacks bfloat16, and some devices lack doubles."""
+    return np.float64 if dtype is torch.float64 else np.float32
+
+
 def _tensor(values: Any, device: torch.device, dtype: torch.dtype) -> Tensor:
-    tensor = torch.from_numpy(np.asarray(values, np.float64 if dtype is torch.float64 else np.float32))
+    tensor = torch.from_numpy(np.asarray(values, numpy_type(dtype), "C"))
     return tensor if tensor.dtype is dtype and device == _CPU else tensor.to(device, dtype)
 
 

@@ -14,7 +14,7 @@ from softcfn.gates.kinds import Floats
 from softcfn.inference.compiled.arguments import Path
 from softcfn.inference.compiled.interface import Compiled
 from softcfn.inference.model import Model
-from softcfn.torch.autograd import Objectives, as_numpy, reduced
+from softcfn.torch.autograd import Objectives, as_numpy, reduced, uncompiled
 from softcfn.torch.gold import Codes, codes_of, differences, gold_codes
 from softcfn.torch.rules import Names, as_names, check_names, require_possible, restate, why_impossible
 
@@ -74,6 +74,7 @@ class ConstrainedModel:
         self._priced = self.compiled.with_function(functools.partial(_state_priced, self.compiled.build))
         self._restated: dict[Names, list[Compiled]] = {}
 
+    @uncompiled
     def __call__(self, instances: Instances, gold: Iterable[Any], reduction: str = "sum") -> Tensor:
         """The log-likelihood of gold. What gold leaves open is summed over."""
         batch = _Batch(instances)
@@ -83,6 +84,7 @@ class ConstrainedModel:
         self._check_gold(batch, observed.values, codes)
         return batch.reduced(observed - everything, reduction)
 
+    @uncompiled
     def hinge_loss(
         self, instances: Instances, gold: Iterable[Any], reduction: str = "sum", *, margin: float = 1.0
     ) -> Tensor:
@@ -115,6 +117,7 @@ class ConstrainedModel:
         lead = batch.summed(self.compiled, rivals) - observed
         return batch.reduced(lead._replace(values=lead.values + margin * np.array(errors)).positive_part(), reduction)
 
+    @uncompiled
     def unlabelled_loss(
         self, instances: Instances, reduction: str = "sum", *, rules: Iterable[str] | None = None
     ) -> Tensor:
@@ -131,6 +134,7 @@ class ConstrainedModel:
         require_possible(held.values, lambda _: "the rules cannot all hold; name fewer in rules=")
         return batch.reduced(free - held, reduction)
 
+    @uncompiled
     def log_partition(self, instances: Instances) -> Tensor:
         """For each instance, the logarithm of the total weight of the assignments that keep the hard rules."""
         batch = _Batch(instances)

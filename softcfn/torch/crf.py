@@ -19,7 +19,7 @@ from softcfn.inference.decoder.rules import NAME, Rules, instance_model, state_r
 from softcfn.inference.model import Model
 from softcfn.penalties.scaling import is_soft
 from softcfn.penalties.weights import Penalties
-from softcfn.torch.autograd import Objectives, as_numpy, as_tensor
+from softcfn.torch.autograd import Objectives, as_numpy, as_tensor, uncompiled
 from softcfn.torch.rules import Names, as_names, check_names, require_possible, restate, why_impossible
 from softcfn.torch.sequences import Chain, TensorBatch, decoder_options
 
@@ -41,7 +41,7 @@ class ConstrainedCRF(nn.Module):
     def __init__(
         self,
         num_tags: int | Iterable[Hashable],
-        rules: Rules | None = None,
+        rules: Rules | bool | None = None,
         batch_first: bool = False,
         *,
         weights: Mapping[str, float] | None = None,
@@ -49,6 +49,8 @@ class ConstrainedCRF(nn.Module):
         time_limit: float | None = None,
     ) -> None:
         super().__init__()
+        if isinstance(rules, bool):  # pytorch-crf's second argument
+            rules, batch_first = None, rules
         if isinstance(num_tags, int) and num_tags <= 0:
             raise ModelError(f"invalid number of tags: {num_tags}")
         self._decoder = Decoder(num_tags, rules, n_jobs=n_jobs, time_limit=time_limit)
@@ -76,6 +78,7 @@ class ConstrainedCRF(nn.Module):
         for name, weight in self.weights.items():
             nn.init.constant_(weight, self._first_weights[name])
 
+    @uncompiled
     def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum", *, data: Data = None
     ) -> Tensor:
@@ -87,6 +90,7 @@ class ConstrainedCRF(nn.Module):
         batch = self._batch(emissions, mask, data)
         return batch.reduced(self._log_likelihood(batch, batch.codes(tags)), reduction)
 
+    @uncompiled
     def partial_log_likelihood(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum", *, data: Data = None
     ) -> Tensor:
@@ -103,6 +107,7 @@ class ConstrainedCRF(nn.Module):
         self._check_gold(batch, observed.values, possible)
         return batch.reduced(observed - self._log_partition(batch), reduction)
 
+    @uncompiled
     def hinge_loss(
         self,
         emissions: Tensor,
@@ -127,6 +132,7 @@ class ConstrainedCRF(nn.Module):
         self._check_weights(rival.totals)
         return batch.reduced((batch.chosen(rival) - batch.chosen(gold)).positive_part(), reduction)
 
+    @uncompiled
     def unlabelled_loss(
         self,
         emissions: Tensor,
@@ -150,11 +156,13 @@ class ConstrainedCRF(nn.Module):
         require_possible(held.values, lambda _: "the rules cannot all hold; name fewer in rules=")
         return batch.reduced(free - held, reduction)
 
+    @uncompiled
     def log_partition(self, emissions: Tensor, mask: Tensor | None = None, *, data: Data = None) -> Tensor:
         """For each sequence, the logarithm of the sum of exp(objective) over all tags that keep the hard rules."""
         batch = self._batch(emissions, mask, data)
         return batch.reduced(self._log_partition(batch), "none")
 
+    @uncompiled
     def marginals(self, emissions: Tensor, mask: Tensor | None = None, *, data: Data = None) -> Tensor:
         """The probability of each tag, in the emissions' shape; 0 outside the mask. It has no gradient."""
         batch = self._batch(emissions, mask, data)
@@ -162,6 +170,7 @@ class ConstrainedCRF(nn.Module):
         require_possible(found.log_partition, lambda _: "no tags keep the hard rules")
         return as_tensor(batch.padded(found.probabilities), emissions)
 
+    @uncompiled
     def decode(self, emissions: Tensor, mask: Tensor | None = None, *, data: Data = None) -> list[list[int]]:
         """The best tags of each sequence, as positions in the list of tags."""
         batch = self._batch(emissions, mask, data)

@@ -41,9 +41,9 @@ def _codes(variable: Variable, values: Any) -> Ints:
         return np.full(array.shape, -1)
     if not isinstance(array, Labels):
         codes = whole_numbers(values, what)
-    elif (numbers := np.asarray(values)).dtype.kind == "i" and int(numbers.min(initial=0)) not in array.label_set:
-        codes = np.full(numbers.shape, -1)
-        codes[numbers >= 0] = array.label_set.assigned_codes(numbers[numbers >= 0], what)
+    elif (numbers := np.asarray(values)).dtype.kind == "i" and np.count_nonzero(numbers < 0):
+        codes, is_known = np.full(numbers.shape, -1), (numbers >= 0) | np.isin(numbers, array.label_set.array)
+        codes[is_known] = array.label_set.assigned_codes(numbers[is_known], what)
     else:
         codes = array.label_set.assigned_codes(values, what)
     if codes.shape != array.shape:

@@ -11,7 +11,7 @@ from softcfn.gates.kinds import Flags, Floats, Ints
 from softcfn.inference.decoder import Decoder
 from softcfn.inference.decoder.result import Decoded, SequenceMarginals
 from softcfn.inference.model import Model
-from softcfn.torch.autograd import Objectives, as_numpy, reduced
+from softcfn.torch.autograd import Objectives, as_numpy, numpy_type, reduced
 
 Chain = tuple[Tensor, Tensor, Tensor]  # the transition, start and end scores
 
@@ -90,9 +90,13 @@ class TensorBatch:
 
     def padded(self, rows: Floats) -> Floats:
         """A row per token, laid out as the emissions are; 0 outside the mask."""
-        padded = np.zeros(self._shape)
-        (padded if self._batch_first else padded.swapaxes(0, 1))[self.packed.mask] = rows
-        return padded
+        mask: Any = self.packed.mask
+        if len(rows) == mask.size:
+            padded = rows.reshape(*mask.shape, self._shape[2])
+        else:
+            padded = np.zeros((*mask.shape, self._shape[2]), numpy_type(self.inputs[0].dtype))
+            padded[mask] = rows
+        return padded if self._batch_first else padded.swapaxes(0, 1)
 
     def model(self, decoder: Decoder, instance: int) -> Model:
         scores = self.packed.scores[self.packed.tokens(instance)]
@@ -105,9 +109,10 @@ class TensorBatch:
         """The log-partition functions. Their gradients are the expected counts."""
 
         def gradients(factors: Floats) -> list[Floats]:
-            scores = marginals.probabilities * factors.repeat(self.packed.lengths)[:, None]
-            count, *shape = marginals.transition_counts.shape
-            chain = factors.dot(marginals.transition_counts.reshape(count, shape[0] * shape[1])).reshape(shape)
+            count = self._shape[2]
+            scores = factors.repeat(count * self.packed.lengths).reshape(-1, count)
+            scores *= marginals.probabilities
+            chain = factors.dot(marginals.transition_counts.reshape(-1, (count + 2) * count)).reshape(-1, count)
             return self._gradients(scores, chain, marginals.totals, factors)
 
         return Objectives(marginals.log_partition, gradients)
@@ -124,11 +129,12 @@ class TensorBatch:
             before[found.offsets[:-1][filled]] = count
             chain: Any = np.bincount(before * count + codes, shares, (count + 2) * count).reshape(count + 2, count)
             chain[-1] = np.bincount(codes[found.offsets[1:][filled] - 1], factors[filled], count)
-            return self._gradients(scores, chain, found.totals, factors)
+            return self._gradients(
+                scores, chain, {name: np.nan_to_num(own) for name, own in found.totals.items()}, factors
+            )
 
         return Objectives(found.objectives, gradients)
 
     def _gradients(self, scores: Floats, chain: Floats, totals: Mapping[str, Floats], factors: Floats) -> list[Any]:
-        used = factors != 0
-        weights = [-factors[used] @ totals[name][used] if name in totals else 0.0 for name in self.options["weights"]]
+        weights = [-factors.dot(totals[name]) if name in totals else 0.0 for name in self.options["weights"]]
         return [self.padded(scores), chain[:-2], chain[-2], chain[-1], *weights]

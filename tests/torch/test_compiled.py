@@ -126,6 +126,12 @@ def test_bad_gold_is_named(call, last, message):
         call(instances, [*gold[:2], last])
 
 
+@pytest.mark.parametrize(("labels", "gold"), [([-1, 1], [-1, -100]), (["a", "b"], [0, -1]), (["a", None], [0, -1])])
+def test_a_negative_number_is_unknown_unless_it_is_a_label(labels, gold):
+    model = ConstrainedModel(lambda m, scores: m.maximize(m.labels(2, labels).score(scores)))
+    assert model([{"scores": torch.zeros(2, 2)}], [gold]).exp().item() == pytest.approx(0.5)
+
+
 def test_no_gradient_is_lost_in_silence():
     def build(m, scores):
         m.maximize(m.labels(1, ["a", "b"]).score(scores if scores[0][0] > 0 else -scores))

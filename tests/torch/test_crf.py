@@ -135,7 +135,7 @@ def test_without_rules_it_is_pytorch_crf(count, batch_first, masked, reduction):
     layers = []
     for kind in (pytest.importorskip("torchcrf").CRF, ConstrainedCRF):
         torch.manual_seed(0)
-        layers.append(kind(num_tags=count, batch_first=batch_first).double())
+        layers.append((kind(count, True) if batch_first else kind(num_tags=count)).double())
     torch.testing.assert_close(*(layer.state_dict() for layer in layers))
     emissions, tags = torch.randn(6, 6, count, dtype=torch.double, requires_grad=True), torch.randint(count, (6, 6))
     mask = (torch.ones(6, 6).tril() if batch_first else torch.ones(6, 6).triu()).bool() if masked else None
@@ -183,6 +183,18 @@ def test_masked_scores_act_as_a_hard_rule(low):
     emissions, tags = (100 * torch.randn(50, 2, 3)).requires_grad_(), torch.ones(50, 2, dtype=torch.long)
     values = [crf(emissions, tags) for crf in (masked, ruled)]
     torch.testing.assert_close(*[(value, torch.autograd.grad(value, emissions)) for value in values])
+
+
+def test_torch_compile_leaves_the_layer_whole():
+    crf, emissions, tags, mask, data = problem()
+    graphs = []
+
+    def loss(emissions):
+        return crf(2 * emissions, tags, mask, data=data)
+
+    compiled = torch.compile(loss, backend=lambda graph, _: graphs.append(graph) or graph)
+    torch.testing.assert_close(*(torch.autograd.grad(call(emissions), emissions) for call in (loss, compiled)))
+    assert len(graphs) == 1  # the product
 
 
 def test_labels_that_are_numbers_are_not_taken_for_codes():

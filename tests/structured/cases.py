@@ -87,7 +87,11 @@ def random_case(kind, seed):
             m.maximize(sc.joint_score(scores, x, y))
         if kind == "tree":
             _required(m, sc.tree(x, projective=option, single_root=other_option), how)
+            if seed % 4 == 0:
+                m.soft(sc.tree(x, projective=not option), penalty)
         elif kind == "spans":
+            if seed % 4 == 0:
+                m.soft((sc.no_crossing if option else sc.no_overlap)(numbers, lengths, present=x != 0), penalty)
             _required(m, (sc.no_overlap if option else sc.no_crossing)(numbers, lengths, present=x != 0), how)
         elif kind == "matching":
             _required(m, sc.all_different(x, ignore=[0] if option and other_option else []), how)

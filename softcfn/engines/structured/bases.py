@@ -4,7 +4,7 @@ Each operand of a base depends on one variable at most, and no two on the same. 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from softcfn.gates.kinds import (
 )
 from softcfn.gates.nodes import operands_of, tasks_of
 
+_MOST_VARIANTS = 64  # that are looked at, as each is compared with each base
 _NONE = np.zeros(0, np.int64)
 
 
@@ -38,6 +39,7 @@ class Base(NamedTuple):
     lengths: Ints = _NONE
     is_projective: bool = False
     has_single_root: bool = False
+    variants: tuple[Any, ...] = ()  # bases over the same operands that need not hold, such as a projective tree
 
 
 def find_bases(circuit: Circuit, hard: Ints, needed: Ints | None = None) -> list[Base]:
@@ -51,8 +53,9 @@ def find_bases(circuit: Circuit, hard: Ints, needed: Ints | None = None) -> list
     if not found:
         return []
     scopes, counts = small_scopes(circuit, 1)
+    optional = [base for base in found if base.literal != TRUE]
     is_taken, bases = np.zeros(len(circuit.gates), bool), []
-    for base in sorted(found, key=lambda base: (base.literal != TRUE, base.kind == DISTINCT, -len(base.operands))):
+    for base in sorted(found, key=_rank):
         operands, times = gate_of(base.operands), gate_of(np.append(base.starts, base.lengths))
         if counts[operands].max() != 1 or counts[times].any():
             continue
@@ -61,8 +64,20 @@ def find_bases(circuit: Circuit, hard: Ints, needed: Ints | None = None) -> list
         is_whole = circuit.gates["integer"][operands].all() and circuit.gates["integer"][times].all()
         if is_whole and not is_taken[used].any() and len(np.unique(used)) == len(used):
             is_taken[used] = True
-            bases.append(base._replace(variables=variables))
+            variants = tuple(other for other in optional[:_MOST_VARIANTS] if other is not base and _alike(base, other))
+            bases.append(base._replace(variables=variables, variants=variants))
     return bases
+
+
+def _rank(base: Base) -> tuple[bool | int, ...]:
+    """Hard rules come first, and of those the ones that say most."""
+    is_loose = base.kind == NO_CROSSING or (base.kind == TREE and not base.is_projective)
+    return base.literal != TRUE, base.kind == DISTINCT, -len(base.operands), is_loose
+
+
+def _alike(one: Base, other: Base) -> bool:
+    pairs = (one.operands, other.operands), (one.starts, other.starts), (one.lengths, other.lengths)
+    return (one.kind == DISTINCT) == (other.kind == DISTINCT) and all(np.array_equal(*pair) for pair in pairs)
 
 
 def _candidates(circuit: Circuit, among: Ints) -> Iterator[Base]:

@@ -36,8 +36,8 @@ from softcfn.engines.structured.tuning import (
 from softcfn.gates.kinds import EDGE, GATE, Floats, Ints
 
 # A template's header has the address and the length of each array of its plan, and then these.
-VALUES, OPTIONS, ROWS, SCRATCH, EFFORT, ALLOWANCE, PIECES, HEADER_SIZE = range(34, 42)
-_GATES, _EDGES, _ITEMS, _LAZY_TERMS, _OUTPUTS, _KEYS = 1, 3, 11, 21, 27, 29
+VALUES, OPTIONS, ROWS, SCRATCH, EFFORT, ALLOWANCE, PIECES, HEADER_SIZE = range(40, 48)
+_GATES, _EDGES, _ITEMS, _LAZY_TERMS, _OUTPUTS, _KEYS = 1, 3, 11, 21, 33, 35
 
 
 @allocating_inner_kernel
@@ -60,6 +60,9 @@ def _plan_at(header: Ints) -> Plan:
         array_at(header[28], header[29], np.int64),
         array_at(header[30], header[31], np.int64),
         array_at(header[32], header[33], np.int64),
+        array_at(header[34], header[35], np.int64),
+        array_at(header[36], header[37], np.int64),
+        array_at(header[38], header[39], np.int64),
     )
 
 

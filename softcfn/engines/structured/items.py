@@ -60,8 +60,8 @@ def divided(circuit: Circuit, bases: list[Base], columns: Columns | None, pairs:
     items["operand"] = np.concatenate([*[base.operands for base in bases], 2 * children])
     slots, unslotted = _slots(circuit, items)
 
-    records, first = np.zeros(len(bases) + bool(len(children)), BASE), 0
-    for number, base in enumerate(bases):
+    records, first = [], 0
+    for base in bases:
         own = items[first : first + len(base.operands)]
         if len(base.starts):
             own["start"], own["length"] = base.starts, base.lengths
@@ -70,22 +70,20 @@ def divided(circuit: Circuit, bases: list[Base], columns: Columns | None, pairs:
             least, width, slots[: own["rows"].sum()] = 0, len(columns.literals), -1
             places = columns.values - gates["lower"][columns.variables].astype(np.int64)
             slots[items["first_row"][item_of[columns.variables]] + places] = columns.columns
-        if len(own) * (width + len(own) * (columns is not None)) > MOST_OPTIONS:
-            return None
         has_exemptions = columns is not None and len(columns.values) < own["rows"].sum()
+        if len(own) * (width + len(own) * has_exemptions) > MOST_OPTIONS:
+            return None
         is_direct = (own["rows"] == width).all() and not np.count_nonzero(unslotted < first + len(own))
         if is_direct:
-            is_direct = (
-                slots[own["first_row"][0] :][: len(own) * width].reshape(-1, width) - least == range(width)
-            ).all()
-        flags = base.is_projective, base.has_single_root, has_exemptions, is_direct
-        records[number], first = (
-            (base.kind, base.literal, first, first + len(own), least, width, *flags),
-            first + len(own),
-        )
+            own_slots = slots[own["first_row"][0] :][: len(own) * width]
+            is_direct = (own_slots.reshape(-1, width) == np.arange(least, least + width)).all()
+        shape = first, first + len(own), least, width, has_exemptions, is_direct
+        for rule in (*base.variants, base):
+            records.append((rule.kind, rule.literal, rule.is_projective, rule.has_single_root, *shape))
+        first += len(own)
     if len(children):
-        records[-1] = FOREST, TRUE, count, len(items), 0, 0, 0, 0, 0, 0
-    return Items(items, records, slots, unslotted, item_of)
+        records.append((FOREST, TRUE, 0, 0, count, len(items), 0, 0, 0, 0))
+    return Items(items, np.array(records, BASE), slots, unslotted, item_of)
 
 
 def _last_variable(gates: Records) -> int:

@@ -19,10 +19,10 @@ FOREST = 0  # a kind of base: the items that no rule's base has, each joined to 
 # The VAR gates ``first`` and ``second`` have the values ``option // size`` and ``option % size`` above their least.
 # Gate 0 stands in for a missing one. ``operand``, ``start`` and ``length`` are literals.
 ITEM = record(integers="first second size first_option first_row rows width parent operand start length")
-# Its items are ``first:last``. The slots from ``least_slot`` on are the ``columns`` of its matrix.
-# It is direct if each item has one row per column, in order.
+# Its items are ``first:last``. The slots from ``least_slot`` on are the ``columns`` of its matrix, and it is direct if
+# each item has one row per column, in order. Of several bases with the same items, the first that must hold is solved.
 BASE = record(
-    integers="kind literal first last least_slot columns is_projective has_single_root has_exemptions is_direct"
+    integers="kind literal is_projective has_single_root first last least_slot columns has_exemptions is_direct"
 )
 # Scores: for each i below ``count``, option ``option + i`` costs weight * factor * source[index + stride * i].
 RUN = record(reals="weight", longs="index", integers="option count stride source factor")
@@ -42,7 +42,12 @@ class Plan(NamedTuple):
     eager_terms: Records  # on leaves and constants: they go into the options' costs at once
     lazy_terms: Records  # these are left out until an answer pays more than their least
     constants: Ints  # the gates to evaluate once
-    varying: Ints  # the gates to evaluate for an answer
+    # An answer is evaluated in three parts. First come the gates that read a label alone. Then come those that are 0
+    # unless their row is chosen, as (head == 3) & (label == "nsubj") is, each row's from its start on. Last, the rest.
+    of_labels: Ints
+    by_row: Ints
+    row_starts: Ints
+    varying: Ints
     outputs: Ints  # the gates of the network's variables
     keys: Ints  # the leaves in which the k best must differ
     slots: Ints  # per row

@@ -163,8 +163,10 @@ def _fill_matrix(plan: Plan, work: Workspace, base: Records, width: int) -> None
         for row in range(items[index].first_row, items[index].first_row + items[index].rows):
             column = slots[row] - base.least_slot
             column = base.columns + index if column < 0 and base.has_exemptions else column
-            if 0 <= column < width and work.row_costs[row] < matrix[index * width + column]:
-                matrix[index * width + column], work.origins[index * width + column] = work.row_costs[row], row
+            if 0 <= column < width:  # then without a branch, which could not be predicted
+                cell, cost = index * width + column, work.row_costs[row]
+                work.origins[cell] += (row - work.origins[cell]) * (cost < matrix[cell])
+                matrix[cell] = cost if cost < matrix[cell] else matrix[cell]
 
 
 @inner_kernel
@@ -219,17 +221,21 @@ def choose_options(plan: Plan, work: Workspace) -> tuple[float, float, float]:
     The cost is infinite if some base has no solution.
     """
     price_rows(plan, work, False)
+    done = 0
     for index in range(len(plan.bases)):
         base = plan.bases[index]
+        has_variant = index + 1 < len(plan.bases) and plan.bases[index + 1].first == base.first
         state, is_active = work.states[base.literal >> 1], work.is_active[base.literal >> 1] != 0
+        is_required = base.literal == TRUE or (is_active and state.lower == state.upper != base.literal & 1)
+        if base.first < done or (has_variant and not is_required):
+            continue
         if base.kind == FOREST:
             is_solved = _cheapest_forest(plan, work, base)
-        elif base.literal == TRUE or (is_active and state.lower == state.upper != base.literal & 1):
-            is_solved = _solve_base(plan, work, base)
         else:
-            is_solved = _cheapest_rows(plan, work, base)
+            is_solved = _solve_base(plan, work, base) if is_required else _cheapest_rows(plan, work, base)
         if not is_solved:
             return np.inf, 0.0, 0.0
+        done = base.last
     cost, extra, size = 0.0, 0.0, 0.0
     for index in range(len(plan.items)):
         item, row = plan.items[index], work.chosen[index]

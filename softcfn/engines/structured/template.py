@@ -7,6 +7,7 @@ import numpy as np
 from softcfn.compiler.scopes import Cones, small_scopes
 from softcfn.engines.structured import tuning
 from softcfn.engines.structured.bases import Base, find_bases
+from softcfn.engines.structured.evaluation import evaluation_order
 from softcfn.engines.structured.groups import Columns, Groups, boolean_rows, matched_columns, with_categorical_rows
 from softcfn.engines.structured.items import Items, divided, matching_base
 from softcfn.engines.structured.layout import CONSTANT, FOREST, OPAQUE, RELAXED, RUN, Plan
@@ -64,7 +65,7 @@ class Template:
         sizes = [values, options, rows, scratch, effort, int(allowance + tuning.WORK_PER_OPTION * options), pieces]
         self.header = np.array([n for array in plan for n in (array.ctypes.data, len(array))] + sizes).tobytes()
         self.nbytes, self.size = sum(array.nbytes for array in plan), effort // 4
-        self._algorithm = _algorithm(plan.bases[0])
+        self._algorithm = _algorithm(plan.bases[plan.bases["first"] == 0][-1])
 
     def route_of(self, has_searched: bool) -> str:
         return f"branch and bound over {self._algorithm}" if has_searched else self._algorithm
@@ -222,7 +223,7 @@ def _plan(source: Source, items: Items, owners: Ints, runs: Records) -> Plan:
         terms[is_eager],
         terms[~is_eager],
         constants[is_computed[constants] & (owners[constants] == CONSTANT)],
-        varying[is_computed[varying] & (owners[varying] != CONSTANT)],
+        *evaluation_order(circuit, items, owners, varying[is_computed[varying] & (owners[varying] != CONSTANT)]),
         source.outputs,
         source.keys,
         items.slots,

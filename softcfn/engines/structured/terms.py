@@ -137,6 +137,13 @@ def lazy_costs(plan: Plan, work: Workspace) -> tuple[float, float, bool]:
         one = option if item.size == 1 else option // item.size
         work.values[item.first] = plan.gates[item.first].lower + one
         work.values[item.second] = plan.gates[item.second].lower + (option - one * item.size)
+    evaluate(plan, work, plan.of_labels)
+    for place in range(len(plan.by_row)):
+        work.values[plan.by_row[place]] = 0.0
+    for index in range(len(plan.items) if len(plan.by_row) else 0):
+        first = plan.items[index].first
+        row = plan.items[index].first_row + int(work.values[first] - plan.gates[first].lower)
+        evaluate(plan, work, plan.by_row[plan.row_starts[row] : plan.row_starts[row + 1]])
     evaluate(plan, work, plan.varying)
     total, size, is_wanting = 0.0, 0.0, False
     for index in range(len(plan.lazy_terms)):

@@ -11,6 +11,9 @@ FEWEST_PAIRS, OTHER_TERMS_PER_PAIR = 8, 0.5
 # Rules that each allow one variable to take a value are a matching if there are so many, and few variables for each.
 FEWEST_COLUMNS, ITEMS_PER_COLUMN = 3, 4
 
+# Skipping the tests of the values that an item does not have pays from so many tests per item on.
+FEWEST_SKIPPED = 3
+
 # What the search is charged for an active gate or operand, and for a gate that it only evaluates.
 WORK_PER_ACTIVE_GATE, WORK_PER_EVALUATED_GATE = 30, 5
 # The search gets about the time that a solver would need. For trees that grows with the cube of the words.

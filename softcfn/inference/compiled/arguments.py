@@ -52,10 +52,10 @@ class Arguments:
         groups = np.fromiter(map(numbers.__getitem__, shapes), np.int64, len(given))
         order, stops = groups.argsort(kind="stable"), np.bincount(groups).cumsum().tolist()
         dtypes = [column[0].dtype for column in columns]
-        keys = [tuple(itertools.chain(*zip(first, own, dtypes, strict=True))) for own in numbers]
+        keys = [sum(zip(first, own, dtypes, strict=True), ()) for own in numbers]
         self.groups = [(key, order[start:stop]) for key, start, stop in zip(keys, [0, *stops], stops, strict=False)]
         self.data = np.concatenate(list(itertools.chain(*columns)), None, dtype=np.float64)
-        sizes = np.array([list(map(math.prod, own)) for own in numbers])[groups].T
+        sizes = np.array(list(map(math.prod, itertools.chain(*numbers)))).reshape(len(numbers), -1)[groups].T
         self.starts = np.ascontiguousarray((sizes.cumsum().reshape(sizes.shape) - sizes).T)
         self._read, self._names = given, list(first)
         return True

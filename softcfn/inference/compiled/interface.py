@@ -1,6 +1,5 @@
 """``sc.compile``."""
 
-import functools
 import inspect
 import math
 import pickle
@@ -13,18 +12,18 @@ import numpy as np
 from softcfn._support.budget import Budget
 from softcfn._support.errors import EngineError
 from softcfn.compiler.parameters import HARD
-from softcfn.engines.exact.attempt import route_of, work_limit
+from softcfn.engines.exact.attempt import work_limit
 from softcfn.engines.exact.batch import OUT_OF_RANGE, Answers
 from softcfn.engines.exact.layout import SOLVED
 from softcfn.engines.exact.tuning import LONG_WORK
-from softcfn.gates.kinds import Floats, Ints
+from softcfn.gates.kinds import Ints
 from softcfn.inference.compiled.arguments import Arguments
 from softcfn.inference.compiled.marginals import ManyMarginals
-from softcfn.inference.compiled.running import Template, checked_jobs, new_answers, solve_batch, solve_one
-from softcfn.inference.compiled.solutions import CompiledSolution, Solutions, Solved
+from softcfn.inference.compiled.running import checked_jobs, in_order, new_answers, solve_batch, solve_one
+from softcfn.inference.compiled.solutions import Solutions, Solved
 from softcfn.inference.compiled.structure import OBJECTIVE
 from softcfn.inference.compiled.structured import structured_template
-from softcfn.inference.compiled.templates import Templates, Trace, Wave
+from softcfn.inference.compiled.templates import Templates, Wave
 from softcfn.inference.model import Model
 from softcfn.inference.probabilities.models import Marginals, sample
 from softcfn.inference.probabilities.running import limited, sum_template
@@ -62,8 +61,8 @@ class Compiled:
             answers = solve_one(trace.template, batch.data, batch.starts, _SCALES, self._limit)
             if answers.statuses[0] == SOLVED and not answers.totals[0, HARD]:
                 self.obstacle = None
-                seconds = time.perf_counter() - started
-                return _solution(trace, trace.template, batch.data, batch.starts, answers, 0, seconds)
+                solved = Solved(batch.groups[0][1], trace, trace.template, batch.data, batch.starts, answers)
+                return solved.solution(0, time.perf_counter() - started)
         return self._solved(batch, started)[0]
 
     def solve_many(self, instances: Iterable[Mapping[str, Any]]) -> Solutions:
@@ -124,37 +123,37 @@ class Compiled:
 
     def _solved(self, batch: Arguments, started: float) -> Solutions:
         objectives, obstacle = np.empty(len(batch)), None
-        sources: dict[int, Any] = {}  # by instance: what its solution is made from, once it is asked for
-        fallbacks: dict[int, Solution] = {}
         parts: list[Solved] = []
+        part_of = np.empty(len(batch), np.int64)
+        fallbacks: dict[int, Solution] = {}
         for wave in self._templates.waves(batch):
             self.obstacle = obstacle = wave.obstacle or obstacle
-            answers, left = self._from_templates(wave, len(batch))
+            if not wave.members:
+                continue
+            order, rows = in_order(wave.members)
+            answers, left = self._from_templates(wave, order, rows, len(batch))
             costs = np.where(answers.statuses == SOLVED, answers.totals[:, OBJECTIVE], np.nan)
-            for members, trace, template in zip(wave.members, wave.traces, wave.templates, strict=True):
-                if trace is not None and trace.model is not None:
-                    parts.append(Solved(members, trace.model.variables, answers))
-                    objectives[members] = trace.sign * costs[members] + 0.0
-                    sources.update(dict.fromkeys(members.tolist(), (trace, template, wave.data, wave.starts, answers)))
+            signs = np.array([trace.sign if trace else 0.0 for trace in wave.traces])
+            objectives[order], part_of[order] = signs[rows] * costs[order] + 0.0, len(parts) + rows
+            groups = zip(wave.members, wave.traces, wave.templates, strict=True)
+            parts += [Solved(*group, wave.data, wave.starts, answers) for group in groups]
             fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
         for instance, solution in fallbacks.items():
             objectives[instance] = np.nan if solution.objective is None else solution.objective
         seconds = (time.perf_counter() - started) / max(len(batch), 1)
 
         def solution_of(instance: int) -> Solution:
-            if instance in fallbacks:
-                return fallbacks[instance]
-            trace, template, data, starts, answers = sources[instance]
-            return _solution(trace, template, data, starts, answers, instance, seconds)
+            return (
+                fallbacks[instance] if instance in fallbacks else parts[part_of[instance]].solution(instance, seconds)
+            )
 
         return Solutions(objectives, len(fallbacks), solution_of, parts)
 
-    def _from_templates(self, wave: Wave, count: int) -> tuple[Answers, list[tuple[int, int]]]:
+    def _from_templates(self, wave: Wave, order: Ints, rows: Ints, count: int) -> tuple[Answers, list[tuple[int, int]]]:
         """The answers, and the row and the number of each instance that is left."""
         templates = wave.templates if self._uses_templates else [None] * len(wave.templates)
         sizes = np.zeros(count + 1, np.int64)
-        for members, template in zip(wave.members, templates, strict=True):
-            sizes[1:][members] = template.variable_count if template else 0
+        sizes[1:][order] = np.array([template.variable_count if template else 0 for template in templates])[rows]
         answers = new_answers(sizes.cumsum(), len(_SCALES))
         limit = self._limit if self._stop is None else min(self._limit, LONG_WORK)  # a model's search can be halted
         with Budget(stop=self._stop).applied():
@@ -188,19 +187,6 @@ class Compiled:
 
     def __repr__(self) -> str:
         return f"<Compiled model of {getattr(self.build, '__name__', self.build)}>"
-
-
-def _solution(
-    trace: Trace, template: Template, data: Floats, starts: Ints, answers: Answers, instance: int, seconds: float
-) -> Solution:
-    model = functools.partial(trace.instantiated, data, starts[instance])
-    route = getattr(template, "route_of", route_of)(answers.searched[instance])
-    assert trace.model is not None
-    if answers.statuses[instance] != SOLVED:
-        return CompiledSolution(trace.model, model, None, None, route, seconds)
-    assignment = answers.codes[answers.offsets[instance] : answers.offsets[instance + 1]]
-    objective = trace.sign * answers.totals.item(instance, OBJECTIVE) + 0.0
-    return CompiledSolution(trace.model, model, assignment, objective, route, seconds)
 
 
 def compile(build: Callable[..., Any], solver: str = "auto", **options: Any) -> Compiled:

@@ -54,6 +54,11 @@ def solve_one(template: Template, data: Floats, starts: Ints, scales: Floats, li
     return answers
 
 
+def in_order(members: Sequence[Ints]) -> tuple[Ints, Ints]:
+    """All the members, and the row of each."""
+    return np.concatenate(members), np.arange(len(members)).repeat(list(map(len, members)))
+
+
 def solve_batch(
     members: Sequence[Ints],
     templates: Sequence[Template | None],
@@ -74,18 +79,16 @@ def solve_batch(
             _run(*own, (data, starts), (tuple(answers), scales, float(limit)), n_jobs)
     if not members or not np.count_nonzero(answers.statuses):
         return []
-    order, owners = np.concatenate(members), np.arange(len(members)).repeat([len(part) for part in members])
+    order, owners = in_order(members)
     left = answers.statuses[order] >= UNFINISHED
     return list(zip(owners[left].tolist(), order[left].tolist(), strict=True))
 
 
 def _run(members: list[Ints], templates: list[Any], inputs: Any, settings: Any, n_jobs: int | None) -> None:
     """Solve the instances of one kind of template."""
-    counts = [len(part) for part in members]
-    order, rows = np.concatenate(members), np.arange(len(counts)).repeat(counts)
+    order, rows = in_order(members)
     headers = bytearray().join([template.header for template in templates])
-    instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(counts), -1), *inputs
-    size = sum([count * template.size for count, template in zip(counts, templates, strict=True)])
-    in_chunks(
-        functools.partial(_KERNELS[type(templates[0])], instances, *settings), len(order), size, n_jobs, templates
-    )
+    instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(members), -1), *inputs
+    size = sum([len(part) * template.size for part, template in zip(members, templates, strict=True)])
+    solve = functools.partial(_KERNELS[type(templates[0])], instances, *settings)
+    in_chunks(solve, len(order), size, n_jobs, templates)

@@ -1,7 +1,8 @@
 """What a compiled model returns."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,21 +11,15 @@ from numpy.typing import NDArray
 from softcfn._support.errors import EngineError
 from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Outcome, Status
+from softcfn.engines.exact.attempt import route_of
 from softcfn.engines.exact.batch import Answers
 from softcfn.engines.exact.layout import SOLVED
 from softcfn.expressions import Labels
 from softcfn.expressions.data import DTYPES
 from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.compiled.structure import OBJECTIVE
 from softcfn.inference.solution import Solution
 from softcfn.model.problem import Problem, Variable
-
-
-class Solved(NamedTuple):
-    """Instances of one trace that were given to a template."""
-
-    members: Ints
-    variables: Mapping[str, Variable]
-    answers: Answers
 
 
 def _decoded(variable: Variable, codes: Ints) -> Any:
@@ -75,6 +70,36 @@ class CompiledSolution(Solution):
         return Solution, (self.network, self.outcome, self.seconds)
 
 
+class Solved(NamedTuple):
+    """Instances of one trace, and what their template has answered."""
+
+    members: Ints
+    trace: Any  # a ``Trace``; like the template, it may be None if no member has an answer
+    template: Any
+    data: Floats
+    starts: Ints
+    answers: Answers
+
+    def solution(self, instance: int, seconds: float) -> Solution:
+        _, trace, template, data, starts, answers = self
+        model = functools.partial(trace.instantiated, data, starts[instance])
+        route = getattr(template, "route_of", route_of)(answers.searched[instance])
+        if answers.statuses[instance] != SOLVED:
+            return CompiledSolution(trace.model, model, None, None, route, seconds)
+        assignment = answers.codes[answers.offsets[instance] : answers.offsets[instance + 1]]
+        objective = trace.sign * answers.totals.item(instance, OBJECTIVE) + 0.0
+        return CompiledSolution(trace.model, model, assignment, objective, route, seconds)
+
+    def values(self, name: str) -> Iterable[tuple[int, Any]]:
+        """Each member that has an assignment, with a variable's values."""
+        answers, solved = self.answers, self.members[self.answers.statuses[self.members] == SOLVED]
+        if not len(solved) or (variable := self.trace.model.variables.get(name)) is None:
+            return ()
+        cells = answers.offsets[solved][:, None] + np.arange(variable.first, variable.first + variable.array.size)
+        codes = answers.codes[cells].reshape(len(solved), *variable.array.shape)
+        return zip(solved.tolist(), _decoded(variable, codes), strict=True)
+
+
 class Solutions(Sequence[Solution]):
     """A ``Solution`` for each instance, and the same in short. ``solutions[name]`` lists a variable's values."""
 
@@ -100,17 +125,10 @@ class Solutions(Sequence[Solution]):
 
     def _values(self, name: str) -> list[Any]:
         """None for an instance without an assignment."""
-        found: dict[int, Any] = {}
-        for members, variables, answers in self._parts:
-            if (variable := variables.get(name)) is not None:
-                solved = members[answers.statuses[members] == SOLVED]
-                cells = answers.offsets[solved, None] + (variable.first + np.arange(variable.array.size))
-                codes = answers.codes.take(cells).reshape(len(solved), *variable.array.shape)
-                found.update(zip(solved.tolist(), _decoded(variable, codes), strict=True))
-        return [
-            found[instance] if instance in found else self[instance][name] if self[instance].feasible else None
-            for instance in range(len(self))
-        ]
+        found = dict(itertools.chain.from_iterable(part.values(name) for part in self._parts))
+        for instance in range(len(self)) - found.keys() if len(found) < len(self) else ():
+            found[instance] = self[instance][name] if self[instance].feasible else None
+        return list(map(found.__getitem__, range(len(self))))
 
     def __iter__(self) -> Iterator[Solution]:
         return map(self._solution_of, range(len(self)))

@@ -79,7 +79,7 @@ class Trace:
             objects = len(self.model.rules) + len(self.model.tape.program.sources)
             self.nbytes += self.model.tape.nbytes + _BYTES_PER_OBJECT * objects + getattr(self.template, "nbytes", 0)
 
-    @property
+    @functools.cached_property
     def sign(self) -> float:
         """What turns a cost into the objective."""
         return -1.0 if self.model is not None and self.model.maximizing else 1.0

@@ -9,12 +9,17 @@ from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.incumbent import Incumbent
 from softcfn.gates.kinds import DISTINCT, KIND_COUNT, NO_CROSSING, NO_OVERLAP, TREE
 
-_IS_NAMED = np.isin(np.arange(KIND_COUNT), (TREE, NO_OVERLAP, NO_CROSSING, DISTINCT))
+SMALL_MATCHING = 9  # items; exact search solves so few in less time than it takes to recognise them
+_IS_NODE = np.isin(np.arange(KIND_COUNT), (TREE, NO_OVERLAP, NO_CROSSING, DISTINCT))
 
 
 def names_a_structure(network: Network) -> bool:
-    """Whether some gate may be a base. Other spellings take longer to recognise, so exact search comes before them."""
-    return bool(np.count_nonzero(_IS_NAMED.take(network.circuit.gates["op"])))
+    """Whether some gate may be a base. Other spellings, and small matchings, are left to exact search at first."""
+    gates = network.circuit.gates
+    if not np.count_nonzero(is_named := _IS_NODE.take(gates["op"])):
+        return False
+    named = gates[is_named]
+    return bool(np.count_nonzero((named["op"] != DISTINCT) | (named["stop"] - named["start"] > SMALL_MATCHING)))
 
 
 def structured_first(network: Network, settings: Settings, otherwise: Callable[[Settings], Outcome]) -> Outcome:
@@ -23,16 +28,16 @@ def structured_first(network: Network, settings: Settings, otherwise: Callable[[
         return otherwise(settings)
     from softcfn.engines.structured import attempt
 
-    with settings.budget.applied():
-        found = attempt.solve(network)
-    if found is None:
-        return otherwise(settings)
-    if found.status in (Status.OPTIMAL, Status.INFEASIBLE):
-        return found
     run = Incumbent(network, settings)
-    with run.until_stopped():
-        run.take(found)
-        run.offer_start()
-        settings.budget.check()
-        run.take(otherwise(run.delegated("the search after branch and bound")))
-    return run.outcome(run.route or found.route)
+    with run.until_stopped(), settings.budget.applied():
+        for found in attempt.outcomes(network):
+            if found.status in (Status.OPTIMAL, Status.INFEASIBLE) and run.best is None:
+                return found
+            run.take(found)
+        if not run.route:
+            return otherwise(settings)
+        if not run.is_finished():
+            run.offer_start()
+            run.take(otherwise(run.delegated("the search after branch and bound")))
+    run.offer_start()
+    return run.outcome(run.route or "auto")

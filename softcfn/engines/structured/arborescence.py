@@ -3,6 +3,7 @@
 import numpy as np
 
 from softcfn._support.jit import inner_kernel
+from softcfn.engines.structured.minima import least_of
 from softcfn.gates.kinds import Floats, Ints
 
 _NEW, _ON_PATH, _ROOTED, _ENTERED = range(4)
@@ -22,15 +23,19 @@ def cheapest_arborescence(count: int, spares_root: bool, costs: Floats, heads: I
     entered = room[7 * size :]  # per cell of a contracted group, the word that the arc enters
     for word in range(width):
         group_of[word], stages[word], parents[word], rows[word] = word, _NEW, 0, (word - 1) * width
+    for word in range(1, width):
+        costs[rows[word] + word] = np.inf  # as for every arc from inside a group
     stages[0], groups = _ROOTED, width
     for word in range(1, width):
         group, depth = group_of[word], 0
         while stages[group] == _NEW:
-            row, source, least = rows[group], 0, np.inf if spares_root else costs[rows[group]]
-            for other in range(1, width):
-                if costs[row + other] < least and group_of[other] != group:
-                    source, least = other, costs[row + other]
-            if costs[row + source] == np.inf:
+            row, source = rows[group], 0
+            least = least_of(costs[row + spares_root : row + width])
+            if least < np.inf:
+                source = int(spares_root)
+                while costs[row + source] != least:
+                    source += 1
+            elif costs[row] == np.inf:
                 return 0
             sources[group], targets[group] = source, group if group < width else entered[row + source]
             stages[group], path[depth], depth = _ON_PATH, group, depth + 1
@@ -44,13 +49,15 @@ def cheapest_arborescence(count: int, spares_root: bool, costs: Floats, heads: I
                 depth -= 1
                 member = path[depth]
                 parents[member], own = group, rows[member]
-                saved = costs[own + sources[member]]
+                saved, is_first = costs[own + sources[member]], own == row
                 for other in range(width):
-                    if own == row or costs[own + other] - saved < costs[row + other]:
-                        costs[row + other] = costs[own + other] - saved
-                        entered[row + other] = member if member < width else entered[own + other]
+                    cost, target = costs[own + other] - saved, member if member < width else entered[own + other]
+                    is_better = is_first | (cost < costs[row + other])
+                    entered[row + other] = target if is_better else entered[row + other]
+                    costs[row + other] = cost if is_better else costs[row + other]
             for other in range(1, width):
-                group_of[other] = group if parents[group_of[other]] else group_of[other]
+                if parents[group_of[other]]:
+                    group_of[other], costs[row + other] = group, np.inf
         for place in range(depth):
             stages[path[place]] = _ROOTED
     roots = 0

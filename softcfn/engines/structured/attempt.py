@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,18 +30,15 @@ class _Found(NamedTuple):
     route: str
 
 
-def solve(network: Network) -> Outcome | None:
-    """What the engine finds within its share of the current budget. None if it does not suit the network."""
-    if (found := _attempt(network, 1, _FIRST[:0])) is None:
-        return None
-    assignment = found.assignments[0] if len(found.assignments) else None
-    if not found.is_finished:
-        return Outcome(
-            Status.UNKNOWN if assignment is None else Status.FEASIBLE, assignment, (found.bound,), found.route
-        )
-    if assignment is None:
-        return Outcome(Status.INFEASIBLE, None, (math.inf,), found.route)
-    return Outcome(Status.OPTIMAL, assignment, (found.cost,), found.route)
+def outcomes(network: Network) -> Iterator[Outcome]:
+    """What a brief search finds and then, unless that is proven, a longer one; if the engine suits the network."""
+    for found in _searches(network, 1, _FIRST[:0]):
+        assignment = found.assignments[0] if len(found.assignments) else None
+        if not found.is_finished:
+            status = Status.UNKNOWN if assignment is None else Status.FEASIBLE
+            yield Outcome(status, assignment, (found.bound,), found.route)
+        else:
+            yield Outcome(Status.INFEASIBLE if assignment is None else Status.OPTIMAL, assignment, (found.cost,), found.route)
 
 
 def best(network: Network, k: int, over: Flags) -> list[Outcome] | None:
@@ -48,15 +46,16 @@ def best(network: Network, k: int, over: Flags) -> list[Outcome] | None:
     keys = 1 + np.flatnonzero(over[: network.variable_count])
     if k * network.variable_count > tuning.MOST_OPTIONS:
         return None
-    if (found := _attempt(network, k if len(keys) else 1, keys)) is None or not found.is_finished:
+    found = next((found for found in _searches(network, k if len(keys) else 1, keys) if found.is_finished), None)
+    if found is None:
         return None
     costs = [network.costs[0].value(network.gate_values(assignment)) for assignment in found.assignments]
     return [Outcome(Status.OPTIMAL, found.assignments[row], (costs[row],), found.route) for row in np.argsort(costs)]
 
 
-def _attempt(network: Network, wanted: int, keys: Ints) -> _Found | None:
+def _searches(network: Network, wanted: int, keys: Ints) -> Iterator[_Found]:
     if len(network.costs) > 1 or network.has_huge_costs:
-        return None
+        return
     cost, gates = network.costs[0], network.circuit.gates[network.costs[0].gates]
     terms = np.zeros(len(cost.gates), TERM)
     terms["gate"], terms["weight"] = cost.gates, cost.weights
@@ -67,14 +66,11 @@ def _attempt(network: Network, wanted: int, keys: Ints) -> _Found | None:
     terms, outputs = np.concatenate([terms, hard_terms(network)], dtype=TERM), 1 + np.arange(network.variable_count)
     source = Source(network.circuit, network.hard, terms, np.zeros(0, SCORE), np.zeros(0, INPUT), outputs, keys)
     if (template := template_of(source)) is None:
-        return None
-    search = functools.partial(_search, template, wanted, constant)
-    found = search(tuning.BRIEF_WORK, tuning.FEW_NODES, NEVER_HALTED)
-    allowed = budget.current()
-    if found.is_finished or allowed.is_over():
-        return found
-    longer = supervised(functools.partial(search, math.inf, tuning.MOST_NODES), allowed.share(tuning.TIME_SHARE))
-    return longer if longer.is_finished or longer.cost <= found.cost else found
+        return
+    search, allowed = functools.partial(_search, template, wanted, constant), budget.current()
+    yield (found := search(tuning.BRIEF_WORK, tuning.FEW_NODES, NEVER_HALTED))
+    if not found.is_finished and not allowed.is_over():
+        yield supervised(functools.partial(search, math.inf, tuning.MOST_NODES), allowed.share(tuning.TIME_SHARE))
 
 
 def _search(template: Template, wanted: int, constant: float, limit: float, nodes: int, halt: Ints) -> _Found:

@@ -3,23 +3,13 @@
 import numpy as np
 
 from softcfn._support.jit import inner_kernel
+from softcfn.engines.structured.minima import least_sum
 from softcfn.gates.kinds import Floats, Ints
 
 
 @inner_kernel
-def _least_sum(chart: Floats, one: int, other: int, count: int) -> float:
-    """The least of ``chart[one + k] + chart[other + k]``. Two running minima let the processor overlap them."""
-    even, odd = np.inf, chart[one + count - 1] + chart[other + count - 1]
-    for pair in range(count // 2):
-        first = chart[one + 2 * pair] + chart[other + 2 * pair]
-        second = chart[one + 2 * pair + 1] + chart[other + 2 * pair + 1]
-        even, odd = first if first < even else even, second if second < odd else odd
-    return min(even, odd)
-
-
-@inner_kernel
 def _best_split(chart: Floats, one: int, other: int, count: int) -> int:
-    least, split = _least_sum(chart, one, other, count), 0
+    least, split = least_sum(chart, one, other, count), 0
     while chart[one + split] + chart[other + split] != least:
         split += 1
     return split
@@ -44,14 +34,14 @@ def cheapest_projective_tree(
         for left in range(width - length):
             right = left + length
             of_left, of_right = left * width, right * width
-            inside = _least_sum(chart, of_left + left, of_right + left + 1, length)
+            inside = least_sum(chart, of_left + left, of_right + left + 1, length)
             chart[incomplete + of_left + right] = inside + costs[of_right - width + left]
             chart[incomplete + of_right + left] = inside + costs[of_left - width + right] if left else np.inf
-            rightward = _least_sum(chart, incomplete + of_left + left + 1, by_end + of_right + left + 1, length)
+            rightward = least_sum(chart, incomplete + of_left + left + 1, by_end + of_right + left + 1, length)
             if has_single_root and left == 0 and right < count:  # then the root's span cannot take a second arc
                 rightward = np.inf
             chart[of_left + right] = chart[by_end + of_right + left] = rightward
-            leftward = _least_sum(chart, incomplete + of_right + left, by_end + of_left + left, length)
+            leftward = least_sum(chart, incomplete + of_right + left, by_end + of_left + left, length)
             chart[of_right + left] = chart[by_end + of_left + right] = leftward
     if chart[count] == np.inf:
         return False

@@ -48,6 +48,8 @@ def _bounded_sums(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Flags]:
     """The sums whose operands add up to at most 1, the literals that say so, and which of them must reach 1."""
     gates, edges = circuit.gates, circuit.edges
     hard = hard[~is_negated(hard) & ((gates["op"][gate_of(hard)] == LE) | (gates["op"][gate_of(hard)] == IS))]
+    if not len(hard):
+        return hard, hard, hard > 0
     tests = gates[gate_of(hard)]
     sums = gate_of(edges["literal"][tests["start"]])
     room = np.where(gates["op"][sums] == SUM, tests["number"] - gates["number"][sums], -1)
@@ -67,6 +69,8 @@ def _bounded_sums(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Flags]:
 def disjoint_groups(circuit: Circuit, hard: Ints, is_member: Flags) -> Groups:
     """Groups of the gates that may be members, chosen greedily: first those in which one must hold."""
     sums, literals, is_exact = _bounded_sums(circuit, hard)
+    if not len(sums):
+        return Groups(sums, sums, literals, is_exact)
     owners, members, is_plain = _operands(circuit, sums)
     is_usable = is_plain & (np.bincount(owners, ~is_member[members], len(sums)) == 0)
     bounds, is_taken = owners.searchsorted(np.arange(len(sums) + 1)), np.zeros(len(is_member), bool)

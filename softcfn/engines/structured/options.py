@@ -160,13 +160,15 @@ def _fill_matrix(plan: Plan, work: Workspace, base: Records, width: int) -> None
     for cell in range(count * width):
         matrix[cell] = row_costs[cell] if base.is_direct else np.inf
     for index in range(0 if base.is_direct else count):
-        for row in range(items[index].first_row, items[index].first_row + items[index].rows):
-            column = slots[row] - base.least_slot
-            column = base.columns + index if column < 0 and base.has_exemptions else column
-            if 0 <= column < width:  # then without a branch, which could not be predicted
-                cell, cost = index * width + column, work.row_costs[row]
-                work.origins[cell] += (row - work.origins[cell]) * (cost < matrix[cell])
-                matrix[cell] = cost if cost < matrix[cell] else matrix[cell]
+        row, stop = items[index].first_row, items[index].first_row + items[index].rows
+        while row < stop:
+            slot, best, least = slots[row], row, np.inf
+            while row < stop and slots[row] == slot:
+                cost = work.row_costs[row]
+                best, least, row = best + (row - best) * (cost < least), cost if cost < least else least, row + 1
+            column = base.columns + index if slot < 0 and base.has_exemptions else slot - base.least_slot
+            if 0 <= column < width and least < matrix[index * width + column]:
+                matrix[index * width + column], work.origins[index * width + column] = least, best
 
 
 @inner_kernel

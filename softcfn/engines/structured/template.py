@@ -18,6 +18,7 @@ from softcfn.gates.kinds import (
     DISTINCT,
     EQ,
     IS,
+    KIND_COUNT,
     LE,
     MAX,
     NO_CROSSING,
@@ -33,6 +34,8 @@ from softcfn.gates.kinds import (
     Records,
     gate_of,
 )
+
+_IS_WHOLE_RULE = np.isin(np.arange(KIND_COUNT), (*NODES, DISTINCT))
 
 
 class Source(NamedTuple):
@@ -146,10 +149,13 @@ def _pairs(source: Source, scopes: Ints, counts: Ints, inner: Ints) -> Ints:
 
 def _is_nearly_a_forest(source: Source, pairs: Ints, counts: Ints) -> bool:
     """Chains are left to the exact engine, whose A* search also follows automata along them."""
-    pairs = np.unique(pairs, axis=0) if len(pairs) >= tuning.FEWEST_PAIRS else pairs[:0]
-    is_chain = len(np.unique(pairs[:, 0])) == len(np.unique(pairs[:, 1])) == len(pairs)
-    others = np.count_nonzero(counts[source.terms["gate"]] > 2) + max(len(pairs) - len(np.unique(pairs)), 0)
-    return not is_chain and others <= tuning.OTHER_TERMS_PER_PAIR * len(pairs)
+    if len(pairs) < tuning.FEWEST_PAIRS:
+        return False
+    one, other = np.divmod(np.unique(pairs[:, 0] * len(counts) + pairs[:, 1]), len(counts))
+    forks = len(one) - min(np.count_nonzero(np.bincount(one)), np.count_nonzero(np.bincount(other)))
+    cycles = max(len(one) - np.count_nonzero(np.bincount(pairs.ravel())), 0)
+    others = np.count_nonzero(counts[source.terms["gate"]] > 2) + cycles
+    return forks >= max(tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one)) and others <= tuning.OTHER_TERMS_PER_PAIR * len(one)
 
 
 def _owners(circuit: Circuit, items: Items, scopes: Ints, counts: Ints) -> Ints:
@@ -170,17 +176,16 @@ def _can_bound(
 ) -> bool:
     """Trees and spans take nearly any further rule. A matching or a forest takes a few, which have multipliers."""
     gates, edges = source.circuit.gates, source.circuit.edges
-    is_base = np.zeros(len(gates), bool)
-    for base in bases:  # a base's gate is over its operands
-        over = needed[np.isin(gates["op"][needed], (*NODES, DISTINCT))]
-        offset = 2 * len(base.starts)
-        over = over[gates["stop"][over] - gates["start"][over] >= offset + len(base.operands)]
-        is_base[over[edges["literal"][gates["start"][over] + offset] == base.operands[0]]] = True
+    # A base's own gate is the node that has the base's first operand in that place.
+    nodes, is_base = needed[_IS_WHOLE_RULE[gates["op"][needed]]], np.zeros(len(gates), bool)
+    kinds, sizes = gates["op"][nodes], gates["stop"][nodes] - gates["start"][nodes]
+    places = gates["start"][nodes] + np.where((kinds == NO_OVERLAP) | (kinds == NO_CROSSING), sizes // 3 * 2, 0)
+    is_base[nodes] = np.isin(edges["literal"][places], [base.operands[0] for base in bases])
     opaque = gates[needed[(owners[needed] == OPAQUE) & ~is_base[needed]]]
     if np.count_nonzero(gates["op"][needed] == CALL):
         return False
     if any(base.kind in (TREE, NO_OVERLAP, NO_CROSSING) for base in bases):
-        is_scheduling = np.isin(opaque["op"], NODES) & all(base.kind != TREE for base in bases)
+        is_scheduling = _IS_WHOLE_RULE[opaque["op"]] & (opaque["op"] != DISTINCT) & all(base.kind != TREE for base in bases)
         return not (is_scheduling | ((opaque["op"] == TABLE) & ~opaque["integer"])).any()
     wide = source.terms["gate"][owners[source.terms["gate"]] < CONSTANT]
     others = len(wide) - len(bases) if columns is None else len(np.setdiff1d(wide, gate_of(columns.literals)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.structured.layout import CONSTANT, Plan, Workspace
+from softcfn.engines.structured.minima import least_of
 from softcfn.engines.structured.options import charge, evaluate, tabulate, vetted
 from softcfn.gates.kinds import Floats, Ints, Records
 
@@ -86,18 +87,6 @@ def bind(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float, p
 
 
 @inner_kernel
-def _least_of(costs: Floats) -> float:
-    """Four running minima let the processor overlap them."""
-    a = b = c = d = np.inf
-    for block in range(len(costs) // 4):
-        w, x, y, z = costs[4 * block], costs[4 * block + 1], costs[4 * block + 2], costs[4 * block + 3]
-        a, b, c, d = w if w < a else a, x if x < b else b, y if y < c else c, z if z < d else d
-    for place in range(len(costs) // 4 * 4, len(costs)):
-        a = costs[place] if costs[place] < a else a
-    return min(a, b, c, d)
-
-
-@inner_kernel
 def _price_all_rows(plan: Plan, work: Workspace) -> None:
     last = plan.items[len(plan.items) - 1]
     is_labelled = last.first_option + last.rows * last.width > len(plan.slots)
@@ -107,7 +96,7 @@ def _price_all_rows(plan: Plan, work: Workspace) -> None:
         item = plan.items[index]
         for row in range(item.rows):
             first = item.first_option + row * item.width
-            work.row_costs[item.first_row + row] = _least_of(work.costs[first : first + item.width])
+            work.row_costs[item.first_row + row] = least_of(work.costs[first : first + item.width])
 
 
 @inner_kernel

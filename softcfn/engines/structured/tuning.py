@@ -7,6 +7,8 @@ WIDEST_DOMAIN, LARGEST_PAIR = 2**12, 2**16
 
 # A network without a base is taken if it has a forest of so many pairs, with at most this many other terms per pair.
 FEWEST_PAIRS, OTHER_TERMS_PER_PAIR = 8, 0.5
+# It must also fork so often, as the exact engine is quicker on what is nearly a chain.
+FEWEST_FORKS, FORKS_PER_PAIR = 4, 0.1
 
 # Rules that each allow one variable to take a value are a matching if there are so many, and few variables for each.
 FEWEST_COLUMNS, ITEMS_PER_COLUMN = 3, 4

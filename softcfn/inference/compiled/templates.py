@@ -106,7 +106,9 @@ class Trace:
         try:
             model = instantiated(self.model, values_of, self.folded)
             structure = Structure(model, self.model.tape, self._group_of, self._additions)
-            template = self._makers.prefer(structure) or self._makers.prepare(structure)
+            if (template := self._makers.prefer(structure)) is None:  # then other values will hardly suit it either
+                self._makers = self._makers._replace(prefer=_no_template)
+                template = self._makers.prepare(structure)
         except (OutOfBoundsError, Untraceable):
             return None
         template.nbytes += 3 * _BYTES_PER_OBJECT + sum(entries.nbytes for _, entries in self.folded_entries)  # its key

@@ -1,7 +1,6 @@
 """Each base, with random further rules, through each interface."""
 
 import collections
-import os
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from softcfn.engines.structured import attempt
 from tests.structured.cases import random_case, ranked
 
 KINDS = ["tree", "spans", "matching", "matrix", "forest"]
-SEEDS = range(int(os.environ.get("SOFTCFN_STRUCTURED_SEEDS", 40)))
+SEEDS = range(40)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -29,6 +28,8 @@ def test_best_and_k_best(kind):
                 assert solution.objective == pytest.approx(expected[0], rel=1e-9, abs=1e-9), seed
                 assert m.evaluate(dict(solution)).objective == pytest.approx(expected[0], rel=1e-9, abs=1e-9), seed
             routes["compiled", solution.route.startswith("branch and bound over")] += 1
+
+            assert m.solve().objective == (pytest.approx(expected[0], abs=1e-9) if len(expected) else None), seed
 
             over = np.zeros(network.variable_count, bool)
             over[m.variables["x"].cells] = True

@@ -7,9 +7,9 @@ import numpy as np
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.incumbent import Incumbent
+from softcfn.engines.structured.tuning import SMALL_MATCHING
 from softcfn.gates.kinds import DISTINCT, KIND_COUNT, NO_CROSSING, NO_OVERLAP, TREE
 
-SMALL_MATCHING = 9  # items; exact search solves so few in less time than it takes to recognise them
 _IS_NODE = np.isin(np.arange(KIND_COUNT), (TREE, NO_OVERLAP, NO_CROSSING, DISTINCT))
 
 

@@ -38,7 +38,9 @@ def outcomes(network: Network) -> Iterator[Outcome]:
             status = Status.UNKNOWN if assignment is None else Status.FEASIBLE
             yield Outcome(status, assignment, (found.bound,), found.route)
         else:
-            yield Outcome(Status.INFEASIBLE if assignment is None else Status.OPTIMAL, assignment, (found.cost,), found.route)
+            yield Outcome(
+                Status.INFEASIBLE if assignment is None else Status.OPTIMAL, assignment, (found.cost,), found.route
+            )
 
 
 def best(network: Network, k: int, over: Flags) -> list[Outcome] | None:

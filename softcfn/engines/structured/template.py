@@ -155,7 +155,9 @@ def _is_nearly_a_forest(source: Source, pairs: Ints, counts: Ints) -> bool:
     forks = len(one) - min(np.count_nonzero(np.bincount(one)), np.count_nonzero(np.bincount(other)))
     cycles = max(len(one) - np.count_nonzero(np.bincount(pairs.ravel())), 0)
     others = np.count_nonzero(counts[source.terms["gate"]] > 2) + cycles
-    return forks >= max(tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one)) and others <= tuning.OTHER_TERMS_PER_PAIR * len(one)
+    return forks >= max(
+        tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one)
+    ) and others <= tuning.OTHER_TERMS_PER_PAIR * len(one)
 
 
 def _owners(circuit: Circuit, items: Items, scopes: Ints, counts: Ints) -> Ints:
@@ -185,7 +187,9 @@ def _can_bound(
     if np.count_nonzero(gates["op"][needed] == CALL):
         return False
     if any(base.kind in (TREE, NO_OVERLAP, NO_CROSSING) for base in bases):
-        is_scheduling = _IS_WHOLE_RULE[opaque["op"]] & (opaque["op"] != DISTINCT) & all(base.kind != TREE for base in bases)
+        is_scheduling = (
+            _IS_WHOLE_RULE[opaque["op"]] & (opaque["op"] != DISTINCT) & all(base.kind != TREE for base in bases)
+        )
         return not (is_scheduling | ((opaque["op"] == TABLE) & ~opaque["integer"])).any()
     wide = source.terms["gate"][owners[source.terms["gate"]] < CONSTANT]
     others = len(wide) - len(bases) if columns is None else len(np.setdiff1d(wide, gate_of(columns.literals)))

@@ -10,6 +10,7 @@ FEWEST_PAIRS, OTHER_TERMS_PER_PAIR = 8, 0.5
 # It must also fork so often, as the exact engine is quicker on what is nearly a chain.
 FEWEST_FORKS, FORKS_PER_PAIR = 4, 0.1
 
+SMALL_MATCHING = 9  # items; exact search solves so few in less time than it takes to recognise them
 # Rules that each allow one variable to take a value are a matching if there are so many, and few variables for each.
 FEWEST_COLUMNS, ITEMS_PER_COLUMN = 3, 4
 

@@ -2,6 +2,9 @@
 
 The gradient of the log-likelihood is the expected features less those of gold, so at the maximum each rule costs as
 much in expectation as it does in gold. The problem is convex if gold is complete, and L-BFGS solves it.
+
+A rule that gold never breaks would get an infinite weight. It is smoothed instead: gold is taken to pay what half an
+instance pays when there are no penalties.
 """
 
 import numpy as np
@@ -10,6 +13,7 @@ from scipy.optimize import Bounds, OptimizeResult, minimize
 from softcfn.gates.kinds import Flags, Floats
 from softcfn.penalties.corpus import NOISE, RULES, Corpus, Step, column_weights, rounded
 
+_SMOOTHING = 0.5  # instances
 _TOLERANCE = 1e-4  # of the gradient, in standard deviations
 
 
@@ -19,19 +23,24 @@ def likelihood(corpus: Corpus, signed: Flags, rounds: int) -> list[Step]:
     # Each weight is measured in the spread of its feature. One that the data says nothing of stays at 1.
     spreads = np.linalg.norm((expected - gold)[:, RULES], axis=0)
     informed = spreads > NOISE * np.abs(gold[:, RULES]).sum(0)
+    is_kept = ~gold[:, RULES].any(0) & (expected[:, RULES] >= 0).all(0)
+    smoothing = _SMOOTHING * is_kept * expected[:, RULES].mean(0)
     steps: list[Step] = []
 
     def weights_at(point: Floats) -> Floats:
         return np.divide(point, spreads, out=np.ones(len(point)), where=informed)
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
-        total, expected, gold = corpus.likelihood(column_weights(weights_at(point)))
-        return -total, informed * weights_at((gold - expected)[:, RULES].sum(0))
+        weights = weights_at(point)
+        total, expected, gold = corpus.likelihood(column_weights(weights))
+        gradient = (gold - expected)[:, RULES].sum(0) + smoothing
+        return float(smoothing @ weights) - total, np.divide(gradient, spreads, out=0 * point, where=informed)
 
     def record(intermediate_result: OptimizeResult) -> None:  # SciPy looks for this name
-        steps.append(Step(rounded(weights_at(intermediate_result.x)), intermediate_result.fun / corpus.cells))
+        weights = weights_at(intermediate_result.x)
+        steps.append(Step(rounded(weights), float(intermediate_result.fun - smoothing @ weights) / corpus.cells))
 
-    start, bounds = np.zeros(len(signed)), Bounds(np.where(signed, -np.inf, 0))
+    start, bounds = np.zeros(len(signed)), Bounds(np.where(signed & ~is_kept, -np.inf, 0))
     options = {"maxiter": rounds, "maxcor": 30, "gtol": _TOLERANCE, "ftol": 1e-12}
     minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=record, options=options)
     return steps or [Step(weights_at(start), -total / corpus.cells)]

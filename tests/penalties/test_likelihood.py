@@ -84,8 +84,10 @@ def test_without_scores_the_penalty_is_the_log_odds(heads, nonnegative, penalty)
     assert dict(learned) == pytest.approx({"on": penalty / 2, "always": 1}, abs=1e-3)
 
 
-def test_a_rule_that_gold_never_breaks_gets_a_large_finite_weight():
-    assert 3 < sc.learn_penalties([coin()] * 10, [True] * 10, method="likelihood")["on"] < 15
+def test_a_rule_that_gold_never_breaks_is_smoothed():
+    """Half a toss of a fair coin is a quarter of a breach, in ten tosses."""
+    learned = sc.learn_penalties([coin()] * 10, [True] * 10, method="likelihood")
+    assert 2 * learned["on"] == pytest.approx(math.log(9.75 / 0.25), abs=0.01)
 
 
 def test_an_infinite_score_term_forbids_at_every_weight():

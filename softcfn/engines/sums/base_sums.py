@@ -13,8 +13,9 @@ from softcfn.engines.sums.charts import inside, outside
 from softcfn.engines.sums.layout import DISJOINT_SPANS, SPANNING_TREE, Bases, Room
 from softcfn.engines.sums.spanning_trees import draw_tree, tree_marginals
 from softcfn.engines.sums.tuning import FLOOR, LEAST_TOTAL, NEGLIGIBLE, OVERWHELMING
+from softcfn.engines.sums.vectors import multiply_add
 from softcfn.engines.sums.weights import draw, fill, log_add, softmax
-from softcfn.gates.kinds import Floats, Records
+from softcfn.gates.kinds import Floats, Ints, Records
 
 
 @inner_kernel
@@ -75,44 +76,60 @@ def _set_odds(kind: int, spans: Records, cells: Floats) -> float:
 
 
 @inner_kernel
+def _gather(operand: Records, leaves: Ints, weights: Floats, cells: Floats, shares: Floats, in_logs: bool) -> float:
+    """Add up the weights of a variable's values in the operand's cells, and find each value's share of its cell.
+
+    Without logs the cells are divided by their sum, which is returned. Then underflow can lose little of the total.
+    """
+    zero, mass = -np.inf if in_logs else 0.0, 0.0
+    for cell in range(len(cells)):
+        cells[cell] = weights[cell] if operand.is_plain else zero
+    for label in range(0 if operand.is_plain else len(leaves)):
+        if leaves[label] >= 0:
+            cell, weight = leaves[label], weights[label]
+            cells[cell] = log_add(cells[cell], weight) if in_logs else cells[cell] + weight
+    for label in range(0 if operand.is_plain else len(shares)):
+        shares[label] = 0.0
+        if leaves[label] >= 0 and weights[label] != zero:
+            whole = cells[leaves[label]]
+            shares[label] = math.exp(weights[label] - whole) if in_logs else weights[label] / whole
+    if in_logs:
+        return 1.0
+    for cell in range(len(cells)):
+        mass = multiply_add(cells[cell], 1.0, mass)
+    scale = 1 / mass
+    for cell in range(len(cells)):
+        cells[cell] *= scale
+    return mass
+
+
+@inner_kernel
+def _scatter(operand: Records, leaves: Ints, weights: Floats, flows: Floats, marginals: Floats) -> float:
+    """Turn the shares into marginals. Returns the probability of the values whose weights were raised to the floor."""
+    doubt = 0.0
+    for label in range(len(marginals)):
+        chance = flows[label] if operand.is_plain else marginals[label] * flows[max(leaves[label], 0)]
+        is_raised = weights[label] == FLOOR
+        marginals[label], doubt = 0.0 if is_raised else chance, multiply_add(chance, 1.0 * is_raised, doubt)
+    return doubt
+
+
+@inner_kernel
 def sum_base(plan: Plan, bases: Bases, base: Records, room: Room, in_logs: bool, is_sampling: bool) -> float:
     """Fill in the marginals of a base's variables, or a sample of them. Spans and samples need ``in_logs``.
 
     Returns the log of the total weight; NaN if it must be found in logs.
     """
-    operands, rules = (
-        bases.operands[base.first_operand : base.last_operand],
-        bases.rules[base.first_rule : base.last_rule],
-    )
-    cells, flows, classes, total = room.cells, room.flows, base.classes, 0.0
-    size, zero = len(operands) * classes, -np.inf if in_logs else 0.0
-    fill(cells[: size + 1], zero)
-    cells[size + 1] = room.rows[0]
+    operands = bases.operands[base.first_operand : base.last_operand]
+    rules, cells, flows, classes = bases.rules[base.first_rule : base.last_rule], room.cells, room.flows, base.classes
+    size, total, doubt = len(operands) * classes, 0.0, 0.0
+    cells[size], cells[size + 1] = -np.inf if in_logs else 0.0, room.rows[0]
     for index in range(len(operands)):
         operand, variable = operands[index], plan.variables[operands[index].variable]
         weights = room.emissions[variable.offset :] if operand.variable else room.rows
-        leaves, mass = bases.leaves[operand.first_leaf : operand.first_leaf + operand.size], 0.0
-        for label in range(len(leaves)):
-            if leaves[label] >= 0:
-                cell, weight = leaves[label], weights[label]
-                cells[cell], mass = log_add(cells[cell], weight) if in_logs else cells[cell] + weight, mass + weight
-        shares = room.marginals[variable.offset :] if operand.variable else room.rows[len(room.rows) // 3 :]
-        for label in range(len(leaves)):  # each value's share of its cell
-            cell, weight = leaves[label], weights[label]
-            if cell < 0 or weight == zero:
-                shares[label] = 0.0
-            else:
-                shares[label] = (
-                    1.0
-                    if weight == cells[cell]
-                    else math.exp(weight - cells[cell])
-                    if in_logs
-                    else weight / cells[cell]
-                )
-        if not in_logs:  # each word's weights add up to 1, so that underflow can lose only a little of the total
-            total, scale = total + math.log(mass), 1 / mass if mass else 0.0
-            for cell in range(index * classes, index * classes + classes):
-                cells[cell] *= scale
+        shares = room.marginals[variable.offset :][: variable.size if operand.variable else 0]
+        leaves, own = bases.leaves[operand.first_leaf :][: operand.size], cells[index * classes :][:classes]
+        total += math.log(_gather(operand, leaves, weights, own, shares, in_logs))
     if base.kind >= DISJOINT_SPANS:
         total = _set_odds(base.kind, operands, cells)
     if total == -np.inf:
@@ -135,13 +152,9 @@ def sum_base(plan: Plan, bases: Bases, base: Records, room: Room, in_logs: bool,
         flows[2 * span] = 1 - flows[2 * span + 1]
     for index in range(len(operands)):
         operand, variable = operands[index], plan.variables[operands[index].variable]
-        marginals = room.marginals[variable.offset : variable.offset + (variable.size if operand.variable else 0)]
-        for label in range(len(marginals)):
-            marginals[label] *= flows[max(bases.leaves[operand.first_leaf + label], 0)]
-            if not in_logs and room.emissions[variable.offset + label] == FLOOR:
-                if marginals[label] > NEGLIGIBLE:
-                    return np.nan
-                marginals[label] = 0.0
-        if is_sampling and operand.variable:
-            draw(marginals, room.generator)
-    return total + weight
+        if operand.variable:
+            leaves, marginals = bases.leaves[operand.first_leaf :], room.marginals[variable.offset :][: variable.size]
+            doubt += _scatter(operand, leaves, room.emissions[variable.offset :], flows[index * classes :], marginals)
+            if is_sampling:
+                draw(marginals, room.generator)
+    return total + weight if in_logs or doubt < NEGLIGIBLE else np.nan

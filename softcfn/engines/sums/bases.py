@@ -17,7 +17,7 @@ from softcfn.engines.sums.layout import (
     SPANNING_TREE,
     Bases,
 )
-from softcfn.engines.sums.spanning_trees import MATRICES
+from softcfn.engines.sums.spanning_trees import room_for_tree
 from softcfn.engines.sums.tuning import MOST_CHART_PRODUCTS, MOST_ENTRIES
 from softcfn.gates.kinds import NO_CROSSING, NO_OVERLAP, TREE, Circuit, Flags, Ints, Records, gate_of, is_negated
 from softcfn.gates.nodes import literal_bounds
@@ -63,10 +63,12 @@ def _laid_out(circuit: Circuit, base: Base) -> Bases | None:
     values, operands["size"] = found
     operands["variable"], operands["first_leaf"] = base.variables, operands["size"].cumsum() - operands["size"]
     owners = np.arange(count).repeat(operands["size"])
-    is_valid = (values >= 0) & (values < classes) & ((values != owners + 1) | (base.kind != TREE))
-    cells = max(int(rules["target"].max(initial=0)) + 1, MATRICES * count * classes + 2)
+    is_valid = (values >= 0) & (values < classes)
+    is_in_place = values == np.arange(len(values)) - operands["first_leaf"][owners]
+    operands["is_plain"] = (np.bincount(owners, is_in_place) == classes) & (operands["size"] == classes)
+    cells = max(int(rules["target"].max(initial=0)) + 1, room_for_tree(count) if kind == SPANNING_TREE else 0)
     record = np.array([(kind, base.has_single_root, classes, cells, 0, count, 0, len(rules))], BASE)
-    return Bases(record, operands, np.where(is_valid, owners * classes + values, -1), rules)
+    return Bases(record, operands, np.where(is_valid, values, -1), rules)
 
 
 def _values(circuit: Circuit, base: Base) -> tuple[Ints, Ints] | None:

@@ -34,6 +34,7 @@ from softcfn.engines.sums.layout import (
     Trellis,
 )
 from softcfn.engines.sums.tuning import LONG_WORK, MASK, NEGLIGIBLE
+from softcfn.engines.sums.vectors import LANES
 from softcfn.engines.sums.weights import fill, shift_to_zero, weigh
 from softcfn.gates.kinds import Floats, Ints, Records
 
@@ -59,6 +60,7 @@ class Sums(NamedTuple):
     gradient: Floats  # it starts at zero, and so do the totals
     gradient_starts: Ints  # by instance and source: where it begins in the instance's part, or -1
     totals: Floats  # by instance and group
+    first_group: int  # the first whose totals are wanted
     observed: Ints  # in the form of ``given``; if there are any, what holds for them is subtracted from each answer
 
 
@@ -96,12 +98,12 @@ def _weigh_chains(plan: Plan, work: Workspace, room: Room, data: Floats, given: 
                 continue
             if link >= top:
                 rows = plan.variables[variable.before].size
-                table = room.transitions[link : link + rows * size]
-                for row in range(rows):
-                    for label in range(size):
-                        table[row * size + label] = work.arena[link + label * rows + row]
+                table = work.arena[link : link + rows * size]
                 room.offsets[link] = shift_to_zero(table)
                 weigh(table, in_logs)
+                for row in range(rows):
+                    for label in range(size):
+                        room.transitions[link + row * size + label] = table[label * rows + row]
             work.choices[index].link, total = link, total + room.offsets[link]
         for label in range(size if index <= len(given) and given[index - 1] >= 0 else 0):
             costs[label] = costs[label] if label == given[index - 1] else np.inf
@@ -271,10 +273,10 @@ def _new_room(sizes: Ints, work: Workspace) -> Room:
         np.empty(len(work.arena), np.float64),
         np.empty(sizes[_TRELLIS + 7], np.float64),
         np.empty(sizes[_TRELLIS + 7], np.float64),
-        np.empty(sizes[_TRELLIS + 3], np.float64),
+        np.empty(sizes[_TRELLIS + 3] + LANES, np.float64),
         np.empty(sizes[_TRELLIS + 1], np.float64),
         np.empty(sizes[PAIRS], np.float64),
-        np.empty(3 * sizes[ROW], np.float64),
+        np.empty(3 * (sizes[ROW] + 2 * LANES), np.float64),
         np.empty(sizes[_TERMS], np.float64),
         np.empty(sizes[_GATES], np.float64),
         np.empty(sizes[CELLS], np.float64),
@@ -301,7 +303,7 @@ def sum_range(instances: tuple[Any, ...], results: tuple[Any, ...], scales: Floa
     for turn in range(first, last):
         for place in range(HEADER_SIZE):
             sizes[place] = max(sizes[place], headers[rows[turn], place], 1)
-    variables, arena = sizes[_VARIABLES], sizes[ROOM] + SPARE_CELLS
+    variables, arena = sizes[_VARIABLES], sizes[ROOM] + SPARE_CELLS + LANES
     work = new_workspace(
         sizes[_GATES], variables, sizes[_TERMS], sizes[LABELS], arena, 2 * variables + SPARE_SLOTS, sizes
     )
@@ -316,7 +318,7 @@ def sum_range(instances: tuple[Any, ...], results: tuple[Any, ...], scales: Floa
             continue
         plan, inputs, parts = plan_at(header), array_at(header[_INPUTS], header[_INPUTS + 1], INPUT), _parts_at(header)
         gradient = sums.gradient[sums.gradient_offsets[number] : sums.gradient_offsets[number + 1]]
-        instance = Instance(data, starts[number], scales, gradient, sums.gradient_starts[number], sums.totals[number])
+        instance = Instance(data, starts[number], scales, gradient, sums.gradient_starts[number], sums.totals[number], sums.first_group)
         marginals = sums.marginals[sums.marginal_offsets[number] : sums.marginal_offsets[number + 1]]
         begin, end = sums.code_offsets[number], sums.code_offsets[number + 1]
         work.counts[TABLES_KEY], spent = header[TABLES], spent + header[EFFORT] * (1.0 + count)

@@ -166,7 +166,7 @@ class Factors:
         firsts, scored = sums.gradient_starts[number][self._sources], slice(len(self._amounts), None)
         slopes = (weights[self._owners[scored]] * chances[scored])[firsts >= 0]
         np.subtract.at(gradient, (firsts + self._places)[firsts >= 0], slopes)
-        instance = data, starts, scales, gradient, sums.gradient_starts[number], sums.totals[number]
+        instance = data, starts, scales, gradient, sums.gradient_starts[number], sums.totals[number], HARD
         _credit_all(tuple(plan), inputs, values, expected, instance)
 
         if len(sums.samples):

@@ -13,7 +13,8 @@ from softcfn.engines.exact.layout import Plan, Workspace
 from softcfn.engines.sums.gradients import credit_slot
 from softcfn.engines.sums.layout import Instance, Room, Trellis
 from softcfn.engines.sums.tuning import FLOOR
-from softcfn.engines.sums.weights import draw, fill, multiply_add, shift_to_zero, softmax, weigh
+from softcfn.engines.sums.vectors import LANES, add_outer_product, combine_rows
+from softcfn.engines.sums.weights import draw, fill, shift_to_zero, softmax, weigh
 from softcfn.gates.kinds import Floats, Records
 
 _NEVER = 1e-100  # a node less probable than this is passed over
@@ -26,6 +27,14 @@ def _charge(arcs: Records, charges: Records, weights: Floats, costs: Floats) -> 
         for charge in range(arcs[place].first_charge, arcs[place + 1].first_charge):
             cost += weights[charges[charge].term] * charges[charge].amount
         costs[place] = cost
+
+
+@inner_kernel
+def _choice(transitions: Floats, weights: Floats, chances: Floats) -> float:
+    """From logs: the probability of each label after one node, and the log of the node's weight."""
+    for label in range(len(chances)):
+        chances[label] = transitions[label] + weights[label]
+    return softmax(chances)
 
 
 @inner_kernel
@@ -64,22 +73,16 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
             for arc in range(len(onward)):
                 weight = onward[arc] * scale
                 onward[arc] = weight if weight > FLOOR or not weight else FLOOR
-        table = room.transitions[work.choices[step.variable].link :] if variable.before else room.rows
+        link = work.choices[step.variable].link
         for state in range(step.states):
             weights, node = onward[state * size : state * size + size], step.first_node + state * step.rows
-            for row in range(step.rows):
-                if not trellis.is_live[node + row]:
-                    continue
-                transitions, beta = table[row * size :], 0.0
-                if in_logs:
-                    logs = room.rows[third : third + size]
-                    for label in range(size):
-                        logs[label] = transitions[label] + weights[label]
-                    beta = softmax(logs)
-                else:
-                    for label in range(size):
-                        beta = multiply_add(transitions[label], weights[label], beta)  # type: ignore[call-arg]
-                betas[node + row] = beta
+            if not in_logs:
+                table = work.arena[link:] if variable.before else room.rows
+                combine_rows(betas[node : node + step.rows], weights, 1, size, table, step.rows)
+            for row in range(step.rows if in_logs else 0):
+                if trellis.is_live[node + row]:
+                    transitions = room.transitions[link + row * size :] if variable.before else room.rows
+                    betas[node + row] = _choice(transitions, weights, room.rows[third : third + size])
     return total + math.log(product) + (betas[1] if in_logs else math.log(betas[1]))
 
 
@@ -96,51 +99,57 @@ def forward(
     visits[1] = 1.0
     for turn in range(len(steps) - 1):
         step, variable = steps[turn], plan.variables[steps[turn].variable]
-        size, link, strain = variable.size, work.choices[step.variable].link, 0.0
-        table = room.transitions[link:] if variable.before else room.rows
-        marginals, pairs = room.marginals[variable.offset : variable.offset + size], room.pairs[: step.rows * size]
-        shares, flows = room.rows[third : third + size], room.rows[2 * third : 2 * third + size]
+        size, rows, stride, strain = variable.size, step.rows, (variable.size + LANES - 1) & -LANES, 0.0
+        table = room.transitions[work.choices[step.variable].link :] if variable.before else room.rows
+        marginals, pairs = room.marginals[variable.offset : variable.offset + size], room.pairs[: rows * stride]
+        shares, flows = room.rows[third:], room.rows[2 * third : 2 * third + size]
+        is_charged = trellis.arcs[steps[turn + 1].first_arc].first_charge > trellis.arcs[step.first_arc].first_charge
         if not has_pairs and not is_sampling:
             fill(pairs, 0.0)
-        fill(marginals, 0.0)
         for state in range(step.states):
-            first_arc, node, is_visited = step.first_arc + state * size, step.first_node + state * step.rows, False
+            first_arc, node = step.first_arc + state * size, step.first_node + state * rows
             weights, arcs = room.onward[first_arc:], trellis.arcs[first_arc:]
-            for row in range(step.rows):
-                visit, transitions, counts = visits[node + row], table[row * size :], pairs[row * size :]
-                if visit < _NEVER:
-                    continue
-                if not is_visited:
-                    fill(flows, 0.0)
-                is_visited = True
-                if in_logs:
-                    for label in range(size):
-                        shares[label] = transitions[label] + weights[label]
-                    softmax(shares)
-                    if is_sampling:
-                        draw(shares, room.generator)
-                    for label in range(size):
-                        flows[label] += visit * shares[label]
-                        counts[label] += visit * shares[label]
-                else:
-                    visit /= room.betas[node + row]
-                    strain += visit
-                    for label in range(size):
-                        flow = visit * transitions[label] * weights[label]
-                        flows[label] += flow
-                        counts[label] += flow
-            for label in range(size if is_visited else 0):
-                visits[arcs[label].target] += flows[label]
-                marginals[label] += flows[label]
-                for charge in range(arcs[label].first_charge, arcs[label + 1].first_charge):
-                    room.expected[trellis.charges[charge].term] += flows[label] * trellis.charges[charge].amount
+            if in_logs:
+                _leave_in_logs(visits[node : node + rows], table, weights, flows, room, is_sampling)
+            else:
+                for row in range(rows):
+                    shares[row] = visits[node + row] / room.betas[node + row] if visits[node + row] > _NEVER else 0.0
+                    strain += shares[row]
+                combine_rows(flows, shares, 1, rows, table, size)
+                add_outer_product(pairs, stride, shares[:rows], weights)
+            for label in range(size):
+                flow = flows[label] if in_logs else flows[label] * weights[label]
+                visits[arcs[label].target] += flow
+                marginals[label] = marginals[label] + flow if state else flow
+                for charge in range(arcs[label].first_charge, arcs[label + 1].first_charge if is_charged else 0):
+                    room.expected[trellis.charges[charge].term] += flow * trellis.charges[charge].amount
         if not in_logs:
             doubt += 2 * FLOOR * strain * size * (1 + size / room.scalings[turn])
         has_pairs = variable.before > 0 and not is_sampling
         if has_pairs and not _shares_counts(plan, work, step.variable, variable.after):
+            for row in range(rows):  # without logs, the counts still lack the table's own weights
+                for label in range(size):
+                    count = pairs[row * stride + label]
+                    pairs[row * size + label] = count if in_logs else count * table[row * size + label]
             credit_slot(plan, work, room, instance, 2 * step.variable + 1, pairs)
             has_pairs = False
     return doubt
+
+
+@inner_kernel
+def _leave_in_logs(visits: Floats, table: Floats, weights: Floats, flows: Floats, room: Room, is_sampling: bool) -> None:
+    """Find the probability of each arc from one state, and count the pairs of labels."""
+    size = len(flows)
+    chances, stride = room.rows[len(room.rows) // 3 :][:size], (size + LANES - 1) & -LANES
+    fill(flows, 0.0)
+    for row in range(len(visits)):
+        if visits[row] > _NEVER:
+            _choice(table[row * size :], weights, chances)
+            if is_sampling:
+                draw(chances, room.generator)
+            for label in range(size):
+                flows[label] += visits[row] * chances[label]
+                room.pairs[row * stride + label] += visits[row] * chances[label]
 
 
 @inner_kernel

@@ -6,12 +6,12 @@ minus the expected value of what it multiplies.
 
 import numpy as np
 
-from softcfn._support.jit import inner_kernel
+from softcfn._support.jit import inlined_kernel, inner_kernel
 from softcfn.compiler.parameters import HARD
 from softcfn.engines.exact.graph import evaluate
 from softcfn.engines.exact.layout import CONSTANT_SLOT, Plan, Workspace
 from softcfn.engines.sums.layout import Instance, Room
-from softcfn.engines.sums.weights import multiply_add
+from softcfn.engines.sums.vectors import multiply_add
 from softcfn.gates.kinds import MAX, MUL, SELECT, SUM, Floats, Records
 
 
@@ -24,15 +24,15 @@ def credit(cost: Records, amount: float, values: Floats, adjoints: Floats, insta
         adjoints[cost.factor] -= weight * instance.scales[cost.group]
 
 
-@inner_kernel
+@inlined_kernel
 def credit_entries(
     score: Records, first: int, stride: int, probabilities: Floats, values: Floats, adjoints: Floats, instance: Instance
 ) -> None:
     """Count a row of a score's table, whose entries ``first``, ``first + stride``, ... have these probabilities."""
     entries, amount = instance.data[instance.starts[score.source] + score.index + first :], 0.0
-    for place in range(len(probabilities)):
+    for place in range(len(probabilities) if score.factor or score.group >= instance.first_group else 0):
         entry = entries[place * stride]
-        amount = multiply_add(probabilities[place], entry if probabilities[place] else 0.0, amount)  # type: ignore[call-arg]
+        amount = multiply_add(probabilities[place], entry if probabilities[place] else 0.0, amount)
     credit(score, amount, values, adjoints, instance)
     if instance.gradient_starts[score.source] >= 0:
         gradient = instance.gradient[instance.gradient_starts[score.source] + score.index + first :]

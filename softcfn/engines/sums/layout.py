@@ -15,8 +15,9 @@ CHARGE = record(reals="amount", longs="term")  # a soft term's value less its or
 # weight of value c of operand i is in cell ``i * classes + c`` of the chart; a cell of 0 and a cell of 1 follow these.
 SPANNING_TREE, PROJECTIVE_TREE, DISJOINT_SPANS, NESTED_SPANS = range(4)
 BASE = record(integers="kind has_single_root classes cells first_operand last_operand first_rule last_rule")
-# The cell for each value of the variable is listed from ``first_leaf`` on; -1 is no head. A constant has one value.
-OPERAND = record(reals="start end", integers="variable size first_leaf")
+# Its value at each value of the variable is listed from ``first_leaf`` on; -1 is no head. A constant has one value.
+# A plain operand is its variable itself, so the two have the same values.
+OPERAND = record(reals="start end", integers="variable size first_leaf is_plain")
 # cells[target] = sum over j < count of cells[left + j * left_stride] * cells[right + j * right_stride]
 RULE = record(integers="target left left_stride right right_stride count")
 GENERATOR = record(longs="random")
@@ -49,6 +50,7 @@ class Instance(NamedTuple):
     gradient: Floats  # of the log-partition
     gradient_starts: Ints
     totals: Floats  # per group: its expected cost, unscaled
+    first_group: int  # the totals of earlier groups are not wanted, and may lack their scores
 
 
 class Room(NamedTuple):
@@ -56,14 +58,14 @@ class Room(NamedTuple):
 
     emissions: Floats  # per value of a variable: its weight under the terms over that variable alone
     marginals: Floats  # per value of a variable
-    transitions: Floats  # the weights of the arena's tables of steps, by [label before, label]
+    transitions: Floats  # the arena's tables of steps, which are turned into weights, transposed: [before, label]
     offsets: Floats  # at the place of each such table: its least cost, which has the weight 1
     betas: Floats  # per node: the weight of all ways on from it
     visits: Floats  # per node: its probability
     onward: Floats  # per arc: the weight of its label, its charges and its target
     scalings: Floats  # per step: what ``onward`` was divided by
     pairs: Floats  # the expected counts of one table's cells
-    rows: Floats  # three rows of the greatest length needed: one of the weight 1, and two to work in
+    rows: Floats  # three rows of the greatest length needed, with slack: one of the weight 1, and two to work in
     expected: Floats  # per term: its value less its origin
     adjoints: Floats  # per gate: the derivative of the log-partition
     cells: Floats  # of a chart

@@ -4,8 +4,9 @@ The determinant of the Laplacian is found as by Grassmann, Taksar and Heyman: el
 from it to its own heads, and each pivot is the sum of its row. Nothing is subtracted, so no digits cancel however far
 apart the weights are. The marginals are the derivatives of this elimination, taken in reverse.
 
-A matrix has a row per word and a column per head; the root is column 0, and word i is column i + 1. A single root is
-the limit of tiny weights on the root's arcs, so these count in no pivot until a word has no other head left.
+Weights come with a row per word and a column per head, the root first. The elimination works on square matrices, in
+which word i is node i + 2. A single root is the limit of tiny weights on the root's arcs: these go to node 0, and
+count in no pivot until a word has no other head left. That word is then tied to node 1, which is an ordinary root.
 """
 
 import math
@@ -14,20 +15,25 @@ import numpy as np
 
 from softcfn._support.jit import inner_kernel
 from softcfn.engines.sums.tuning import OVERWHELMING
-from softcfn.engines.sums.weights import draw, drawn, fill, log_add, multiply_add, softmax
+from softcfn.engines.sums.vectors import LANES, combine_rows, multiply_add
+from softcfn.engines.sums.weights import draw, drawn, fill, log_add, softmax
 from softcfn.gates.kinds import Floats, Records
 
-MATRICES = 5  # the room that a tree needs, in matrices
+
+def room_for_tree(count: int) -> int:
+    """The numbers that a tree needs: its weights, three arrays for sampling, and four square matrices."""
+    return 4 * count * (count + 1) + 4 * (count + 2) * (count + 2 + 2 * LANES)
 
 
 @inner_kernel
-def _add_multiple(target: Floats, factor: float, source: Floats, in_logs: bool) -> None:
-    if in_logs:
-        for place in range(len(source)):
-            target[place] = log_add(target[place], factor + source[place])
-    else:
-        for place in range(len(source)):
-            target[place] = multiply_add(factor, source[place], target[place])  # type: ignore[call-arg]
+def _combine(out: Floats, factors: Floats, step: int, count: int, matrix: Floats, stride: int, in_logs: bool) -> None:
+    if not in_logs:
+        combine_rows(out, factors, step, count, matrix, stride)
+        return
+    fill(out, -np.inf)
+    for row in range(count):
+        for place in range(len(out) if factors[row * step] > -np.inf else 0):
+            out[place] = log_add(out[place], factors[row * step] + matrix[row * stride + place])
 
 
 @inner_kernel
@@ -38,73 +44,94 @@ def _dot(one: Floats, other: Floats, in_logs: bool) -> float:
             total = log_add(total, one[place] + other[place])
     else:
         for place in range(len(one)):
-            total = multiply_add(one[place], other[place], total)  # type: ignore[call-arg]
+            total = multiply_add(one[place], other[place], total)
     return total
 
 
 @inner_kernel
-def _eliminate(count: int, has_single_root: bool, matrix: Floats, ones: Floats, in_logs: bool) -> tuple[float, int]:
-    """The log of the total weight, and the word whose pivot was the single root, or ``count``.
+def _eliminate(
+    count: int, root: int, weights: Floats, least: float, factors: tuple[Floats, Floats], ones: Floats, in_logs: bool
+) -> tuple[float, int]:
+    """The log of the total weight, and the node that took the single root, if any. Log-weights to ``least`` are zero.
 
-    Each row is divided by its pivot, which takes the place of the word's arc to itself.
+    Row i of the first factor gets node i's arcs to earlier heads, divided by its pivot, and then the pivot. Row i of
+    the second gets the arcs to it from earlier nodes. Each is its first weight plus those of detours by later nodes.
     """
-    width, zero, total, rooted = count + 1, -np.inf if in_logs else 0.0, 0.0, -1 if has_single_root else count
-    for word in range(count - 1, -1, -1):
-        row = matrix[word * width : word * width + word + 1]
-        pivot = _dot(row[1 if rooted < 0 else 0 :], ones, in_logs)
-        if pivot == zero and rooted < 0:
-            pivot, rooted = row[0], word
-            for other in range(word):
-                matrix[other * width] = zero
+    (rows, columns), stride, width = factors, len(factors[0]) // (count + 2), count + 1
+    zero, total, product, rooted = -np.inf if in_logs else 0.0, 0.0, 1.0, 0
+    for node in range(count + 1, 1, -1):
+        row, column = rows[node * stride : node * stride + node], columns[node * stride : node * stride + node]
+        later, below, own = count + 1 - node, (node + 1) * stride, weights[(node - 2) * width :]
+        _combine(row, columns[below + node :], stride, later, rows[below:], stride, in_logs)
+        _combine(column, rows[below + node :], stride, later, columns[below:], stride, in_logs)
+        if in_logs:
+            row[root] = log_add(row[root], own[0] if own[0] > least else zero)
+            for other in range(2, node):
+                head, child = own[other - 1], weights[(other - 2) * width + node - 1]
+                row[other] = log_add(row[other], head if head > least else zero)
+                column[other] = log_add(column[other], child if child > least else zero)
+        else:
+            row[root] += own[0]
+            for other in range(2, node):
+                row[other] += own[other - 1]
+                column[other] += weights[(other - 2) * width + node - 1]
+        column[0] = column[1] = zero
+        pivot = _dot(row[1:], ones, in_logs)
+        if pivot == zero and not rooted:
+            pivot, rooted, row[1], row[0] = row[0], node, row[0], zero
         if pivot == zero:
             return -np.inf, 0
-        total, matrix[word * width + word + 1] = total + (pivot if in_logs else math.log(pivot)), pivot
-        for head in range(len(row)):
-            row[head] = row[head] - pivot if in_logs else row[head] / pivot
-        for other in range(word):
-            _add_multiple(matrix[other * width :], matrix[other * width + word + 1], row, in_logs)
-    return total, rooted
+        rows[node * stride + node], scale = pivot, 1 / pivot
+        for head in range(node):
+            row[head] = row[head] - pivot if in_logs else row[head] * scale
+        total, product = total + pivot if in_logs else total, product if in_logs else product * pivot
+        if not 1e-20 < product < 1e20:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product), rooted
 
 
 @inner_kernel
 def tree_marginals(
-    count: int, has_single_root: bool, weights: Floats, matrix: Floats, slopes: Floats, ones: Floats, in_logs: bool
+    count: int, has_single_root: bool, weights: Floats, room: Floats, arcs: Floats, ones: Floats, in_logs: bool
 ) -> float:
-    """The log of the total weight of all trees. ``slopes`` gets the probability of each arc."""
-    width, zero = count + 1, -np.inf if in_logs else 0.0
-    total, rooted = -np.inf, 0
+    """The log of the total weight of all trees. ``arcs`` gets the probability of each."""
+    root, zero, stride = 0 if has_single_root else 1, -np.inf if in_logs else 0.0, (count + 1 + 2 * LANES) & -LANES
+    size, total, rooted = (count + 2) * stride, -np.inf, 0
+    rows, columns, slopes, transposed = room[:size], room[size : 2 * size], room[2 * size :], room[3 * size :]
     for least in (-OVERWHELMING, -np.inf):  # a masked pivot would round the root's arcs away, so first do without masks
-        for cell in range(count * width):
-            matrix[cell] = weights[cell] if weights[cell] > least else -np.inf
-        total, rooted = _eliminate(count, has_single_root, matrix, ones, in_logs)
+        total, rooted = _eliminate(count, root, weights, least, (rows, columns), ones, in_logs)
         if total > least / 2:
             break
     if total == -np.inf:
         return total
-    for word in range(count):  # ``slopes`` holds the derivatives of the total's log by the entries
-        row, own = matrix[word * width : word * width + word + 1], slopes[word * width : word * width + word + 2]
-        fill(own, zero)
-        for other in range(word):
-            theirs = slopes[other * width : other * width + word + 1]
-            slopes[other * width + word + 1] = _dot(theirs, row, in_logs)
-            _add_multiple(own, matrix[other * width + word + 1], theirs, in_logs)
-            if word == rooted:
-                theirs[0] = zero
-        passing, pivot = _dot(row, own, in_logs), matrix[word * width + word + 1]
-        rest = 1 - (math.exp(min(passing, 100.0)) if in_logs else passing)
-        for head in range(len(row)):
-            if word < rooted or (head == 0) == (word == rooted):  # the head counts in the pivot
-                if not in_logs:
-                    own[head] = max(own[head] + rest, 0.0)
-                elif own[head] < 100:
-                    own[head] = math.log(max(math.exp(own[head]) + rest, 0.0))
-            own[head] = own[head] - pivot if in_logs else own[head] / pivot
+    for node in range(2, count + 2):  # the derivatives of the total's log by the node's row and column
+        first = node * stride
+        row, own, theirs = rows[first : first + node], slopes[first : first + node], transposed[first : first + node]
+        _combine(own, columns[first + 2 :], 1, node - 2, slopes[2 * stride :], stride, in_logs)
+        _combine(theirs[2:], row, 1, node, transposed[2:], stride, in_logs)
+        passing, pivot = _dot(row, own, in_logs), rows[first + node]
+        rest, scale = 1 - (math.exp(min(passing, 100.0)) if in_logs else passing), 1 / pivot
+        if node == rooted:
+            fill(own, zero)
+            own[0] = -pivot if in_logs else scale
+        elif in_logs:
+            for head in range(node):
+                is_changed = head > 0 and own[head] < 100
+                own[head] = (math.log(max(math.exp(own[head]) + rest, 0.0)) if is_changed else own[head]) - pivot
+        else:
+            own[0] *= scale  # it is no part of the pivot
+            for head in range(1, node):
+                own[head] = max(own[head] + rest, 0.0) * scale
+        slopes[first + node] = transposed[first + node] = zero
+        for other in range(node):
+            transposed[other * stride + node], slopes[other * stride + node] = own[other], theirs[other]
     for word in range(count):
-        own, row = slopes[word * width : word * width + width], weights[word * width :]
-        for head in range(width):
-            own[head] = own[head] + row[head] if in_logs else own[head] * row[head]
+        first, own = word * (count + 1), slopes[(word + 2) * stride + 1 :]
+        own[0], chances, row = slopes[(word + 2) * stride + root], arcs[first : first + count + 1], weights[first:]
+        for head in range(count + 1):
+            chances[head] = own[head] + row[head] if in_logs else own[head] * row[head]
         if in_logs:
-            softmax(own)
+            softmax(chances)
     return total
 
 

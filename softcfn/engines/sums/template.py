@@ -24,6 +24,7 @@ from softcfn.engines.sums.bases import NO_BASES, bases_of, entangling_terms
 from softcfn.engines.sums.layout import ARC, CHARGE, DISJOINT_SPANS, STEP, Trellis
 from softcfn.engines.sums.trellis import Overflow, trellis_of
 from softcfn.engines.sums.tuning import BRIEF_WORK, LARGEST_EXPANSION, MASK, MOST_ENTRIES
+from softcfn.engines.sums.vectors import LANES
 from softcfn.gates.kinds import CALL, MAX, PARAMETER, SUM, Circuit, Floats, Ints, Records
 from softcfn.gates.views import HUGE
 
@@ -127,7 +128,7 @@ class SumTemplate:
                 self.size,
                 labels,
                 self._room,
-                (sizes * np.maximum(sizes[variables["before"]], 1)).max(),
+                ((sizes + LANES) * np.maximum(sizes[variables["before"]], 1)).max(),
                 max(sizes.max(), bases["classes"].max(initial=1), self.bases.rules["count"].max(initial=1)),
                 bases["cells"].max(initial=0),
             ]

@@ -17,6 +17,7 @@ from softcfn.engines.exact.rounds import evaluate_slot, new_workspace
 from softcfn.engines.exact.schedule import INSTRUCTION, order_variables, time_gates, write_program
 from softcfn.engines.sums.layout import ARC, CHARGE, STEP, Trellis
 from softcfn.engines.sums.tuning import MOST_ARCS, MOST_STATE_NUMBERS, STEPS_FORESEEN, WORK_PER_ARC
+from softcfn.engines.sums.vectors import LANES
 from softcfn.gates.kinds import Flags, Floats, Ints, Records
 
 _WORK_PER_PRODUCT = 0.1  # of a label and the one before, in the passes to come
@@ -85,7 +86,7 @@ def _list_states(
         for bucket in range(table):
             buckets[bucket] = -1
         before, after = states[first_state:], states[half - first_state : 2 * half - first_state]
-        nodes, rows, found = nodes + count * rows, variable.size if variable.after else 1, 0
+        nodes, rows, found = nodes + count * rows + LANES, variable.size if variable.after else 1, 0
         for state in range(count):
             for label in range(variable.size):
                 for place in range(len(held)):
@@ -158,7 +159,7 @@ def trellis_of(plan: Plan, limit: float, is_skipped: Flags, everything: bool = T
         WORK_PER_ARC + _WORK_PER_PRODUCT * int(plan.variables["size"].max())
     )  # the chains alone are free
     most = 2 + int(min(limit / WORK_PER_ARC, MOST_ARCS + labels))  # pages that are never touched take no memory
-    room = np.empty(len(plan.variables), STEP), np.empty(most, ARC), np.empty(most, CHARGE), np.empty(2 * most, bool)
+    room = np.empty(len(plan.variables), STEP), np.empty(most, ARC), np.empty(most, CHARGE), np.empty(2 * most + LANES * len(plan.variables), bool)
     states = np.empty(min(int(limit) + 2, MOST_STATE_NUMBERS))
     steps, count, first_state, held = _build(tuple(plan), everything, is_skipped, room, states, float(limit))
     if count >= 0:

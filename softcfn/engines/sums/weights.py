@@ -1,32 +1,19 @@
 """Arithmetic on weights. With ``in_logs`` they are logarithms, which is several times slower but never underflows."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from softcfn._support.jit import inlined_kernel, inner_kernel
 from softcfn._support.jit.randomness import uniform
 from softcfn.engines.sums.tuning import FLOOR
+from softcfn.engines.sums.vectors import multiply_add, smaller
 from softcfn.gates.kinds import Floats, Records
 
 _LOG2_E, _LN2_HIGH, _LN2_LOW = 1 / math.log(2), 0.693145751953125, 1.4286068203094173e-06  # the two add up to ln 2
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds a number to a whole one, which is then in the lowest bits
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _UNDERFLOW = -700.0
-
-
-@intrinsic
-def multiply_add(_: Any, one: Any, other: Any, total: Any) -> Any:
-    """``one * other + total``, which LLVM may fuse and reorder. Only then does it vectorise a sum."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        flags = ("reassoc", "contract", "nsz")
-        return builder.fadd(builder.fmul(*arguments[:2], flags=flags), arguments[2], flags=flags)
-
-    return types.float64(types.float64, types.float64, types.float64), generate
 
 
 @inlined_kernel
@@ -36,12 +23,12 @@ def _exponential(power: float) -> float:
     twos = rounded - _ROUNDER
     rest, series = power - twos * _LN2_HIGH - twos * _LN2_LOW, 0.0
     for coefficient in _TAYLOR:
-        series = multiply_add(series, rest, coefficient)  # type: ignore[call-arg]
+        series = multiply_add(series, rest, coefficient)
     scale = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
     return series * scale if power > _UNDERFLOW else 0.0
 
 
-@inner_kernel
+@inlined_kernel
 def fill(values: Floats, value: float) -> None:
     for place in range(len(values)):
         values[place] = value
@@ -52,7 +39,7 @@ def shift_to_zero(costs: Floats) -> float:
     """Subtract the least cost from all, and return it. If all are infinite, they stay so."""
     least = np.inf
     for place in range(len(costs)):
-        least = costs[place] if costs[place] < least else least
+        least = smaller(least, costs[place])
     for place in range(len(costs) if least < np.inf else 0):
         costs[place] -= least
     return least
@@ -75,10 +62,10 @@ def softmax(logs: Floats) -> float:
     """Turn logarithms of weights into probabilities, or zeros if there is no weight. Returns the log of their sum."""
     most, total = -np.inf, 0.0
     for place in range(len(logs)):
-        most = logs[place] if logs[place] > most else most
+        most = -smaller(-most, -logs[place])
     for place in range(len(logs)):
         logs[place] = _exponential(logs[place] - most)
-        total = multiply_add(logs[place], 1.0, total)  # type: ignore[call-arg]
+        total = multiply_add(logs[place], 1.0, total)
     if not total:
         return -np.inf
     scale = 1 / total

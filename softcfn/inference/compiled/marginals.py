@@ -84,7 +84,7 @@ class ManyMarginals(Sequence[Marginals]):
             for instance in members.tolist() if self._given is not None else ():
                 codes[instance] = given_codes(trace.model, self._given[instance])  # type: ignore[index]
         request = Request(np.concatenate([codes[instance] for instance in sorted(codes)])) if codes else Request()
-        return request.sums(*map(_offsets, sizes.T), starts, len(_SCALES))  # type: ignore[call-arg,misc,arg-type]
+        return request.sums(*map(_offsets, sizes.T), starts, len(_SCALES), len(_SCALES))  # type: ignore[call-arg,misc,arg-type]
 
     def __len__(self) -> int:
         return len(self.log_partition)

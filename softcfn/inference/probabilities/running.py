@@ -58,7 +58,7 @@ class Request(NamedTuple):
         return self._replace(samples=int(count), seed=seed)
 
     def sums(
-        self, marginal_offsets: Ints, code_offsets: Ints, gradient_offsets: Ints, gradient_starts: Ints, groups: int
+        self, marginal_offsets: Ints, code_offsets: Ints, gradient_offsets: Ints, gradient_starts: Ints, groups: int, first_group: int = 0
     ) -> Sums:
         """Room for the answers, all pending."""
         count, samples, seeds = len(code_offsets) - 1, _NO_CODES, _NO_CODES
@@ -70,7 +70,7 @@ class Request(NamedTuple):
         statuses.fill(PENDING)
         answers = statuses, np.empty(count), marginal_offsets, np.zeros(marginal_offsets[-1])
         gradient = gradient_offsets, np.zeros(gradient_offsets[-1]), gradient_starts, np.zeros((count, groups))
-        return Sums(*answers, code_offsets, self.given, samples, seeds, *gradient, self.observed)
+        return Sums(*answers, code_offsets, self.given, samples, seeds, *gradient, first_group, self.observed)
 
 
 class Summation:

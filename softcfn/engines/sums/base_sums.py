@@ -13,7 +13,7 @@ from softcfn.engines.sums.charts import inside, outside
 from softcfn.engines.sums.layout import DISJOINT_SPANS, SPANNING_TREE, Bases, Room
 from softcfn.engines.sums.spanning_trees import draw_tree, tree_marginals
 from softcfn.engines.sums.tuning import FLOOR, LEAST_TOTAL, NEGLIGIBLE, OVERWHELMING
-from softcfn.engines.sums.vectors import multiply_add
+from softcfn.engines.sums.vectors import LANES, multiply_add
 from softcfn.engines.sums.weights import draw, fill, log_add, softmax
 from softcfn.gates.kinds import Floats, Ints, Records
 
@@ -82,8 +82,11 @@ def _gather(operand: Records, leaves: Ints, weights: Floats, cells: Floats, shar
     Without logs the cells are divided by their sum, which is returned. Then underflow can lose little of the total.
     """
     zero, mass = -np.inf if in_logs else 0.0, 0.0
-    for cell in range(len(cells)):
-        cells[cell] = weights[cell] if operand.is_plain else zero
+    if operand.is_plain:
+        for cell in range(len(cells)):
+            cells[cell] = weights[cell]
+    else:
+        fill(cells, zero)
     for label in range(0 if operand.is_plain else len(leaves)):
         if leaves[label] >= 0:
             cell, weight = leaves[label], weights[label]
@@ -106,11 +109,12 @@ def _gather(operand: Records, leaves: Ints, weights: Floats, cells: Floats, shar
 @inner_kernel
 def _scatter(operand: Records, leaves: Ints, weights: Floats, flows: Floats, marginals: Floats) -> float:
     """Turn the shares into marginals. Returns the probability of the values whose weights were raised to the floor."""
-    doubt = 0.0
+    doubt, chances = 0.0, flows if operand.is_plain else marginals
+    for label in range(0 if operand.is_plain else len(marginals)):
+        marginals[label] *= flows[max(leaves[label], 0)]
     for label in range(len(marginals)):
-        chance = flows[label] if operand.is_plain else marginals[label] * flows[max(leaves[label], 0)]
-        is_raised = weights[label] == FLOOR
-        marginals[label], doubt = 0.0 if is_raised else chance, multiply_add(chance, 1.0 * is_raised, doubt)
+        raised = chances[label] * (1.0 if weights[label] == FLOOR else 0.0)
+        marginals[label], doubt = chances[label] - raised, multiply_add(raised, 1.0, doubt)
     return doubt
 
 
@@ -141,7 +145,8 @@ def sum_base(plan: Plan, bases: Bases, base: Records, room: Room, in_logs: bool,
         weight = 0.0
         draw_tree(len(operands), base.has_single_root > 0, cells, flows, room.rows, room.generator)
     else:
-        weight = tree_marginals(len(operands), base.has_single_root > 0, cells, cells[size:], flows, room.rows, in_logs)
+        spare = cells[(size + LANES) & -LANES :]
+        weight = tree_marginals(len(operands), base.has_single_root > 0, cells, spare, flows, room.rows, in_logs)
     if not weight > (-np.inf if in_logs else math.log(LEAST_TOTAL)):
         return -np.inf if in_logs else np.nan
     if base.kind != SPANNING_TREE:

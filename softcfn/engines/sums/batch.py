@@ -15,7 +15,7 @@ from softcfn.engines.exact.rounds import evaluate_slot, forget_tables, new_works
 from softcfn.engines.exact.tuning import SPARE_CELLS, SPARE_SLOTS
 from softcfn.engines.sums.base_sums import absorb_chain, sum_base
 from softcfn.engines.sums.forward_backward import backward, forward
-from softcfn.engines.sums.gradients import credit_entries, credit_slot, credit_terms
+from softcfn.engines.sums.gradients import credit_entries, credit_slot, credit_terms, is_credited
 from softcfn.engines.sums.layout import (
     ARC,
     BASE,
@@ -157,7 +157,7 @@ def _credit_variables(plan: Plan, work: Workspace, room: Room, instance: Instanc
             credit_slot(plan, work, room, instance, 2 * index, room.marginals[plan.variables[index].offset :])
     for index in range(len(plan.scores)):
         score, variable = plan.scores[index], plan.variables[plan.scores[index].first]
-        if not score.second and instance.starts[score.source] >= 0:
+        if not score.second and is_credited(score, instance):
             marginals = room.marginals[variable.offset : variable.offset + variable.size]
             credit_entries(score, int(variable.lower), 1, marginals, work.values, room.adjoints, instance)
 
@@ -188,7 +188,8 @@ def _count_assignment(
             place = score.stride * int(values[score.first]) + score.second_stride * int(values[score.second])
             weight = score.weight * instance.scales[score.group] * (values[score.factor] if score.factor else 1.0)
             total -= weight * instance.data[instance.starts[score.source] + score.index + place]
-            credit_entries(score, place, 1, chance, values, room.adjoints, instance)
+            if is_credited(score, instance):
+                credit_entries(score, place, 1, chance, values, room.adjoints, instance)
     return total
 
 
@@ -266,6 +267,7 @@ def _parts_at(header: Ints) -> tuple[Trellis, Bases]:
 
 @allocating_inner_kernel
 def _new_room(sizes: Ints, work: Workspace) -> Room:
+    cells = np.empty(sizes[CELLS] + LANES, np.float64)
     return Room(
         work.suffix,
         np.empty(sizes[LABELS], np.float64),
@@ -279,7 +281,7 @@ def _new_room(sizes: Ints, work: Workspace) -> Room:
         np.empty(3 * (sizes[ROW] + 2 * LANES), np.float64),
         np.empty(sizes[_TERMS], np.float64),
         np.empty(sizes[_GATES], np.float64),
-        np.empty(sizes[CELLS], np.float64),
+        cells[-(np.int64(cells.ctypes.data) // 8) % LANES :],  # aligned, or each vector would span two cache lines
         np.empty(sizes[CELLS], np.float64),
         np.empty(1, GENERATOR),
     )
@@ -318,7 +320,9 @@ def sum_range(instances: tuple[Any, ...], results: tuple[Any, ...], scales: Floa
             continue
         plan, inputs, parts = plan_at(header), array_at(header[_INPUTS], header[_INPUTS + 1], INPUT), _parts_at(header)
         gradient = sums.gradient[sums.gradient_offsets[number] : sums.gradient_offsets[number + 1]]
-        instance = Instance(data, starts[number], scales, gradient, sums.gradient_starts[number], sums.totals[number], sums.first_group)
+        instance = Instance(
+            data, starts[number], scales, gradient, sums.gradient_starts[number], sums.totals[number], sums.first_group
+        )
         marginals = sums.marginals[sums.marginal_offsets[number] : sums.marginal_offsets[number + 1]]
         begin, end = sums.code_offsets[number], sums.code_offsets[number + 1]
         work.counts[TABLES_KEY], spent = header[TABLES], spent + header[EFFORT] * (1.0 + count)

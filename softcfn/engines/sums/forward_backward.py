@@ -13,10 +13,11 @@ from softcfn.engines.exact.layout import Plan, Workspace
 from softcfn.engines.sums.gradients import credit_slot
 from softcfn.engines.sums.layout import Instance, Room, Trellis
 from softcfn.engines.sums.tuning import FLOOR
-from softcfn.engines.sums.vectors import LANES, add_outer_product, combine_rows
+from softcfn.engines.sums.vectors import LANES, add_outer_product, combine_rows, smaller
 from softcfn.engines.sums.weights import draw, fill, shift_to_zero, softmax, weigh
 from softcfn.gates.kinds import Floats, Records
 
+_USUAL = 1e-6  # a step's greatest weight is scaled to this once it has drifted by as much, up or down
 _NEVER = 1e-100  # a node less probable than this is passed over
 
 
@@ -42,7 +43,7 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
     """The log of the total weight of all paths."""
     betas, steps, one, third = room.betas, trellis.steps, 0.0 if in_logs else 1.0, len(room.rows) // 3
     betas[0], betas[steps[len(steps) - 1].first_node] = -np.inf if in_logs else 0.0, one
-    total, product = 0.0, 1.0  # the scalings are multiplied as long as they can be, which saves logarithms
+    total, zero = 0.0, betas[0]
     for turn in range(len(steps) - 2, -1, -1):
         step, variable = steps[turn], plan.variables[steps[turn].variable]
         size, arcs = variable.size, trellis.arcs[step.first_arc :]
@@ -52,27 +53,29 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
             _charge(arcs, trellis.charges, work.weights, onward)
             total -= shift_to_zero(onward)
             weigh(onward, in_logs)
-        most = betas[0]
+        most, emissions = zero, room.emissions[variable.offset :]
         for state in range(step.states):
+            weights, targets = onward[state * size :], arcs[state * size :]
             for label in range(size):
-                arc, emission = state * size + label, room.emissions[variable.offset + label]
-                charge, beta = onward[arc] if is_charged else one, betas[arcs[arc].target]
-                weight = charge + emission + beta if in_logs else charge * emission * beta
-                onward[arc], most = weight, weight if weight > most else most
-        if most == betas[0]:
+                charge, beta = weights[label] if is_charged else one, betas[targets[label].target]
+                if in_logs:
+                    weight = charge + emissions[label] + beta
+                else:
+                    weight = charge * emissions[label] * beta
+                    weight = weight if weight > FLOOR or not weight else FLOOR
+                weights[label], most = weight, -smaller(-most, -weight)
+        if most == zero:
             return -np.inf
+        room.scalings[turn] = 1.0
         if in_logs:
             total += most
             for arc in range(len(onward)):
                 onward[arc] -= most
-        else:
-            room.scalings[turn], scale = most, 1 / most
-            if not 1e-20 < product < 1e20:
-                total, product = total + math.log(product), 1.0
-            product *= most
+        elif not _USUAL**2 < most <= 1:
+            room.scalings[turn], scale = most / _USUAL, _USUAL / most
+            total -= math.log(scale)
             for arc in range(len(onward)):
-                weight = onward[arc] * scale
-                onward[arc] = weight if weight > FLOOR or not weight else FLOOR
+                onward[arc] *= scale
         link = work.choices[step.variable].link
         for state in range(step.states):
             weights, node = onward[state * size : state * size + size], step.first_node + state * step.rows
@@ -83,7 +86,7 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
                 if trellis.is_live[node + row]:
                     transitions = room.transitions[link + row * size :] if variable.before else room.rows
                     betas[node + row] = _choice(transitions, weights, room.rows[third : third + size])
-    return total + math.log(product) + (betas[1] if in_logs else math.log(betas[1]))
+    return total + (betas[1] if in_logs else math.log(betas[1]))
 
 
 @inner_kernel
@@ -137,7 +140,9 @@ def forward(
 
 
 @inner_kernel
-def _leave_in_logs(visits: Floats, table: Floats, weights: Floats, flows: Floats, room: Room, is_sampling: bool) -> None:
+def _leave_in_logs(
+    visits: Floats, table: Floats, weights: Floats, flows: Floats, room: Room, is_sampling: bool
+) -> None:
     """Find the probability of each arc from one state, and count the pairs of labels."""
     size = len(flows)
     chances, stride = room.rows[len(room.rows) // 3 :][:size], (size + LANES - 1) & -LANES

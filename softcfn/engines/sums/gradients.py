@@ -25,6 +25,13 @@ def credit(cost: Records, amount: float, values: Floats, adjoints: Floats, insta
 
 
 @inlined_kernel
+def is_credited(score: Records, instance: Instance) -> bool:
+    """Whether a score is present, and anything is wanted that its entries count in."""
+    is_wanted = score.factor > 0 or score.group >= instance.first_group or instance.gradient_starts[score.source] >= 0
+    return is_wanted and instance.starts[score.source] >= 0
+
+
+@inlined_kernel
 def credit_entries(
     score: Records, first: int, stride: int, probabilities: Floats, values: Floats, adjoints: Floats, instance: Instance
 ) -> None:

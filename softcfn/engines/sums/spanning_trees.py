@@ -108,7 +108,7 @@ def tree_marginals(
         first = node * stride
         row, own, theirs = rows[first : first + node], slopes[first : first + node], transposed[first : first + node]
         _combine(own, columns[first + 2 :], 1, node - 2, slopes[2 * stride :], stride, in_logs)
-        _combine(theirs[2:], row, 1, node, transposed[2:], stride, in_logs)
+        _combine(theirs, row, 1, node, transposed, stride, in_logs)
         passing, pivot = _dot(row, own, in_logs), rows[first + node]
         rest, scale = 1 - (math.exp(min(passing, 100.0)) if in_logs else passing), 1 / pivot
         if node == rooted:

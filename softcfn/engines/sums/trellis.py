@@ -159,7 +159,12 @@ def trellis_of(plan: Plan, limit: float, is_skipped: Flags, everything: bool = T
         WORK_PER_ARC + _WORK_PER_PRODUCT * int(plan.variables["size"].max())
     )  # the chains alone are free
     most = 2 + int(min(limit / WORK_PER_ARC, MOST_ARCS + labels))  # pages that are never touched take no memory
-    room = np.empty(len(plan.variables), STEP), np.empty(most, ARC), np.empty(most, CHARGE), np.empty(2 * most + LANES * len(plan.variables), bool)
+    room = (
+        np.empty(len(plan.variables), STEP),
+        np.empty(most, ARC),
+        np.empty(most, CHARGE),
+        np.empty(2 * most + LANES * len(plan.variables), bool),
+    )
     states = np.empty(min(int(limit) + 2, MOST_STATE_NUMBERS))
     steps, count, first_state, held = _build(tuple(plan), everything, is_skipped, room, states, float(limit))
     if count >= 0:

@@ -90,7 +90,8 @@ class Batch:
         if given.dtype != bool and (self.mask != given).any():
             raise ModelError("the mask must hold truth values, or 0 and 1")
         self.lengths: Ints = self.mask.sum(1)
-        self.scores = as_scores(scores[self.mask], "the scores")
+        rows = scores.reshape(-1, label_count)  # ``compress`` is several times quicker than indexing by the mask
+        self.scores = as_scores(rows.compress(self.mask.ravel(), 0), "the scores")
 
     def _read_listed(self, label_count: int, arrays: list[NDArray[Any]]) -> None:
         shapes = [array.shape for array in arrays]

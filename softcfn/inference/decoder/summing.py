@@ -57,7 +57,9 @@ class Summing:
         if len(scoring.steps):
             gradient_starts[:, STEPS], gradient_offsets = size, gradient_offsets + k * k * batch.offsets
         groups, is_observed = FIRST_NAMED_GROUP + len(templates.groups), len(request.observed) > 0
-        self.sums = request.sums(k * batch.offsets, batch.offsets, gradient_offsets, gradient_starts, groups, FIRST_NAMED_GROUP)
+        self.sums = request.sums(
+            k * batch.offsets, batch.offsets, gradient_offsets, gradient_starts, groups, FIRST_NAMED_GROUP
+        )
         if is_observed and 0 in batch.by_length:
             return False
         for wave in templates.waves(self._sequences):

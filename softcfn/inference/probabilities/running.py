@@ -58,7 +58,13 @@ class Request(NamedTuple):
         return self._replace(samples=int(count), seed=seed)
 
     def sums(
-        self, marginal_offsets: Ints, code_offsets: Ints, gradient_offsets: Ints, gradient_starts: Ints, groups: int, first_group: int = 0
+        self,
+        marginal_offsets: Ints,
+        code_offsets: Ints,
+        gradient_offsets: Ints,
+        gradient_starts: Ints,
+        groups: int,
+        first_group: int = 0,
     ) -> Sums:
         """Room for the answers, all pending."""
         count, samples, seeds = len(code_offsets) - 1, _NO_CODES, _NO_CODES

@@ -14,11 +14,12 @@ from softcfn.gates.kinds import Flags, Floats
 from softcfn.penalties.corpus import NOISE, RULES, Corpus, Step, column_weights, rounded
 
 _SMOOTHING = 0.5  # instances
+_ITERATIONS = 5  # in a round; a dozen rules, some of them seldom broken, take about fifty
 _TOLERANCE = 1e-4  # of the gradient, in standard deviations
 
 
 def likelihood(corpus: Corpus, signed: Flags, rounds: int) -> list[Step]:
-    """A step per iteration. The loss is minus the log-likelihood per cell."""
+    """A step per round. The loss is minus the log-likelihood per cell."""
     total, expected, gold = corpus.likelihood(column_weights(np.zeros(len(signed))))
     # Each weight is measured in the spread of its feature. One that the data says nothing of stays at 1.
     spreads = np.linalg.norm((expected - gold)[:, RULES], axis=0)
@@ -41,6 +42,7 @@ def likelihood(corpus: Corpus, signed: Flags, rounds: int) -> list[Step]:
         steps.append(Step(rounded(weights), float(intermediate_result.fun - smoothing @ weights) / corpus.cells))
 
     start, bounds = np.zeros(len(signed)), Bounds(np.where(signed & ~is_kept, -np.inf, 0))
-    options = {"maxiter": rounds, "maxcor": 30, "gtol": _TOLERANCE, "ftol": 1e-12}
+    options = {"maxiter": rounds * _ITERATIONS, "maxcor": 30, "gtol": _TOLERANCE, "ftol": 1e-12}
     minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=record, options=options)
-    return steps or [Step(weights_at(start), -total / corpus.cells)]
+    round_ends = steps[_ITERATIONS - 1 : -1 : _ITERATIONS] + steps[-1:]
+    return round_ends or [Step(weights_at(start), -total / corpus.cells)]

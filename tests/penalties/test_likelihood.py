@@ -90,6 +90,15 @@ def test_a_rule_that_gold_never_breaks_is_smoothed():
     assert 2 * learned["on"] == pytest.approx(math.log(9.75 / 0.25), abs=0.01)
 
 
+def test_a_breach_that_the_scores_alone_make_rare_does_not_throw_the_weight_far():
+    m = coin()
+    rare = m.bools(name="rare")
+    m.maximize(-8 * rare)
+    m.soft(~rare, name="rare")
+    learned = sc.learn_penalties([m] * 10, [{"b": toss < 9, "rare": False} for toss in range(10)], method="likelihood")
+    assert learned["rare"] == pytest.approx(math.log(20), abs=0.2)
+
+
 def test_an_infinite_score_term_forbids_at_every_weight():
     m = sc.Model()
     m.penalize(-m.labels(1, LABELS).score([[0, -1, -np.inf]]), name="score")

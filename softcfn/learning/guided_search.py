@@ -51,10 +51,8 @@ class _Entrant:
 def _entrants(variants: Variants, stand_ins: Sequence[StandIn], whole: _Entrant) -> list[_Entrant]:
     """The most promising first, as ties go to that."""
     rules = [rule for rule in variants.problem.rules if rule.is_learned]
-    fits = [(each, each.fit) for each in stand_ins if each.fit is not None]
-    faithful = {each: fit for each, fit in fits if fit.is_faithful}
-    is_useless = len(stand_ins) >= len(rules) and all(fit.is_empty for _, fit in fits)
-    if is_useless and stand_ins:
+    faithful = {each: each.fit for each in stand_ins if each.fit is not None and each.fit.is_faithful}
+    if not faithful and not variants.has_learned_grade():
         return [whole]
 
     def compiled(lightly: bool) -> Network:
@@ -76,7 +74,15 @@ class _Contest:
         self.whole = _Entrant(lambda: network, is_trusted=False, is_exact=True)
         self.iterations, self.route = settings.iterations, _PLAIN
 
-    def turn(self, entrant: _Entrant, budget: Budget, iterations: int | None, *, is_trial: bool = False) -> Run:
+    def turn(
+        self,
+        entrant: _Entrant,
+        budget: Budget,
+        iterations: int | None,
+        *,
+        is_trial: bool = False,
+        patience: float = 1.0,
+    ) -> Run:
         """A trial begins afresh, so that it shows what the variant finds alone."""
         referee, before = self.referee, self.referee.best
         run = referee.run(
@@ -85,7 +91,7 @@ class _Contest:
             budget,
             start=None if is_trial else referee.best_assignment,
             iterations=iterations,
-            patience=1.0 if is_trial or entrant.is_exact else tuning.PATIENCE,
+            patience=patience,
             is_trusted=entrant.is_trusted,
         )
         entrant.best, entrant.is_out = run.best, run.is_refuted or run.outcome.status is Status.OPTIMAL
@@ -128,15 +134,20 @@ class _Contest:
         return one.best is not None and (other.best is None or self.referee.is_cheaper(one.best, other.best))
 
     def play(self, entrants: list[_Entrant]) -> None:
+        """The leader searches. The next takes over if it has no answer, is refuted, or is not the model itself."""
         budget = self.settings.budget
-        ranking = self.ranked(entrants) if len(set(entrants)) > 1 else entrants
-        for place, entrant in enumerate(ranking):
-            if self.referee.is_finished():
-                break
-            is_last = place == len(ranking) - 1 or entrant.is_exact or (place > 0 and self.referee.best is not None)
-            run = self.turn(entrant, budget.share(1.0 if is_last else tuning.LEADER_SHARE), self.iterations)
-            if not budget.is_timed and not entrant.is_out and run.best is not None:
-                break
+        waiting = self.ranked(entrants) if len(entrants) > 1 else entrants
+        share = tuning.LEADER_SHARE
+        while waiting and not self.referee.is_finished():
+            entrant = waiting.pop(0)
+            part = budget.share(share if waiting and not entrant.is_exact else 1.0)
+            run = self.turn(entrant, part, self.iterations, patience=tuning.PATIENCE if waiting else 1.0)
+            if run.is_refuted and self.whole not in waiting:
+                waiting.insert(0, self.whole)
+            if run.best is not None and not entrant.is_out:
+                share = 1.0
+                if not budget.is_timed:
+                    break
 
 
 def solve(network: Network, settings: Settings, *, is_for_all: bool = False) -> Outcome:

@@ -79,6 +79,12 @@ class Variants:
         gates = set(self._calls([rule.holds for rule in self.problem.rules if rule.is_learned]))
         return [each for each in self.stand_ins if each.literal // 2 in gates]
 
+    def has_learned_grade(self) -> bool:
+        """Whether "learn" has given any rule more than the 0-1 measure, by the stand-ins' fits."""
+        blank = {each.literal for each in self.stand_ins if each.fit is None or each.fit.is_empty}
+        rules = (rule.holds for rule in self.problem.rules if rule.is_learned)
+        return not blank.issuperset(_wires(list(rules)).tolist())
+
     def compiled(self, guesses: Mapping[StandIn, Expr], change: Change = unchanged, *, graded: bool) -> Network:
         """The variant with these guesses in place of predicates, within the network's domains."""
         problem, count = self._restated(guesses, change), self.network.variable_count

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from softcfn._support.budget import checkpoint, current
 from softcfn.compiler.network import compile_network
-from softcfn.engines.base import Settings
+from softcfn.engines.base import Settings, Status
 from softcfn.engines.lookup import engine_named
 from softcfn.expressions import Expr
 from softcfn.gates.kinds import Flags
@@ -62,6 +62,8 @@ class Evidence:
             row = network.lower[None] if outcome.assignment is None else outcome.assignment[None]
             if not instance.domain.outsiders(row).size and self._ask(row) != claims(row):
                 return False
+            if outcome.status is Status.UNKNOWN:
+                break
         if self.has_both_kinds and not self._has_border:
             self._walk(self._bisected())
             self._has_border = True

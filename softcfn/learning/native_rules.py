@@ -39,14 +39,17 @@ def _candidates(instance: Instance, data: Sequence[Any]) -> Iterator[RuleOf]:
     tables = [table for array in data if array.ndim == 2 for table in (array, array.T) if table.shape[1] == n]
     resources = [(table, array) for table in tables for array in data if array.shape == table.shape[:1]]
     for lengths in per_task:
-        yield partial(no_overlap, lengths=lengths, axis=-1)
+        span = codes[-1] - codes[0] + lengths.max()  # a rule whose tasks cannot fit into it is not worth a search
+        if lengths.sum() <= span:
+            yield partial(no_overlap, lengths=lengths, axis=-1)
         needs = [array for array in per_task if array is not lengths]
         singles = [
             *itertools.product([*needs, 1], numbers),
             *(pair for both in resources for pair in zip(*both, strict=True)),
         ]
         for demands, capacities in [*resources, *(([need], [most]) for need, most in singles)]:
-            yield partial(_resources, lengths=lengths, demands=demands, capacities=capacities)
+            if all((lengths * need).sum() <= span * most for need, most in zip(demands, capacities, strict=True)):
+                yield partial(_resources, lengths=lengths, demands=demands, capacities=capacities)
 
 
 def native_rule(evidence: Evidence, data: Sequence[Any]) -> RuleOf | None:

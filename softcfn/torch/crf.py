@@ -25,6 +25,7 @@ from softcfn.torch.sequences import Chain, TensorBatch, decoder_options
 
 Data = Mapping[str, Any] | None
 _PROBE_LENGTH = 12  # of the sequence on which the rules are stated to find their names
+_TOO_SLOW = "no tags that keep the hard rules were found within the time limit"
 
 
 class ConstrainedCRF(nn.Module):
@@ -235,9 +236,6 @@ class ConstrainedCRF(nn.Module):
     def _with_restated(self, names: Names, hold: bool) -> Decoder:
         rules = functools.partial(_state_restated, self._decoder.rules, names, hold)
         return Decoder(self.labels, rules, n_jobs=self._decoder.n_jobs)
-
-
-_TOO_SLOW = "no tags that keep the hard rules were found within the time limit"
 
 
 def _state_restated(rules: Rules | None, names: Names, hold: bool, m: Model, y: Labels, /, **data: Any) -> None:

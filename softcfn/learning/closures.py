@@ -79,7 +79,8 @@ def held_values(predicate: Any) -> dict[str, Any]:
         return dict(predicate.keywords)
     if not isinstance(predicate, FunctionType):
         return {}
-    variables, mentioned, fields = _variables(predicate), _names_in(predicate.__code__).fields, {}
+    variables, mentioned = _variables(predicate), _names_in(predicate.__code__).fields
+    fields: dict[str, Any] = {}
     for name, record in variables.items():
         own = _fields(record)
         fields |= {f"{name}.{field}": own[field] for field in mentioned if field in own}

@@ -1,6 +1,9 @@
 """``measure="learn"`` on hard rules. There it only guides local search, so a solve can go on without it."""
 
+import numpy as np
+
 from softcfn._support.budget import Budget, OutOfBudget, current
+from softcfn.gates.kinds import RULE_NODES, gate_of
 from softcfn.learning import tuning
 from softcfn.learning.measure import learned_measure
 from softcfn.model.problem import Problem, Rule
@@ -21,7 +24,7 @@ def awaits_learning(rule: Rule) -> bool:
 
 
 def with_learned_guides(problem: Problem) -> Problem:
-    """A copy in which each such measure is an expression, or None if it was not learned in time."""
+    """A copy in which each such measure is a guide, or None if it was not learned in time."""
     guided = problem.copy()
     with learning_budget().applied():
         guided.rules = [_guided(problem, rule) if awaits_learning(rule) else rule for rule in problem.rules]
@@ -30,9 +33,11 @@ def with_learned_guides(problem: Problem) -> Problem:
 
 def _guided(problem: Problem, rule: Rule) -> Rule:
     """The rule with its measure. The model remembers it, so that solving again adds no gates."""
+    assert rule.holds is not None
+    if np.isin(problem.tape.op[gate_of(rule.holds.wires)], RULE_NODES).all():
+        return rule._replace(measure="amount")  # a function would cost the rule its own moves
     known = problem.flattened.setdefault("learned guides", {})
     if id(rule) not in known or known[id(rule)][0] is not rule:
-        assert rule.holds is not None
         try:
             known[id(rule)] = rule, rule._replace(measure=learned_measure(rule.holds))
         except OutOfBudget:

@@ -116,10 +116,10 @@ def test_a_predicate_for_one_long_length_is_not_learned_at_length(n):
 
 
 def test_changed_data_are_learned_again():
-    most, other = np.array(3), 2
+    most = np.array(3)
 
     def predicate(v):
-        return v.sum() <= most + other
+        return v.sum() <= most
 
     for limit in (3, 30):
         most[()] = limit
@@ -127,7 +127,7 @@ def test_changed_data_are_learned_again():
         x = m.ints(12, 0, 11)
         m.maximize(x.sum())
         m.hard(sc.holds(predicate, x))
-        assert m.solve("highs").objective == limit + other
+        assert m.solve("highs").objective == limit
 
 
 def test_a_faithful_function_spares_the_search_its_calls():
@@ -243,3 +243,44 @@ def test_a_model_gives_up_on_code_that_it_cannot_learn(monkeypatch):
     for salt in range(100, 110):
         m.soft(sc.holds(lambda v, p: hash((p, *v.tolist())) % 3 == 0, x, salt), measure="learn")
     assert len(calls) == 2
+
+
+def at_most_nine(v):
+    return v.sum() <= 9
+
+
+def scattered(v):
+    return v @ np.arange(len(v)) ** 2 % 7 < 3
+
+
+@pytest.mark.parametrize("predicate", [at_most_nine, scattered])
+def test_learned_measures_against_brute_force(predicate):
+    rows = np.indices([4] * 7).reshape(7, -1).T
+    truths, statuses = np.array([predicate(row) for row in rows]), set()
+    for seed, penalty in enumerate([np.inf, 0.5, -1, 20, 1e30, np.inf, 0.5]):
+        scores, m = np.random.default_rng(seed).normal(size=(7, 4)) + np.arange(4) * (seed < 5), sc.Model()
+        scores[:3, 0] = [0, -1e30, -np.inf][seed % 3]
+        x = m.ints(7, 0, 3)
+        m.maximize(sc.constant(scores)[np.arange(7), x].sum())
+        rule = sc.holds(predicate, x)
+        if penalty == np.inf:
+            m.hard(rule, measure="learn")
+            paid = np.where(truths, 0, np.inf)
+        else:
+            m.soft(rule, penalty, measure="learn")
+            paid = penalty * m.rules[0].distance.value_under(rows)
+        best = (scores[np.arange(7), rows].sum(1) - paid).max()
+        for solver in ("local", "auto"):
+            solution = m.solve(solver, iterations=300, threads=1)
+            assert solution.objective == pytest.approx(best) and solution.bound >= best - 1e-9
+            statuses.add((solver, solution.status))
+    assert ("auto", "optimal") in statuses and ("local", "feasible") in statuses
+
+
+def test_a_hard_rule_that_the_search_takes_whole_loses_nothing():
+    def solved(measure):
+        m, _ = problems.tour(*problems.simulated("tour", 30))
+        m.hard(sc.circuit(m["x"]), measure=measure)
+        return m.with_learned_guides().solve("local", iterations=500, threads=1)["x"].tolist()
+
+    assert solved("learn") == solved(None)

@@ -18,6 +18,7 @@ BENCHMARKS = (
     "reading",
     "icn_paper",
     "icn_general",
+    "icn_data",
     "learned_guides",
     "marginals",
     "penalties",

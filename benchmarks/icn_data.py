@@ -5,6 +5,7 @@ from contextlib import suppress
 from statistics import mean
 
 from benchmarks.common import duration, options, print_table, timed
+from benchmarks.icn_data_held_out import HELD_OUT
 from benchmarks.icn_data_predicates import DEVELOPMENT, DataCase, Draw
 from softcfn._support.errors import ModelError
 from softcfn.icn import Space, complete_space, learn_cost
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = options(__doc__)
     parser.add_argument("--only", choices=["development", "held-out"], help="one of the two lists")
     arguments = parser.parse_args(argv)
-    for title, cases in (("development", DEVELOPMENT),):
+    for title, cases in (("development", DEVELOPMENT), ("held-out", HELD_OUT)):
         if arguments.only in (None, title):
             header = ["predicate", "faithful", "error", "time", "function"]
             print_table(f"The {title} predicates with data", header, rows(cases[:2] if arguments.quick else cases))

@@ -1,7 +1,7 @@
 """Predicates with data, each with a way to draw data for any length and domain. They guided the operations."""
 
 from collections.abc import Callable
-from itertools import combinations, pairwise
+from itertools import combinations, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,13 @@ def window_sums(entries: np.ndarray, width: int) -> np.ndarray:
 
 def pairs(values: np.ndarray) -> Any:
     return combinations(range(len(values)), 2)
+
+
+def work_pattern(days: np.ndarray, limits: tuple[int, int, int]) -> bool:
+    longest, least_work, least_rest = limits
+    runs = [(works, len(list(run))) for works, run in groupby(days.tolist())]
+    inner = all(length >= (least_work if works else least_rest) for works, length in runs[1:-1])
+    return inner and all(length <= longest for works, length in runs if works)
 
 
 DEVELOPMENT = [
@@ -242,4 +249,88 @@ DEVELOPMENT = [
     ),
     DataCase("between two numbers", lambda v, p: p[0] <= v.min() and v.max() <= p[1], lambda r: (2, r.high - 1)),
     DataCase("a value at most so often", lambda v, p: (v == p[0]).sum() <= p[1], lambda r: (r.one(1, 4), r.one(1, 2))),
+    DataCase("a work pattern", work_pattern, lambda r: (r.one(3, 4), r.one(2, 3), 2), BITS),
+    DataCase("weighted mean", lambda v, p: v @ p[0] <= p[1] * p[0].sum(), lambda r: (r.each(1, 5), r.one(2, 3))),
+    DataCase("at most half the weight", lambda v, w: 2 * (v @ w) <= w.sum(), lambda r: r.each(1, 9), BITS),
+    DataCase("the total of the targets", lambda v, p: v.sum() == p.sum(), lambda r: r.values()),
+    DataCase("a permutation of the data", lambda v, p: sorted(v) == sorted(p), lambda r: r.values()),
+    DataCase("some target is met", lambda v, p: (v == p).any(), lambda r: r.values()),
+    DataCase("flagged positions are 0", lambda v, p: not v[p == 1].any(), lambda r: r.each(0, 1), FROM_ZERO),
+    DataCase("flagged positions differ", lambda v, p: len(set(v[p > 0])) == (p > 0).sum(), lambda r: r.each(0, 2)),
+    DataCase("0 or at least a lot", lambda v, p: ((v == 0) | (v >= p)).all(), lambda r: r.each(1, 3), FROM_ZERO),
+    DataCase(
+        "outside own gaps", lambda v, p: ((v < p[0]) | (v > p[1])).all(), lambda r: (t := r.values(), t + r.each(0, 1))
+    ),
+    DataCase(
+        "few outside own ranges",
+        lambda v, p: ((v < p[0]) | (v > p[1])).sum() <= p[2],
+        lambda r: (t := r.values(0, 1), t + r.each(0, 2), r.one(1, 3)),
+    ),
+    DataCase(
+        "weight of late tasks",
+        lambda v, p: (v + p[0] > p[1]) @ p[2] <= p[3],
+        lambda r: (r.each(1, 3), r.values(1) + 1, r.each(1, 5), r.n + 2),
+    ),
+    DataCase(
+        "weighted completion", lambda v, p: (v + p[0]) @ p[1] <= p[2], lambda r: (r.each(1, 3), r.each(1, 3), 9 * r.n)
+    ),
+    DataCase("span of the tasks", lambda v, p: (v + p[0]).max() - v.min() <= p[1], lambda r: (r.each(1, 3), 4)),
+    DataCase("range after offsets", lambda v, p: np.ptp(v + p[0]) <= p[1], lambda r: (r.each(0, 3), r.one(1, 2))),
+    DataCase("products in order", lambda v, p: (np.diff(v * p) >= 0).all(), lambda r: r.each(1, 2)),
+    DataCase("same parity", lambda v, p: not ((v + p) % 2).any(), lambda r: r.each(0, 5)),
+    DataCase("weighted sum divisible", lambda v, p: v @ p[0] % p[1] == 0, lambda r: (r.each(1, 5), r.one(3, 5))),
+    DataCase(
+        "worth enough and light enough",
+        lambda v, p: v @ p["weight"] <= p["room"] and v @ p["worth"] >= p["goal"],
+        lambda r: dict(zip(("weight", "room", "worth", "goal"), (*r.weighted(0.6), *r.weighted(0.4)), strict=True)),
+        BITS,
+    ),
+    DataCase(
+        "a tank neither empties nor spills",
+        lambda v, p: (level := (v - p[0]).cumsum()).min() >= 0 and level.max() <= p[1],
+        lambda r: (r.values(1, 1), r.one(2, 4)),
+        FROM_ZERO,
+    ),
+    DataCase(
+        "no overlap within windows",
+        lambda v, p: apart(v, p[0]) and (v >= p[1]).all() and (v + p[0] <= p[2]).all(),
+        lambda r: (r.each(1, 2), t := r.values(0, 4), t + r.each(4, 7)),
+        TIMES,
+    ),
+    DataCase(
+        "no overlap on a machine",
+        lambda v, p: all(apart(v[p[1] == k], p[0][p[1] == k]) for k in set(p[1])),
+        lambda r: (r.each(1, 3), r.each(0, 1)),
+        SHORT_TIMES,
+    ),
+    DataCase("idle at one time", lambda v, p: not ((v <= p[1]) & (p[1] < v + p[0])).any(), lambda r: (r.each(1, 3), 3)),
+    DataCase(
+        "one kind per bin",
+        lambda v, p: all(v[i] != v[j] for i, j in pairs(v) if p[i] != p[j]),
+        lambda r: r.each(0, 2),
+        BINS,
+    ),
+    DataCase(
+        "few bins within capacity",
+        lambda v, p: np.bincount(v, p[0]).max() <= p[1] and len(set(v)) <= p[2],
+        lambda r: (*r.packing(1.9), r.d - 1),
+        BINS,
+    ),
+    DataCase(
+        "opening costs", lambda v, p: p[0][np.unique(v)].sum() <= p[1], lambda r: (r.per_value(1, 5), 7), FROM_ZERO
+    ),
+    DataCase(
+        "each bin is covered",
+        lambda v, p: (np.bincount(v, p[0], len(p[1])) >= p[1]).all(),
+        lambda r: ((t := r.packing(0.6))[0], t[1] + r.per_value(-1, 1)),
+        BINS,
+    ),
+    DataCase(
+        "gaps per value",
+        lambda v, p: all(v[i] != v[j] or j - i > p[v[i]] for i, j in pairs(v)),
+        lambda r: r.per_value(0, 2),
+        BINS,
+    ),
+    DataCase("own demand per window", lambda v, p: (v[:-1] + v[1:] >= p[:-1]).all(), lambda r: r.each(3, 7)),
+    DataCase("lexicographically below", lambda v, p: list(v) <= list(p), lambda r: r.values(0, 2)),
 ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import json
 import runpy
 import sys
 import traceback
@@ -9,6 +10,8 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from softcfn import rules
 from softcfn._support.errors import ModelError
@@ -76,6 +79,25 @@ def _check_arguments(function: Callable[..., Any], name: str, parameter: Any) ->
         raise ModelError(f"{name} cannot be called with {wanted}; {hint}") from None
 
 
+def _with_arrays(value: Any) -> Any:
+    """JSON with each list of single values as an array, and any other list as a tuple."""
+    if isinstance(value, dict):
+        return {key: _with_arrays(part) for key, part in value.items()}
+    if not isinstance(value, list):
+        return value
+    return tuple(map(_with_arrays, value)) if any(isinstance(part, list | dict) for part in value) else np.array(value)
+
+
+def _parameter(given: Any) -> Any:
+    """A number or a label as it is; data are written in JSON."""
+    if not (isinstance(given, str) and given.startswith(("[", "{")) and len(given) > 1):
+        return given
+    try:
+        return _with_arrays(json.loads(given))
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"--parameter must be JSON, such as [[3, 1, 4, 2], 25]: {error}") from None
+
+
 def run(options: Namespace) -> int:
     file, colon, name = options.rule.rpartition(":")
     if not (colon and name.isidentifier()):
@@ -90,11 +112,10 @@ def run(options: Namespace) -> int:
         raise ModelError(f"unknown rule {options.rule!r}; give FILE.py:FUNCTION or one of {', '.join(RULES)}")
     _check_arguments(function, options.rule, options.parameter)
 
+    parameter = _parameter(options.parameter)
     settings = {key: getattr(options, key) for key in ("operations", "method", "seed", "samples")}
     with _users_code(source):
-        cost = learn_cost(
-            predicate, options.n, options.domain, options.parameter, progress=sys.stderr.isatty(), **settings
-        )
+        cost = learn_cost(predicate, options.n, options.domain, parameter, progress=sys.stderr.isatty(), **settings)
     if options.output:
         cost.save(options.output)
     if options.plot:

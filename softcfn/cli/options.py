@@ -149,7 +149,7 @@ def _learn(command: argparse.ArgumentParser) -> None:
     command.add_argument("rule", help=f"FILE.py:FUNCTION, which runs that file; or one of {', '.join(RULES)}")
     command.add_argument("-n", "--n", type=_at_least(1), default=4, help="values in a training row (default: 4)")
     command.add_argument("--domain", type=_domain, default=range(1, 6), help="as in 1..5 (the default) or B,I,O")
-    command.add_argument("--parameter", type=_value, metavar="P", help="the predicate's second argument")
+    command.add_argument("--parameter", type=_value, metavar="P", help="the predicate's second argument; data as JSON")
     command.add_argument("--operations", choices=("all", "paper"), default="all", help="default: all")
     command.add_argument("--method", choices=("auto", "genetic", "exact"), default="auto", help="default: auto")
     command.add_argument("--samples", type=_at_least(1), metavar="N", help="learn from sampled rows")

@@ -93,13 +93,23 @@ def streaks(y: Array, s: Setting) -> Array:
     return (marked[..., 1:] & ~marked[..., :-1]).sum(axis=-1) + marked[..., 0]
 
 
+def _short_streaks(y: Array, length: int, starts: range) -> Array:
+    marked, total = y > 0, zeros(y)
+    for i in starts:
+        begins = marked[..., i] & ~marked[..., i - 1] if i else marked[..., i]
+        total = total + (begins & ~marked[..., i : i + max(length, 1)].all(axis=-1))
+    return total
+
+
 @aggregation("short_streaks({v}, under {0})", WIDTH, effort=2)
 def short_streaks(y: Array, s: Setting, length: int) -> Array:
-    marked, total = y > 0, zeros(y)
-    for i in range(s.n):
-        starts = marked[..., i] & ~marked[..., i - 1] if i else marked[..., i]
-        total = total + (starts if i + length > s.n else starts & ~marked[..., i : i + max(length, 1)].all(axis=-1))
-    return total
+    return _short_streaks(np.concatenate([y, y[..., :1] * 0], axis=-1), length, range(s.n))
+
+
+@aggregation("short_inner_streaks({v}, under {0})", WIDTH, effort=2.2)
+def short_inner_streaks(y: Array, s: Setting, length: int) -> Array:
+    """A streak that touches an end of the row may go on beyond it, and does not count."""
+    return _short_streaks(y, length, range(1, s.n))
 
 
 @aggregation("changes_to_gather({v})", effort=3)

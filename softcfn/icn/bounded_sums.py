@@ -13,7 +13,7 @@ import numpy as np
 from softcfn.icn.aggregations import WIDTH
 from softcfn.icn.arguments import Number, PerPosition, Word
 from softcfn.icn.operation import Array, aggregation, of_data
-from softcfn.icn.primitives import fewest_changes, group_members, window_sums, zeros
+from softcfn.icn.primitives import fewest_changes, group_members, most_within, window_sums, zeros
 from softcfn.icn.setting import Setting
 
 EXTREME = Word("max", "min")
@@ -38,12 +38,12 @@ def _excess(sums: Array, relation: str, bound: Array) -> Array:
 def _changes(y: Array, s: Setting, sums_of: Callable[[Array], Array], relation: str, bound: Array) -> Array:
     """The fewest changes that bring each of some sums within the bound. ``s.reach`` tells how far an entry can move."""
     least, most = s.reach.min(axis=0), s.reach.max(axis=0)
-    gap, furthest = sums_of(y) - bound, int((most - least).max())
+    gap = sums_of(y) - bound
     down = up = gap * 0
     if relation != "at least":
-        down = fewest_changes(gap, furthest, lambda t: sums_of(np.maximum(y - (least + t), 0)))
+        down = fewest_changes(gap, s.reach - least, lambda t: sums_of(np.maximum(y - (least + t), 0)))
     if relation != "at most":
-        up = fewest_changes(-gap, furthest, lambda t: sums_of(np.maximum((most - t) - y, 0)))
+        up = fewest_changes(-gap, most - s.reach, lambda t: sums_of(np.maximum((most - t) - y, 0)))
     return down + up
 
 
@@ -77,9 +77,17 @@ def entries_beyond(y: Array, s: Setting, relation: str, bound: int) -> Array:
     return (_excess(y, relation, bound) > 0).sum(axis=-1)
 
 
+@aggregation("(n - most entries of {v} with a range of {0} {1})", *BOUND, grades=("range",), effort=4)
+def off_range(y: Array, s: Setting, relation: str, bound: int) -> Array:
+    """Only an upper bound can take more than a change or two to meet."""
+    if relation != "at most":
+        return _excess(y.max(axis=-1) - y.min(axis=-1), relation, bound)
+    return s.n - most_within(y, y, bound)
+
+
 @aggregation("sum(how far each window sum of {v}, width {0}, is from {1} {2})", WIDTH, *BOUND, grades=("window",))
 def window_excess(y: Array, s: Setting, width: int, relation: str, bound: int) -> Array:
-    return _excess(window_sums(y, width), relation, bound).sum(axis=-1) if 1 <= width <= s.n else zeros(y)
+    return _excess(window_sums(y, min(max(width, 1), s.n)), relation, bound).sum(axis=-1)
 
 
 @aggregation(
@@ -91,8 +99,7 @@ def window_excess(y: Array, s: Setting, width: int, relation: str, bound: int) -
 )
 def changes_to_windows(y: Array, s: Setting, width: int, relation: str, bound: int) -> Array:
     """From the left, each window gets the changes that it still lacks at its end, where they serve most others."""
-    if not 1 <= width <= s.n:
-        return zeros(y)
+    width = min(max(width, 1), s.n)
     needed = _changes(y, s, lambda entries: window_sums(entries, width), relation, bound)
     made: list[Array] = []
     for i in range(s.n - width + 1):

@@ -1,7 +1,7 @@
 """How a function did on each space that it was checked on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ class Counterexample:
 
     values: list[Any]
     domain: list[Any] | range
-    parameter: Any
+    parameter: Any = field(compare=False)
     is_solution: bool
     cost: int
 

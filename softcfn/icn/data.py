@@ -31,10 +31,6 @@ def _entries(part: Any) -> list[Any]:
     return list(map(plain, part)) if isinstance(part, list | tuple | range) else as_array(part).tolist()
 
 
-def _is_flat(parameter: Any) -> bool:
-    return is_sequence(parameter) and not any(map(is_sequence, _entries(parameter)))
-
-
 def parts_of(parameter: Any) -> dict[str, Any]:
     """The parts by name; none if the parameter is no data. A short flat list is read both whole and by entry."""
     if isinstance(parameter, Mapping):
@@ -42,14 +38,18 @@ def parts_of(parameter: Any) -> dict[str, Any]:
         return {f"p[{plain(key)!r}]": part for key, part in parameter.items()} if named else {}
     if not is_sequence(parameter):
         return {}
-    by_place = {f"p[{place}]": part for place, part in enumerate(_entries(parameter))}
-    if _is_flat(parameter):
-        return {"p": parameter, **(by_place if len(by_place) <= _SHORT else {})}
-    return by_place
+    entries = _entries(parameter)
+    flat = _is_integer_array(parameter) or not any(map(is_sequence, entries))
+    by_place = {} if flat and len(entries) > _SHORT else {f"p[{place}]": part for place, part in enumerate(entries)}
+    return {"p": parameter, **by_place} if flat else by_place
+
+
+def _is_integer_array(part: Any) -> bool:
+    return isinstance(part, np.ndarray) and part.ndim == 1 and part.dtype.kind in "biu"
 
 
 def holds_labels(part: Any) -> bool:
-    return any(whole_number(entry) is None for entry in _entries(part))
+    return not _is_integer_array(part) and any(whole_number(entry) is None for entry in _entries(part))
 
 
 def read_data(parameter: Any, domain: Domain) -> dict[str, Any]:
@@ -62,6 +62,9 @@ def read_data(parameter: Any, domain: Domain) -> dict[str, Any]:
         )
     data: dict[str, Any] = {}
     for name, part in parts.items():
+        if _is_integer_array(part) and np.abs(part, dtype=float).max(initial=0) <= MAX_DATUM:
+            data[name] = part.astype(np.int64)
+            continue
         codes = []
         for entry in _entries(part):
             code = None if is_sequence(entry) else domain.parameter_code(entry)

@@ -13,9 +13,10 @@ from softcfn.icn.domain import Domain
 from softcfn.icn.sampling import patterned, verdicts_or_none
 from softcfn.icn.spaces import Concept, Instance
 
-_PROBE_ROWS, _PROBE_DRAWS = 60, 8
-_DRAWS, _RARE_DRAWS = 12, 2  # for one shape; and of these, how many are searched for rare solutions
-_MOST_SOLVED = 0.85
+_PROBE_ROWS, _PROBE_DRAWS = 50, 8
+_BATCHES, _BATCH = 3, 5  # of draws for one length and domain
+_RARE_DRAWS = 2  # of those whose sample has no solution, how many are searched for one
+_AIMS, _MOST_SOLVED = (0.02, 0.1, 0.3), 0.6  # shares of solutions
 
 
 class DataDraws:
@@ -32,21 +33,24 @@ class DataDraws:
         self.per_value = [] if record else self.per_value
         lengths = (training.n,) if record else (training.n, training.n - 1)
         self.per_position = [name for name in arrays if len(data[name]) in lengths]
-        self.per_position = self._probed()
+        doubtful = [
+            name for name in self.per_position if record or name in self.per_value or len(data[name]) < training.n
+        ]
+        self._settle(doubtful)
         self.per_value = [name for name in self.per_value if name not in self.per_position]
 
-    def _probed(self) -> list[str]:
-        """Those arrays of about the row's length that do have an entry per position.
+    def _settle(self, doubtful: list[str]) -> None:
+        """Drop from ``per_position`` those of the doubtful arrays that have their length by chance.
 
-        The last entry of such an array means nothing for a shorter row, where that of any other array still matters.
+        The last entry of an array per position means nothing for a shorter row, where that of another still matters.
         """
         candidates = self.per_position
-        for count in range(len(candidates) if self.training.n > 1 else 0, 0, -1):
-            for others in combinations(candidates, count):
+        for count in range(len(doubtful) if self.training.n > 1 else 0, 0, -1):
+            for others in combinations(doubtful, count):
                 self.per_position = [name for name in candidates if name not in others]
                 if all(self._last_entry_matters(name) for name in others):
-                    return self.per_position
-        return candidates
+                    return
+        self.per_position = candidates
 
     def _last_entry_matters(self, name: str) -> bool:
         training = self.training
@@ -64,22 +68,30 @@ class DataDraws:
                 return True
         return False
 
-    def promising(self, n: int, domain: Domain) -> Iterator[Concept]:
-        """Draws in the order to try them: first those where every part of the data shows in a sample's verdicts."""
-        partial, rare = [], []
-        for instance in islice(self.instances(n, domain), _DRAWS):
-            concept, rows = Concept(self.concept.predicate, instance), patterned(instance, _PROBE_ROWS, self.rng)
-            holds = verdicts_or_none(concept, rows)
-            if holds is None or holds.mean() > _MOST_SOLVED:
-                continue
-            if not holds.any():
-                rare.append(concept)
-            elif idle := sum(not self._shows(name, concept, rows, holds) for name in self.data):
-                partial.append((idle, concept))
-            else:
-                yield concept
+    def promising(self, n: int, domain: Domain, *, tight: bool) -> Iterator[Concept]:
+        """Draws in the order to try them, judged by a sample of rows.
+
+        Where most rows are solutions, one change mends the rest and all grades look alike. So each call aims at some
+        small share of solutions, and prefers draws in which every part of the data has a say.
+        """
+        aim = 0 if tight else self.rng.choice(_AIMS)
+        draws, partial, rare = self.instances(n, domain), [], []
+        for turn in range(_BATCHES):
+            sampled = []
+            for instance in islice(draws, _BATCH):
+                concept, rows = Concept(self.concept.predicate, instance), patterned(instance, _PROBE_ROWS, self.rng)
+                if (holds := verdicts_or_none(concept, rows)) is not None and not holds.all():
+                    (sampled if holds.any() else rare).append((concept, rows, holds))
+            if tight and not turn and rare:
+                yield rare.pop()[0]
+            for concept, rows, holds in sorted(sampled, key=lambda draw: abs(draw[2].mean() - aim)):
+                idle = sum(not self._shows(name, concept, rows, holds) for name in self.data)
+                if idle or holds.mean() > _MOST_SOLVED:
+                    partial.append((idle + holds.mean(), concept))
+                else:
+                    yield concept
         yield from (concept for _, concept in sorted(partial, key=lambda pair: pair[0]))
-        yield from rare[:_RARE_DRAWS]
+        yield from (concept for concept, _, _ in rare[:_RARE_DRAWS])
 
     def _shows(self, name: str, concept: Concept, rows: Any, holds: Any) -> bool:
         """Whether other data in one part would make a solution of some row that is none."""
@@ -106,7 +118,7 @@ class DataDraws:
             for name, entries in self.data.items():
                 scale = unit * rng.choice([1, 1, longer, wider, longer * wider, longer / wider])
                 if name in self.per_position:
-                    scale = unit * rng.choice([1, 1, 1, wider])
+                    scale = unit * rng.choice([1, 1, 1, 1, 0.6, wider, wider])
                     data[name] = self._per_position(name, domain, picks[: len(entries) + n - training.n], scale)
                 elif name in self.per_value:
                     size = domain.codes[-1] + 1 - (first_value(entries, training.domain) or 0)

@@ -38,7 +38,7 @@ def vocabulary(spaces: Sequence[Space]) -> Vocabulary:
 
     An array can play the roles that its length fits in every space.
     """
-    training, *others = spaces
+    training = spaces[0]
     instance, instances = training.instance, [space.instance for space in spaces]
     labelled, parts = instance.domain.labels is not None, parts_of(instance.parameter)
     data = {
@@ -60,7 +60,7 @@ def vocabulary(spaces: Sequence[Space]) -> Vocabulary:
         per_value=[
             (name, first) for name in arrays for first in firsts[name] if first is not None and len(firsts[name]) == 1
         ],
-        sets=[name for name in values if name in arrays and (spare[name] != {0} or not others)],
+        sets=[name for name in values if name in arrays],
     )
 
 
@@ -125,8 +125,9 @@ class Evidence:
 
     def __init__(self, spaces: Sequence[Space], steps: Sequence[Step]) -> None:
         self.exact = any(space.exact for space in spaces)
+        self.has_data = bool(spaces[0].instance.setting.data)
         # A term must be of use in one of so many first spaces. One set of data may leave a part of a rule idle.
-        self.screening = min(len(spaces), _SCREENING_WITH_DATA) if spaces[0].instance.setting.data else 1
+        self.screening = min(len(spaces), _SCREENING_WITH_DATA) if self.has_data else 1
         self.blocks: list[SpaceRows] = []
         end = 0
         for space in spaces:

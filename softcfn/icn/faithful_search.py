@@ -50,12 +50,14 @@ class _TermSearch:
         has_number = instance.setting.parameter is not None and not instance.domain.is_label(instance.parameter)
         fitted = {name: operations[name] for name in ("above", "below", "away") if name in operations}
         comparisons = usable_steps(operations, "comparison", training, names)
+        if instance.setting.data:  # beside data of any size, its steps of d fit only by chance
+            comparisons = [step for step in comparisons if step.operation.name != "C5"]
         if not comparisons and not fitted:
             raise ModelError("the operations hold no comparison that applies to this domain and parameter")
         numbers = ["p"] if has_number else names.numbers
         bases = [base for base in BASES if "p" not in base]
-        bases += [base.replace("p", name) for name in numbers for base in BASES if "p" in base]
-        self.has_data = bool(instance.setting.data)
+        named = [base.replace("p", name) for base in BASES if "p" in base for name in numbers]
+        bases = named + bases if self.evidence.has_data else bases + named
         self.efforts = np.array([step.operation.effort for step in self.evidence.steps])
         self.terms = SoundTerms(self.evidence, comparisons, fitted, bases)
         self.operations, self.complete = operations, True
@@ -112,7 +114,7 @@ class _TermSearch:
 
     def offer_singles(self, reducers: Sequence[Step], measures: Sequence[Step]) -> None:
         each = np.arange(len(self.evidence.steps))[:, None]
-        light = each[self.efforts <= _LIGHT_WITH_DATA] if self.has_data else each
+        light = each[self.efforts <= _LIGHT_WITH_DATA] if self.evidence.has_data else each
         groups = [(each if step.operation.effort <= _LIGHT_REDUCER else light, "add", step) for step in reducers]
         self._offer(groups, measures)
 
@@ -133,7 +135,7 @@ class _TermSearch:
                     closest = rows[np.argsort(block.costs[rows], kind="stable")][: max(limit, len(rows) // 2)]
                     stages.append((index, _spread(np.arange(block.solved), limit), _spread(closest, limit)))
         pairs = np.stack(np.triu_indices(len(self.evidence.steps)), axis=1)
-        if self.has_data:
+        if self.evidence.has_data:
             pairs = pairs[self.efforts[pairs].sum(axis=1) <= _PAIR_EFFORT_WITH_DATA]
         groups = []
         reducers = [s for s in self.reducers if s.operation.name in _PAIR_AGGREGATIONS or s.operation.name not in ALL]
@@ -197,7 +199,7 @@ def faithful_search(
     search = _TermSearch(spaces, operations, everywhere)
     evidence, terms = search.evidence, search.terms
     reducers = [step for step in search.reducers if step.operation.effort <= _LIGHT_REDUCER]
-    measures = [step for step in search.measures if step.operation.effort <= _LIGHT_MEASURE]
+    measures = [step for step in search.measures if step.operation.effort <= _LIGHT_MEASURE or step.operation.is_cost]
     search.offer_singles(reducers, measures)
     search.offer_weighted()
     found = search.best()

@@ -114,8 +114,10 @@ def learn_cost(
             ranked = _least_loss([space, *others], operations, method, seed)
         else:
             ranked = _faithful_first([space, *others], operations, method, seed, selecting)
-        if concept and validate is True and instance.setting.data and not ranked[0].faithful:
-            ranked = _for_this_parameter(concept, [space, *others], operations, method, seed) or ranked
+        if concept and validate is True and instance.setting.data:
+            spaces = [space, *others]
+            if any(ranked[0].checks[i].disagreements for i in _within(spaces)):
+                ranked = _for_this_parameter(concept, spaces, operations, method, seed) or ranked
     ranked = [replace(cost, runners_up=(), domain=instance.domain, parameter=instance.parameter) for cost in ranked]
     return replace(ranked[0], runners_up=tuple(ranked[1:]))
 
@@ -125,7 +127,9 @@ def _for_this_parameter(
 ) -> list[CostFunction]:
     """Faithful functions that hold for this parameter alone, which may only look like data, as a list of pairs does."""
     names, predicate, instance = vocabulary(spaces), concept.predicate, concept.instance
-    if (len(spaces) > 1 and (names.per_gap or names.own_values)) or isinstance(predicate, RowsPredicate):
+    if (len(spaces) > 1 and (names.per_gap or names.own_values or names.per_value)) or isinstance(
+        predicate, RowsPredicate
+    ):
         return []
     options: dict[str, Any] = {"operations": operations, "method": method, "seed": seed, "progress": False}
     cost = learn_cost(lambda values: predicate(values, instance.parameter), instance.n, instance.domain, **options)
@@ -172,6 +176,7 @@ def _least_loss(spaces: Sequence[Space], operations: Operations, method: str, se
 
 def _subsample(space: Space, count: int, rng: Generator) -> Any:
     """Indices of some solutions, some rows one change from a solution, and some of any kind."""
+    count = 2 * count // 3 if space.instance.setting.data else count  # there are more spaces, and more to try on them
     count = max(count // 4, min(count, 6 * count // space.instance.n))  # fewer where rows are long
     order = rng.permutation(len(space))
     costs = space.costs[order]
@@ -179,22 +184,29 @@ def _subsample(space: Space, count: int, rng: Generator) -> Any:
     return np.concatenate([quota, order[~np.isin(order, quota)]])[:count]
 
 
-def _rank(cost: CostFunction, spaces: Sequence[Space]) -> tuple[bool, bool, bool, float]:
-    network = cost.network
-    checks = [check for check, space in zip(cost.checks, spaces, strict=True) if not space.long]
-    weights = [space.weight for space in spaces if not space.long]
+def _rank(cost: CostFunction, spaces: Sequence[Space], scopes: Sequence[tuple[int, ...]]) -> tuple[Any, ...]:
+    """Faithful everywhere, then on ever fewer spaces; then the error, and how the cost grows on long rows."""
+    wrong = [any(cost.checks[i].disagreements for i in scope) for scope in scopes]
+    scope = scopes[
+        1 if wrong[0] and len(scopes) > 2 and not wrong[1] else 0
+    ]  # no error counts where it is wrong anyway
+    network, checks, weights = cost.network, [cost.checks[i] for i in scope], [spaces[i].weight for i in scope]
     error = np.average([check.error + check.disagreements / check.rows for check in checks], weights=weights)
     loss = penalised(error, len(network.terms), network.effort, any(check.exact_labels for check in checks))
     shortfall = max(check.shortfall * space.long for check, space in zip(cost.checks, spaces, strict=True))
-    wrong = [check.disagreements > 0 for check in checks]
-    return not cost.faithful, any(wrong), wrong[0], float(loss) + _GROWTH_WEIGHT * shortfall
+    return not cost.faithful, *wrong, float(loss) + _GROWTH_WEIGHT * shortfall
+
+
+def _within(spaces: Sequence[Space]) -> tuple[int, ...]:
+    """The spaces that are searched and lie within the training domain."""
+    domain = spaces[0].instance.domain
+    return tuple(i for i, space in enumerate(spaces) if not (space.long or domain.outsiders(space.rows).size))
 
 
 def _scopes(spaces: Sequence[Space]) -> list[tuple[int, ...]]:
     """All spaces that are searched; those within the training domain; the training space alone."""
-    domain, searched = spaces[0].instance.domain, tuple(i for i, space in enumerate(spaces) if not space.long)
-    within = tuple(i for i in searched if not domain.outsiders(spaces[i].rows).size)
-    return list(dict.fromkeys([searched, within, (0,)]))
+    searched = tuple(i for i, space in enumerate(spaces) if not space.long)
+    return list(dict.fromkeys([searched, _within(spaces), (0,)]))
 
 
 def _faithful_first(
@@ -206,7 +218,8 @@ def _faithful_first(
     """
     chosen = [_subsample(space, _TRAINING_ROWS if space is spaces[0] else _VALIDATION_ROWS, rng) for space in spaces]
     found: dict[Network, CostFunction] = {}
-    for scope in _scopes(spaces):
+    scopes = _scopes(spaces)
+    for scope in scopes:
         if scope == (0,) and found and spaces[0].instance.setting.data:
             break  # a function that is fitted to one set of data is of no use on another
         for _ in range(_ROUNDS):
@@ -229,7 +242,7 @@ def _faithful_first(
         found.update({cost.network: cost for cost in _least_error(spaces, chosen[0], operations)})
     if not found:
         raise ModelError("none of these operations tells any non-solution from the solutions")
-    ranked = sorted(found.values(), key=lambda cost: _rank(cost, spaces))
+    ranked = sorted(found.values(), key=lambda cost: _rank(cost, spaces, scopes))
     while len(ranked) > 1 and ranked[1].faithful and has_accidental_term(ranked[0].network, spaces, rng):
         del ranked[0]
     return [cost for place, cost in enumerate(ranked) if cost.faithful or place < 3]

@@ -22,7 +22,13 @@ _SAFE_VALUE = 2**31  # no built-in operation takes values up to this past 64 bit
 _CELLS_AT_ONCE = 2_000_000
 _UNIT_TEXTS = (
     *((" in steps of 1", ""), (" in steps of infinity", " > 0"), ("weight(1) * ", "")),
-    *((" + 0, demand", ", demand"), (" + 0 and demand", " and demand"), (", less 0", ""), ("load(1)", "count")),
+    *(
+        (" + 0, demand", ", demand"),
+        (", on machine 0", ""),
+        (", demand 1,", ","),
+        (", less 0", ""),
+        ("load(1)", "count"),
+    ),
 )
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.icn.arguments import Members, OwnValue, PerGap, PerPosition, PerValue, Word
+from softcfn.icn.arguments import Members, Number, OwnValue, PerGap, PerPosition, PerValue, Word
 from softcfn.icn.operation import Array, of_data
 from softcfn.icn.primitives import chain_lengths, entry_for, path_changes, relate, zeros
 from softcfn.icn.setting import Setting
-from softcfn.icn.transformations import RELATION
+from softcfn.icn.transformations import EQUALITY, RELATION
 
 DATUM = PerPosition("p")  # an array, or one number for all positions
 STEP = Word("x[i+1] - x[i]", "x[i] - x[i+1]", "abs(x[i+1] - x[i])", "x[i+1] + x[i]")
@@ -110,6 +110,11 @@ def made_past(x: Array, s: Setting, sign: str, entries: Array, relation: str, li
     return np.maximum(gap if relation == ">" else -gap, 0)
 
 
+@of_data("transformation", "[(x[i] - {0}) % {2} {1} 0]", PerPosition(), EQUALITY, Number(2, "p"), effort=3)
+def congruent(x: Array, s: Setting, entries: Array, relation: str, divisor: int) -> Array:
+    return relate((x - entries) % max(abs(divisor), 1), relation, 0)
+
+
 @of_data("transformation", "[{0} {1} {2}]", PerValue("x[i]"), Word("<", ">", "!="), PerPosition(), effort=2)
 def looked_up_versus(x: Array, s: Setting, table: tuple[Array, int], relation: str, entries: Array) -> Array:
     return relate(entry_for(x, *table), relation, entries)
@@ -147,6 +152,13 @@ def lag_broken(x: Array, s: Setting, side: str, partners: Array, lags: Array, ow
 @of_data("aggregation", "count(neighbours a, b of {v} with a {0} b)", Word("==", ">", "<", ">=", "<="), effort=2)
 def related_neighbours(y: Array, s: Setting, relation: str) -> Array:
     return relate(y[..., :-1], relation, y[..., 1:]).sum(axis=-1)
+
+
+@of_data(
+    "aggregation", "(n - longest_chain({v}, each {0} the next))", Word("<=", ">=", "<", ">"), effort=6, is_cost=True
+)
+def off_order(y: Array, s: Setting, relation: str) -> Array:
+    return s.n - chain_lengths(relate(y[..., None, :], relation, y[..., :, None])).max(axis=-1)
 
 
 def _off_stepped_chain(x: Array, s: Setting, steps: Array, falls: bool) -> Array:

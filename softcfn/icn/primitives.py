@@ -98,17 +98,18 @@ def top_sums(y: Array, sizes: Array, ceiling: int) -> Array:
     return np.minimum(reaching[..., None, :], np.maximum(sizes, 0)[:, None]).sum(axis=-1)
 
 
-def fewest_changes(gap: Array, furthest: int, beyond: Callable[[int], Array]) -> Array:
-    """How many entries must move to close a gap, if none moves more than ``furthest``.
+def fewest_changes(gap: Array, moves: Array, beyond: Callable[[int], Array]) -> Array:
+    """How many entries must move to close a gap. ``moves`` lists the distances that an entry may be able to move.
 
     ``beyond(t)`` totals how much further than t the entries can move. Then k entries close at most ``k t + beyond(t)``,
-    with equality for the best t, so nothing needs sorting. Past ``MAX_THRESHOLDS`` the result is a close lower bound.
+    with equality if the k-th furthest can move t, so nothing needs sorting. Of more than ``MAX_THRESHOLDS`` distances
+    only some are tried as t, and the result is a close lower bound.
     """
-    furthest = max(furthest, 1)
-    count = min(furthest, MAX_THRESHOLDS)
+    distances = np.unique(np.maximum(moves, 1))
+    tried = np.unique(np.linspace(0, len(distances) - 1, MAX_THRESHOLDS).round().astype(int))
+    *thresholds, furthest = distances[tried].tolist()
     needed = [gap * 0, (gap + (furthest - 1)) // furthest]
-    for t in (furthest * k // count for k in range(1, count)):
-        needed.append((gap - beyond(t) + (t - 1)) // t)
+    needed += [(gap - beyond(t) + (t - 1)) // t for t in thresholds]
     return np.stack(needed).max(axis=0)
 
 
@@ -121,6 +122,12 @@ def level_rows(s: Setting) -> Array:
     pairs = [(value, value) for value in spread or s.values] + [(s.low, s.high), (s.high, s.low)]
     wide = max(-s.low, s.high) >= 2**24  # Python integers cannot overflow
     return np.array(pairs, dtype=object if wide else np.int64)[:, np.arange(s.n) % 2]
+
+
+def most_within(starts: Array, ends: Array, width: int) -> Array:
+    """The most spans that lie together in a stretch of this width."""
+    first = starts[..., :, None]
+    return ((starts[..., None, :] >= first) & (ends[..., None, :] <= first + width)).sum(axis=-1).max(axis=-1)
 
 
 def group_members(groups: Array) -> Array:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from softcfn.icn.arguments import Number, PerPosition, PerValue, Word
+from softcfn.icn.arguments import Members, Number, PerPosition, PerValue, Word
 from softcfn.icn.operation import Array, of_data
-from softcfn.icn.primitives import fewest_changes, group_members, occurrences, places, relate, zeros
+from softcfn.icn.primitives import fewest_changes, group_members, most_within, occurrences, places, relate, zeros
 from softcfn.icn.setting import Setting
 
 WEIGHT = PerPosition(1)
@@ -61,18 +61,18 @@ def load_excess(x: Array, s: Setting, weights: Array, relation: str, limit: Any,
     *_LOAD_RULE,
     grades=("load",),
     ordered=False,
-    effort=3,
+    effort=5.5,
     **_CHANGES,
 )
 def changes_to_loads(x: Array, s: Setting, weights: Array, relation: str, limit: Any, among: str) -> Array:
     """The heaviest items leave an overloaded value first, and join an underloaded one first."""
     marks, limits = _bins(x, s, limit, among)
-    gap, heaviest = _loads(marks, weights) - limits, int(np.max(np.abs(weights)))
+    gap = _loads(marks, weights) - limits
     leaving = joining = zeros(x)
     if relation != "at least":
-        leaving = fewest_changes(gap, heaviest, lambda t: _loads(marks, np.maximum(weights - t, 0))).sum(axis=-1)
+        leaving = fewest_changes(gap, weights, lambda t: _loads(marks, np.maximum(weights - t, 0))).sum(axis=-1)
     if relation != "at most":
-        joining = fewest_changes(-gap, heaviest, lambda t: _loads(~marks, np.maximum(weights - t, 0))).sum(axis=-1)
+        joining = fewest_changes(-gap, weights, lambda t: _loads(~marks, np.maximum(weights - t, 0))).sum(axis=-1)
     return np.maximum(leaving, joining)
 
 
@@ -96,48 +96,82 @@ def load_range(x: Array, s: Setting, weights: Array, among: str) -> Array:
 # Tasks, whose starts are the values
 
 
-def _covering(x: Array, lengths: Array, demands: Array, moment: str) -> Array:
+def _covering(x: Array, lengths: Array, demands: Array, machines: Array, moment: str) -> Array:
     """At [i, j], whether task j runs when i starts and came first; or the same with time running backwards.
 
     Of tasks that start together the smaller comes first, so that the larger is the one in the way.
     """
+    lengths, demands, machines = (np.broadcast_to(entries, x.shape[-1]) for entries in (lengths, demands, machines))
     times = x if moment == "starts" else -(x + lengths)
     rank = np.argsort(np.lexsort((lengths, demands)))
     late = times[..., :, None] - times[..., None, :]
     runs = (lengths > 0) & (demands > 0)
-    return (late >= (rank > rank[:, None]) * 1) & (late < lengths) & (runs & runs[:, None])
+    return (
+        (late >= (rank > rank[:, None]) * 1)
+        & (late < lengths)
+        & (runs & runs[:, None] & (machines == machines[:, None]))
+    )
 
 
-_TASKS = (PerPosition("p", 1), Number(0, "p"), WEIGHT)
+_TASKS = (PerPosition("p", 1), Number(0, "p"), WEIGHT, PerPosition(0))
+_TASKS_TEXT = "tasks of length {0} + {1}, demand {2}, on machine {3}"
+
+
+@of_data("transformation", f"load({_TASKS_TEXT}, when i {{4}})", *_TASKS, Word("starts", "ends"), effort=4.5)
+def task_load(x: Array, s: Setting, lengths: Array, pause: int, demands: Array, machines: Array, moment: str) -> Array:
+    return _loads(_covering(x, lengths + pause, demands, machines, moment), demands)
+
+
+def _to_move(x: Array, lengths: Array, demands: Array, machines: Array, capacity: int, misplaced: Array) -> Array:
+    """The misplaced tasks, and those that find no room beside the tasks before them which are sure to stay.
+
+    Time may run either way, and the larger count is the closer.
+    """
+    counts, itself = [], np.eye(x.shape[-1], dtype=bool)
+    for moment in ("starts", "ends"):
+        covering = _covering(x, lengths, demands, machines, moment) & ~misplaced[..., None, :]
+        stays = (_loads(covering, demands) <= capacity)[..., None, :] | itself
+        counts.append(((_loads(covering & stays, demands) > capacity) | misplaced).sum(axis=-1))
+    return np.maximum(*counts)
+
+
+@of_data("aggregation", f"to_move({_TASKS_TEXT}, capacity {{4}})", *_TASKS, Number("p", 1, 2), effort=6.5, **_CHANGES)
+def tasks_to_move(
+    x: Array, s: Setting, lengths: Array, pause: int, demands: Array, machines: Array, capacity: int
+) -> Array:
+    return _to_move(x, lengths + pause, demands, machines, capacity, np.zeros(s.n, dtype=bool))
 
 
 @of_data(
-    "transformation",
-    "load(tasks of length {0} + {1} and demand {2}, when i {3})",
-    *_TASKS,
-    Word("starts", "ends"),
-    effort=3,
+    "aggregation", "to_move(tasks of length {0}, one at a time, from {1})", *[PerPosition()] * 2, effort=7, **_CHANGES
 )
-def task_load(x: Array, s: Setting, lengths: Array, pause: int, demands: Array, moment: str) -> Array:
-    each = np.zeros(s.n, dtype=np.int64)
-    return _loads(_covering(x, each + lengths + pause, each + demands, moment), demands)
+def released_to_move(x: Array, s: Setting, lengths: Array, releases: Array) -> Array:
+    return _to_move(x, lengths, 1, 0, 1, x < releases)
 
 
 @of_data(
     "aggregation",
-    "tasks_to_move(length {0} + {1}, demand {2}, capacity {3}, by their {4})",
-    *(*_TASKS, Number("p", 1), Word("starts", "ends")),
-    effort=5,
+    "to_move(tasks of length {0}, one at a time, from {1} until {2})",
+    PerPosition(),
+    PerPosition(0),
+    PerPosition("p"),
+    effort=7,
     **_CHANGES,
 )
-def tasks_to_move(
-    x: Array, s: Setting, lengths: Array, pause: int, demands: Array, capacity: int, moment: str
-) -> Array:
-    """The tasks that find no room beside those before them which are sure to stay."""
-    each = np.zeros(s.n, dtype=np.int64)
-    covering = _covering(x, each + lengths + pause, each + demands, moment)
-    stays = _loads(covering, demands) <= capacity
-    return (_loads(covering & (stays[..., None, :] | np.eye(s.n, dtype=bool)), demands) > capacity).sum(axis=-1)
+def due_to_move(x: Array, s: Setting, lengths: Array, releases: Array, deadlines: Array) -> Array:
+    return _to_move(x, lengths, 1, 0, 1, (x < releases) | (x + lengths > deadlines))
+
+
+@of_data(
+    "aggregation",
+    "(n - most tasks of length {0} within a span of {1})",
+    PerPosition(),
+    Number("p"),
+    effort=4,
+    **_CHANGES,
+)
+def off_span(x: Array, s: Setting, lengths: Array, span: int) -> Array:
+    return s.n - most_within(x, x + lengths, span)
 
 
 @of_data(
@@ -158,12 +192,13 @@ def too_close(x: Array, s: Setting, how: str, radii: Array) -> Array:
 @of_data(
     "transformation",
     "#(j > i with {0} {1}: x[j] {2} x[i])",
-    *(Word("the same", "another"), PerPosition(), Word("==", "!=", "<", ">", "<=", ">=")),
+    *(Word("the same", "another", "like i a nonzero"), PerPosition(), Word("==", "!=", "<", ">", "<=", ">=")),
     ordered=False,
     effort=3,
 )
 def group_pairs(x: Array, s: Setting, which: str, groups: Array, relation: str) -> Array:
-    linked = ((groups == groups[:, None]) == (which == "the same")) & places(s.n, "after")
+    same, flagged = groups == groups[:, None], (groups != 0) & (groups != 0)[:, None]
+    linked = {"the same": same, "another": ~same, "like i a nonzero": flagged}[which] & places(s.n, "after")
     return (relate(x[..., None, :], relation, x[..., :, None]) & linked).sum(axis=-1)
 
 
@@ -194,8 +229,28 @@ def clashes(x: Array, s: Setting, starts: Array, form: str, given: Array) -> Arr
 
 
 @of_data(
-    "aggregation", "changes_until(x is equal within groups {0})", PerPosition(), ordered=False, effort=3, **_CHANGES
+    "aggregation",
+    "changes_until({0}, for the groups {1})",
+    *(Word("each group has one value", "each value has one group"), PerPosition()),
+    ordered=False,
+    effort=3,
+    **_CHANGES,
 )
-def off_group_values(x: Array, s: Setting, groups: Array) -> Array:
+def off_group_values(x: Array, s: Setting, rule: str, groups: Array) -> Array:
     frequencies = (occurrences(x, s)[..., None, :, :] & group_members(groups)[:, None, :]).sum(axis=-1)
-    return s.n - frequencies.max(axis=-1).sum(axis=-1)
+    return s.n - frequencies.max(axis=-1 if rule.startswith("each group") else -2).sum(axis=-1)
+
+
+@of_data(
+    "aggregation",
+    "#(values of {0} that x lacks, {1})",
+    Members(),
+    Word("with repeats", "without repeats"),
+    ordered=False,
+    effort=3,
+    **_CHANGES,
+)
+def members_lacking(x: Array, s: Setting, members: Array, counted: str) -> Array:
+    values, wanted = np.unique(members, return_counts=True)
+    found = (x[..., None, :] == values[:, None]).sum(axis=-1)
+    return np.maximum((wanted if counted == "with repeats" else 1) - found, 0).sum(axis=-1)

@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 
 from softcfn._support.budget import checkpoint
 from softcfn.icn.aggregations import UNITS, in_units
+from softcfn.icn.bounds import fitted_bounds
 from softcfn.icn.evidence import Evidence, fingerprints, first_of_each, outputs_of
 from softcfn.icn.library import Operations
 from softcfn.icn.network import JOINS, Network, Term
 from softcfn.icn.operation import Step
 from softcfn.icn.regrading import regraded
-from softcfn.icn.setting import part_in, quantity
+from softcfn.icn.setting import part_in
 
 MAX_TERMS = 3
 _TERM_PENALTY = 0.025  # the mean error that one more term must save
 EFFORT_PENALTY = 2e-5
+_EFFORT_SHARE = 0.005  # of the error, since a contrived term can fit the noise in a loose function
 _BEAM = 5
 _PARTNERS = 80
 _IMPROVED = 2
@@ -27,7 +29,11 @@ _REGRADED = 16
 
 def penalised(error: Any, terms: int, effort: Any, exact: bool) -> Any:
     """Each further term must also save a share of the error: more if labels are estimates, whose noise it could fit."""
-    return error + (terms - 1) * (_TERM_PENALTY + (0.15 if exact else 1) * error) + EFFORT_PENALTY * effort
+    return (
+        error
+        + (terms - 1) * (_TERM_PENALTY + (0.15 if exact else 1) * error)
+        + (EFFORT_PENALTY + _EFFORT_SHARE * error) * effort
+    )
 
 
 class Aggregate(NamedTuple):
@@ -63,6 +69,7 @@ class SoundTerms:
         self.evidence, self.comparisons, self.fitted, self.bases = evidence, comparisons, fitted, bases
         self.parts: list[tuple[Aggregate, Step]] = []
         self.outputs = np.zeros((0, len(evidence.costs)), dtype=np.float32)
+        self.zeros = self.outputs  # 1 where the output is 0
         self.efforts = np.zeros(0)
         self.graded: set[Term] = set()
 
@@ -81,6 +88,7 @@ class SoundTerms:
         outputs = np.concatenate([self.outputs, *(outputs for _, _, outputs in offers)], dtype=np.float32)
         kept = first_of_each(fingerprints(outputs.astype(np.int32)), efforts)
         self.parts, self.outputs, self.efforts = [parts[i] for i in kept], outputs[kept], efforts[kept]
+        self.zeros = (self.outputs == 0).astype(np.float32)
 
     def _listed(self, values: NDArray[Any], step: Step, skipped: Any) -> tuple[Any, list[Step], NDArray[Any]]:
         """Those of the aggregates that a fixed comparison makes sound."""
@@ -98,46 +106,19 @@ class SoundTerms:
         return alive[positive], [step] * int(positive.sum()), np.minimum(outputs[positive], 2**20)
 
     def _bounded(self, values: NDArray[Any], efforts: NDArray[Any], skipped: Any) -> list[tuple[Any, list[Step], Any]]:
-        """Comparisons with the tightest bound that all solutions keep, where most spaces attain that bound."""
-        blocks = self.evidence.blocks
-        solutions = [values[:, block.columns][:, : block.solved] for block in blocks]
-        lows, highs = (np.stack([extreme(part, axis=1) for part in solutions], axis=1) for extreme in (np.min, np.max))
-        count = self.evidence.screening
-        least, most = (
-            np.stack([extreme(values[:, block.columns], axis=1) for block in blocks[:count]], axis=1)
-            for extreme in (np.min, np.max)
-        )
-        useful = {"above": most > highs[:, :count], "below": least < lows[:, :count]}
-        useful = {side: flags.any(axis=1) & ~skipped for side, flags in useful.items()}
-        useful["away"] = useful["above"] & useful["below"] & (lows == highs).all(axis=1)
-        widths = [len(block.rows) for block in blocks]
-        owners, bounds, gaps = [], [], []
-        for base in self.bases:
-            checkpoint()
-            origin = np.array([block.setting.resolve(base or 0) for block in blocks])
-            for side in self.fitted:
-                sign = -1 if side == "below" else 1
-                reach = sign * ((lows if side == "below" else highs) - origin)
-                furthest = reach.max(axis=1)
-                attained = reach == furthest[:, None]
-                tight = attained.mean(axis=1) >= (1 if side == "away" else 0.5 if count == 1 else 0.3)
-                found = useful[side] & tight & attained[:, :count].any(axis=1)
-                chosen, offsets = np.flatnonzero(found), sign * furthest[found]
-                if part_in(base) and side != "away":  # with data, solutions often cannot attain their bound
-                    loose = [np.flatnonzero(useful[side] & (furthest <= k) & (furthest >= -1)) for k in (0, -1)]
-                    chosen = np.concatenate([chosen, *loose])
-                    offsets = np.concatenate([offsets, loose[0] * 0, loose[1] * 0 - sign])
-                gap = values[chosen] - np.repeat(origin, widths).astype(values.dtype)
-                gap -= offsets[:, None].astype(values.dtype)
-                gaps.append(np.abs(gap) if side == "away" else np.maximum(sign * gap, 0))
-                owners += chosen.tolist()
-                bounds += [(side, quantity(base, offset)) for offset in offsets.tolist()]
-        if not owners:
+        """Comparisons with a fitted bound, each in the unit that grades best."""
+        blocks, places = self.evidence.blocks, np.flatnonzero(~skipped)
+        if not (bounds := list(fitted_bounds(values[places], self.evidence, list(self.fitted), self.bases))):
             return []
-        gap = np.concatenate(gaps)
-        efforts = np.where(gap.any(axis=1), efforts[owners], np.inf)
-        kept = first_of_each(fingerprints(gap), efforts + [0.001 * len(str(bound)) for _, bound in bounds])
-        kept = kept[efforts[kept] < np.inf]
+        owners, sides = places[[bound.owner for bound in bounds]], np.array([bound.side for bound in bounds])
+        limits = np.array([bound.limits for bound in bounds], dtype=values.dtype)
+        gap = values[owners] - np.repeat(limits, [len(block.rows) for block in blocks], axis=1)
+        gap[sides == "below"] *= -1
+        gap[sides == "away"] = np.abs(gap[sides == "away"])
+        np.maximum(gap, 0, out=gap)
+        # Of equal bounds the shortest is kept, and the name of a part of the data counts as no text.
+        lengths = [0.001 * len(str(bound.quantity).replace(part_in(bound.quantity) or " ", "")) for bound in bounds]
+        kept = first_of_each(fingerprints(gap), efforts[owners] + lengths)
         gap = np.minimum(gap[kept], 2**30)
         best, best_error, best_unit = (
             np.zeros(gap.shape, np.float32),
@@ -151,13 +132,13 @@ class SoundTerms:
             error = self.errors(outputs)
             better = error < best_error - EFFORT_PENALTY
             best[better], best_error[better], best_unit[better] = outputs[better], error[better], index
-        named = [bounds[i] for i in kept]
-        steps = [Step(self.fitted[side], (bound, UNITS[u])) for (side, bound), u in zip(named, best_unit, strict=True)]
-        return [(np.array(owners)[kept], steps, best)]
+        named = zip((bounds[i] for i in kept), best_unit, strict=True)
+        steps = [Step(self.fitted[bound.side], (bound.quantity, UNITS[unit])) for bound, unit in named]
+        return [(owners[kept], steps, best)]
 
     def regrade(self, operations: Operations) -> None:
         """Offer other grades of the terms that come closest to being faithful."""
-        missed = self._misses(self.outputs, self.evidence.costs > 0)
+        missed = self._misses(self.zeros, self.evidence.costs > 0)
         statements = [
             i
             for i in np.lexsort((self.efforts, missed))
@@ -176,9 +157,10 @@ class SoundTerms:
         difference = outputs - self.evidence.costs
         return np.einsum("ij,j->i", np.abs(difference, out=difference), self.evidence.weights)
 
-    def _misses(self, outputs: NDArray[np.float32], among: NDArray[np.bool_]) -> NDArray[np.float32]:
+    def _misses(self, zeros: NDArray[np.float32], among: NDArray[np.bool_]) -> NDArray[np.float32]:
+        """The weight of the rows ``among`` these that get 0, given 1 for each row that does."""
         checkpoint()
-        return np.einsum("ij,j->i", outputs[:, among] == 0, self.evidence.weights[among])
+        return zeros @ (self.evidence.weights * among)
 
     def _term(self, index: int) -> Term:
         aggregate, comparison = self.parts[index]
@@ -189,7 +171,7 @@ class SoundTerms:
         outputs = JOINS[join](reduce(JOINS[join], self.outputs[list(members)]), self.outputs[partners])
         effort = self.efforts[list(members)].sum() + self.efforts[partners] + (join == "max")
         loss = penalised(self.errors(outputs), len(members) + 1, effort, self.evidence.exact)
-        left = self._misses(outputs, self.evidence.costs > 0)
+        left = self._misses((outputs == 0).astype(np.float32), self.evidence.costs > 0)
         joins = []
         for i in {*np.argsort(loss + left)[:2], *np.lexsort((loss, left))[:2]}:
             chosen = (*members, partners[i])
@@ -201,7 +183,7 @@ class SoundTerms:
         for _ in range(len(candidate.members) + 1):
             others = candidate.members[1:]
             needed = (candidate.outputs > 0) & ~self.outputs[list(others)].any(axis=0)
-            partners = np.flatnonzero(self.outputs[:, needed].all(axis=1))
+            partners = np.flatnonzero(self._misses(self.zeros, needed) == 0)
             joins = [joined for join in JOINS for joined in self._joined(others, join, partners)]
             candidate = min(joins, key=lambda joined: joined.rank)
         return candidate
@@ -210,7 +192,7 @@ class SoundTerms:
         """The best single terms, and the joins that a beam search finds, best first."""
         unsolved = self.evidence.costs > 0
         losses = penalised(self.errors(self.outputs), 1, self.efforts, self.evidence.exact)
-        missed = self._misses(self.outputs, unsolved)
+        missed = self._misses(self.zeros, unsolved)
         by_loss = np.argsort(losses + missed, kind="stable")
         lightest = np.lexsort((self.efforts, missed))[:3]
         leaders = dict.fromkeys([*by_loss[:count], *np.lexsort((losses, missed))[:count], *lightest])
@@ -222,7 +204,7 @@ class SoundTerms:
             closest, widest = (sorted(level, key=key)[:_BEAM] for key in (lambda c: c.rank[1], lambda c: c[:2]))
             level = []
             for start in {id(candidate): candidate for candidate in closest + widest}.values():
-                left = self._misses(self.outputs, unsolved & (start.outputs == 0))
+                left = self._misses(self.zeros, unsolved & (start.outputs == 0))
                 partners = np.union1d(np.lexsort((losses, left))[:_PARTNERS], by_loss[:_PARTNERS])
                 for join in JOINS if size == 2 else [start.network.join]:
                     level += [c for c in self._joined(start.members, join, partners) if c[:2] < start[:2]]

@@ -21,6 +21,7 @@ _MAX_ROWS = 8_000
 _FEW_LABELS = 7
 _MAX_LABEL_ROWS = 17_000
 _MAX_DATA_ROWS = 3_200  # fewer, as predicates on data are slower and more spaces are needed
+_ENOUGH_SPACES = 9
 _LONG = 24
 
 
@@ -60,6 +61,7 @@ class _Shape(NamedTuple):
     shift: int = 0  # of the domain
     factor: int = 1  # of the parameter
     long: bool = False
+    spare: bool = False  # whether it is used only where few spaces have been found
 
 
 def _shapes(training: Instance) -> Iterator[_Shape]:
@@ -85,11 +87,17 @@ def _shapes_with_data(training: Instance, shifts: bool) -> Iterator[_Shape]:
     d, low = len(training.domain), training.domain.codes[0]
     small = [(4, d, 0), (4, d + 2, 0), (5, d, 0), (3, 2 * d, 0), (5, 4, 0), (6, 3, 0), (7, 3, 0), (10, 2, 0)]
     small += [(4, d, 0), (5, d, 0), (4, d + 1, 0), (6, 3, 0)]
-    small += [(4, d, -1 if low > 0 else 1)] * shifts
+    if d == 2 or (training.domain.is_closed and d <= _FEW_LABELS):  # without its values a rule may be another rule
+        longest = int(np.log(_MAX_DATA_ROWS) / np.log(max(d, 2)))
+        small = [
+            (max(longest - shorter, 3), d, 0) for shorter in ([5, 4, 3, 2, 1, 3] if d == 2 else [0, 1, 0, 2, 0, 1]) * 2
+        ]
+        small += [(5, 3, 0), (4, 4, 0)] * (not training.domain.is_closed)
+    small += [(4, d, -1 if low > 0 else 1)] * (shifts and d > 2)
     for size, values, shift in small:
-        if training.domain.is_closed and d <= _FEW_LABELS:  # as many rows as the shape has, with all the labels
-            size, values = min(size + (3 if d == 2 else 0), int(np.log(_MAX_DATA_ROWS) / np.log(max(d, 2)))), d
-        yield _Shape(size, min(values, int(_MAX_DATA_ROWS ** (1 / size))), True, shift)
+        yield _Shape(size, min(values, max(int(_MAX_DATA_ROWS ** (1 / size)), 2)), True, shift)
+    # These are for a rule that needs room, such as no overlap, and so has no solution in many of the others.
+    yield from (_Shape(size, values, True, spare=True) for size, values in [(4, 8), (5, 7), (4, 7), (3, 12), (4, 8)])
     per_position = max(d / training.n, 1)
     yield _Shape(6, min(round(6 * per_position) + 1, 100), False)
     yield _Shape(8, min(d, 100), False)
@@ -141,11 +149,11 @@ def validation_spaces(concept: Concept, rng: Generator) -> list[Space]:
     for turn, shape in enumerate(tracked(shapes, "validating")):
         if shape.shift < 0 and indexes:
             continue  # values serve as indices, and Python would let a negative one wrap around
-        if spaces and spaces[-1].long:
-            break
+        if (shape.long and spaces and spaces[-1].long) or (shape.spare and len(spaces) >= _ENOUGH_SPACES):
+            continue
         n, domain = shape.n, _resized(training.domain, shape.values, shape.shift, rng)
         if draws:
-            others: Iterable[Concept] = draws.promising(n, domain)
+            others: Iterable[Concept] = draws.promising(n, domain, tight=shape.long)
         else:
             parameters = _parameters(training, n, domain, turn, shape.factor)[: None if shape.complete else 6]
             others = [concept.at(n=n, domain=domain, parameter=parameter) for parameter in parameters]

@@ -61,7 +61,7 @@ WEIGHTS = np.array([2, -1, 1, 2, 1])
         (None, ("off_lagged_chain", "falls", "p[i+1]"), lambda v, p: (v[:-1] - v[1:] >= p[1:]).all()),
         (None, ("off_shifted_chain", "never falls", "+", "p[i]"), lambda v, p: (np.diff(v + p) >= 0).all()),
         (None, ("changes_to_steps", "x[i+1] + x[i]", ">=", "p[i]"), lambda v, p: (v[1:] + v[:-1] >= p[:-1]).all()),
-        (None, ("off_group_values", "p[i]"), lambda v, p: v[2] == v[4] and v[0] == v[3]),
+        (None, ("off_group_values", "each group has one value", "p[i]"), lambda v, p: v[2] == v[4] and v[0] == v[3]),
     ],
 )
 def test_counts_of_changes_are_hamming_costs(transformation, aggregation, predicate):

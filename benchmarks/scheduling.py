@@ -102,6 +102,14 @@ def tour_labels(distances: np.ndarray) -> sc.Model:
     return m
 
 
+def tour_permutation(distances: np.ndarray) -> sc.Model:
+    m, count = sc.Model(), len(distances)
+    city = m.ints(count, 0, count - 1)
+    m.hard(sc.all_different(city))
+    m.minimize(sc.constant(distances)[city, np.roll(city, -1)].sum())
+    return m
+
+
 def _optimum(build: Callable[..., sc.Model], data: tuple, **call: Any) -> float:
     solution = build(*data).solve(**call)
     if solution.status != "optimal":

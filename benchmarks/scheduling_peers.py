@@ -1,5 +1,9 @@
-"""The scheduling and routing models in CP-SAT's own interface, as its examples state them. Each returns the optimum."""
+"""The scheduling and routing models in CP-SAT's own interface, as its examples state them.
 
+Each returns the optimum, or with ``max_time_in_seconds`` the best value found, which is infinite if there is none.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -11,12 +15,14 @@ def _optimum(model: cp_model.CpModel, **parameters: Any) -> float:
     solver.parameters.catch_sigint_signal = False
     for name, value in parameters.items():
         setattr(solver.parameters, name, value)
-    if solver.solve(model) != cp_model.OPTIMAL:
+    status = solver.solve(model)
+    if status != cp_model.OPTIMAL and "max_time_in_seconds" not in parameters:
         raise RuntimeError("CP-SAT proved no optimum")
-    return solver.objective_value
+    return solver.objective_value if status in (cp_model.OPTIMAL, cp_model.FEASIBLE) else math.inf
 
 
-def job_shop(machines: np.ndarray, lengths: np.ndarray, **parameters: Any) -> float:
+def _shop(machines: np.ndarray, lengths: np.ndarray) -> tuple[cp_model.CpModel, list[Any], int]:
+    """The model without an objective, the jobs' ends, and the horizon."""
     model, horizon, ends = cp_model.CpModel(), int(lengths.sum()), []
     on_machine: dict[int, list[Any]] = {}
     for route, durations in zip(machines.tolist(), lengths.tolist(), strict=True):
@@ -29,6 +35,22 @@ def job_shop(machines: np.ndarray, lengths: np.ndarray, **parameters: Any) -> fl
         ends.append(end)
     for intervals in on_machine.values():
         model.add_no_overlap(intervals)
+    return model, ends, horizon
+
+
+def due_dates(
+    machines: np.ndarray, lengths: np.ndarray, due: np.ndarray, weights: np.ndarray, **parameters: Any
+) -> float:
+    model, ends, horizon = _shop(machines, lengths)
+    tardiness = [model.new_int_var(0, horizon, "") for _ in ends]
+    for late, end, date in zip(tardiness, ends, due.tolist(), strict=True):
+        model.add(late >= end - date)
+    model.minimize(cp_model.LinearExpr.weighted_sum(tardiness, weights.tolist()))
+    return _optimum(model, **parameters)
+
+
+def job_shop(machines: np.ndarray, lengths: np.ndarray, **parameters: Any) -> float:
+    model, ends, horizon = _shop(machines, lengths)
     makespan = model.new_int_var(0, horizon, "")
     model.add_max_equality(makespan, ends)
     model.minimize(makespan)

@@ -20,6 +20,7 @@ from softcfn.engines.hybrid import tuning
 from softcfn.engines.hybrid.state import SharedState
 from softcfn.engines.linear import program_size
 from softcfn.engines.native import largest_native_rule
+from softcfn.engines.orders import ROUTE
 
 if TYPE_CHECKING:
     from softcfn.engines.orders.recognition import Ordering
@@ -97,25 +98,26 @@ class Sequencing:
         turn = min(turn, state.seconds / 2)
         if has_solver:
             self._prove(turn)
-        if not state.is_finished() and not (has_solver and self._spare):
-            self._anneal(budget.share(seconds=turn), self._cores)
+        if not state.is_finished():  # even an empty turn stops the clock until the kernels are compiled
+            self._anneal(budget.share(seconds=0 if has_solver and self._spare else turn), self._cores)
         while not budget.is_over() and not state.is_finished():
             ordering, turn = self._read(), turn * tuning.ORDERS_TURN_GROWTH
             turn = turn if 2 * turn < budget.remaining() else budget.remaining()
-            if ordering is None or state.best is None or (not ordering.is_whole and not self._is_annealing_ahead()):
+            is_enough = ordering is not None and ordering.is_whole and state.best is not None
+            has_hope = self._has_annealing_led() or (state.best is None and self._spare > 0)
+            if ordering is None or not (is_enough or has_hope):
                 self._recalled.set()
                 self._general(None)
-            elif not ordering.is_whole and self._spare:
+            elif not is_enough and self._spare:
                 self._general(self._cores)
             elif has_solver and self._may_be_proven():
                 self._prove(turn)
             else:
                 self._anneal(budget.share(seconds=turn), self._cores)
 
-    def _is_annealing_ahead(self) -> bool:
-        from softcfn.engines.orders.search import ROUTE
-
-        return self._state.finder == ROUTE
+    def _has_annealing_led(self) -> bool:
+        """On a single core it must still lead."""
+        return self._state.finder == ROUTE or (self._spare > 0 and ROUTE in self._state.gains)
 
     def _may_be_proven(self) -> bool:
         """Whether the bound is close, or the annealing has nothing more to give."""
@@ -123,7 +125,7 @@ class Sequencing:
         assert state.best is not None
         cost, has_stalled = state.best.costs[0], state.idle_seconds() > tuning.ORDERS_STALL * state.budget.elapsed()
         is_close = self._spare > 0 and cost - state.bounds[0] <= tuning.ORDERS_CLOSE_GAP * abs(cost)
-        return is_close or has_stalled or not self._is_annealing_ahead()
+        return is_close or has_stalled or state.finder != ROUTE
 
     def _prove(self, seconds: float) -> None:
         """Give the solver a turn. It goes on for as long as it has the best answer, if that needs nothing else."""

@@ -5,3 +5,5 @@ what its orders always keep, and so do ``derived`` and ``decisions``. ``scoring`
 Kernels: ``task_moves`` with ``decoding``, and ``tour_moves``; both use ``annealing``.
 Control: ``search``. Only ``clues`` is quick to import, so callers ask it first.
 """
+
+ROUTE = "local search over orders"

@@ -178,6 +178,7 @@ class ScheduleModel:
         self.size = len(goal.movers) + len(shared.decisions)
         self.move_work = tuning.MOVE_WORK + len(shop.arcs) + len(shop.items) + 16 * len(shop.needs) + work(shared)
         self.acceptance = tuning.PROJECT_ACCEPTANCE if len(shop.guards) else tuning.SCHEDULE_ACCEPTANCE
+        self.acceptance = tuning.JUSTIFIED_ACCEPTANCE if goal.makespan else self.acceptance
         self._arcs, self._before, self._after = _precedences(shop)
         self._topological = topological_order(adjacency(self._before, self._after, len(shop.items)))
         self._arc_order = self._topological.argsort()[self._before].argsort(kind="stable")

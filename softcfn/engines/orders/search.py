@@ -8,14 +8,12 @@ import numpy as np
 
 from softcfn._support.budget import Budget
 from softcfn.engines.incumbent import Incumbent
-from softcfn.engines.orders import tuning
+from softcfn.engines.orders import ROUTE, tuning
 from softcfn.engines.orders.decisions import first_floors
 from softcfn.engines.orders.recognition import Ordering
 from softcfn.engines.orders.scoring import private
 from softcfn.gates.evaluate import gate_values
 from softcfn.gates.kinds import Ints
-
-ROUTE = "local search over orders"
 
 
 class Search:

@@ -168,8 +168,6 @@ def anneal_schedule(e: Evaluation, shop: Shop, mirror: Shop, s: Schedule, goal: 
             _random_move(e, mirror, s, goal)
             decode(mirror, s, 1)
             turn_around(shop, s)
-            if uniform(run) < tuning.SECOND_MOVES:
-                _random_move(e, shop, s, goal)
         else:
             first = _critical_move(e, shop, s, goal) if uniform(run) < tuning.CRITICAL_MOVES else 0
             first = first or _random_move(e, shop, s, goal)

@@ -2,8 +2,9 @@
 
 # The share of the worsening moves that is accepted, at the start and at the end of a run. The temperature follows from
 # it, so the scale of the costs plays no part. Moves on a critical path are often good, and few moves of a tour are.
-SCHEDULE_ACCEPTANCE = 0.2, 0.02
-PROJECT_ACCEPTANCE = 0.1, 0.01
+SCHEDULE_ACCEPTANCE = 0.25, 0.02
+PROJECT_ACCEPTANCE = 0.08, 0.005
+JUSTIFIED_ACCEPTANCE = 0.02, 0.003  # with forward-backward improvement, which moves far even when cold
 TOUR_ACCEPTANCE = 0.03, 0.001
 ROUTE_ACCEPTANCE = 0.05, 0.001  # a tour with further rules
 LEAST_MUTUALITY = 0.02  # see ``TourModel``
@@ -35,11 +36,10 @@ PATIENCE, PATIENCE_AFTER_GAIN, MOST_WORK = 2000, 5, 2e9
 TRIAL_SHARE, POLISHING_SHARE, CLEAR_LEAD = 0.1, 0.05, 0.05
 SMALL_ORDER = 12
 
-# Moves of tasks. The first four are chances.
+# Moves of tasks. The first three are chances.
 CRITICAL_MOVES = 0.95
-TO_BLOCK_END = 0.5  # only that can shorten a makespan, but other objectives need the rest
+TO_BLOCK_END = 0.6  # only that can shorten a makespan, but other objectives need the rest
 EXCHANGES = 0.3  # among the random moves
-SECOND_MOVES = 0.5  # between the backward pass and the forward one
 NEAR = 30  # places; half of the random moves go no further
 BLAME_TRIES = 16
 LONGEST_PATH = 400  # items of a critical path that are looked at

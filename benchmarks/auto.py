@@ -10,9 +10,11 @@ from pathlib import Path
 
 import softcfn as sc
 from benchmarks import local_search_models as models
+from benchmarks import scheduling
 from benchmarks.common import options, print_table
 from examples import car_sequencing, exam_timetable, nurse_rostering
 from examples.corpora.cars import read_cars
+from examples.corpora.job_shops import read_job_shop
 
 TOLERANCE = 0.03
 Cases = dict[str, Callable[[], sc.Model]]
@@ -53,6 +55,23 @@ def networks(data: Path) -> Cases:
     return {path.name: partial(sc.read, path) for path in paths}
 
 
+def job_shops(data: Path) -> Cases:
+    def build(path: Path) -> sc.Model:
+        return scheduling.job_shop_arrays(*read_job_shop(path))
+
+    return {path.stem: partial(build, path) for path in sorted((data / "job_shop").glob("*.txt"))}
+
+
+def projects(data: Path) -> Cases:
+    paths = sorted((data / "rcpsp").glob("*.rcp"))
+    return {path.stem: partial(scheduling.project_arrays, *scheduling.read_project(path)) for path in paths}
+
+
+def tours(data: Path) -> Cases:
+    paths = sorted((data / "tsplib").glob("*.tsp"))
+    return {path.stem: partial(scheduling.tour_arrays, scheduling.read_distances(path)) for path in paths}
+
+
 def others(_: Path) -> Cases:
     return {
         "knapsack of 500 items in 10 dimensions": partial(models.knapsack, 500, 10),
@@ -61,7 +80,8 @@ def others(_: Path) -> Cases:
     }
 
 
-FAMILIES = {family.__name__: family for family in (sudokus, timetables, rosters, cars, networks, others)}
+_FAMILIES = sudokus, timetables, rosters, cars, networks, job_shops, projects, tours, others
+FAMILIES = {family.__name__: family for family in _FAMILIES}
 
 
 def excess(ours: float, best: float) -> float:

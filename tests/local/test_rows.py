@@ -11,7 +11,8 @@ from softcfn._support.budget import UNLIMITED
 from softcfn.compiler.network import compile_network
 from softcfn.engines.local import tuning
 from softcfn.engines.local.landscape import Landscape
-from softcfn.engines.local.rows.search import RowSearch, row_graphs
+from softcfn.engines.local.rows.graphs import row_graphs
+from softcfn.engines.local.rows.search import RowSearch
 from softcfn.engines.local.walker import Walker
 
 
@@ -113,3 +114,15 @@ def test_truth_values_by_nurse_day_and_shift_get_rows(shifts):
     m.soft(on.sum(0) >= 2, measure="amount")
     assert row_graphs(Landscape(compile_network(m, graded=True))).automata.cells.shape == (4, 12)
     assert m.solve("local", iterations=5000, threads=1).objective == 24 * shifts - 20
+
+
+def test_rows_need_no_resources():
+    m = sc.Model()
+    works = m.bools((3, 12))
+    m.hard(~(works[:, 1:] & works[:, :-1]))
+    m.soft(works.sum(0) >= 2, measure="amount")
+    network, search = row_search(m)
+    search._move_to(search.walker.best_values())
+    search.walker.set(temperature=0.1, growth=0.1, decay=0.99, work_limit=200_000)
+    search._advance()
+    assert network.costs[0].value(network.gate_values(search.walker.best_values()[1:].astype(np.int64))) == 6

@@ -16,7 +16,7 @@ from softcfn.engines.base import Settings
 from softcfn.engines.incumbent import Incumbent
 from softcfn.engines.local import tuning
 from softcfn.engines.local.landscape import Landscape
-from softcfn.engines.local.rows.search import row_graphs
+from softcfn.engines.local.rows.graphs import row_graphs
 from softcfn.engines.local.tables.tabulation import cost_tables
 from softcfn.engines.local.walker import Walker
 from softcfn.engines.local.worker import Worker

@@ -109,5 +109,7 @@ FEWEST_SWEEPS = 20  # over all the rows, in one turn; the weights need that many
 WEIGHT_GROWTH, FASTEST_GROWTH = 60, 0.4
 COSTLY_SHARE = 0.02  # of the sweeps in which a sum is costly, if its weight is in balance
 HEAVIEST_SUM = 1e4  # a weight; single precision would lose the cells' own costs beside more
+FIRST_SUM_STEP = 1.5  # times a typical step of a cell's own cost
+FINE_SHARE = 1 / 32  # of the greatest step of a sum, that stands in for that if the cells have no costs
 LAST_NOISE = 0.15  # of the first, which is a typical cost of one cell
 WORK_BETWEEN_REPORTS = 16  # times that of a report, which evaluates the whole network

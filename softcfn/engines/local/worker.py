@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 
 from softcfn._support.budget import Budget, OutOfBudget
-from softcfn.engines.local.rows.search import RowGraphs, RowSearch
+from softcfn.engines.local.rows.graphs import RowGraphs
+from softcfn.engines.local.rows.search import RowSearch
 from softcfn.engines.local.strategy import Strategy
 from softcfn.engines.local.tables.methods import TableMethods
 from softcfn.engines.local.tables.tabulation import CostTables

@@ -1,70 +1,24 @@
-"""The rows of a landscape as graphs, and the method of search that walks on them."""
+"""The method of search that walks on the graphs of the rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from softcfn._support.budget import checkpoint
 from softcfn.engines.local import tuning
 from softcfn.engines.local.cooling import Plan, cooling
-from softcfn.engines.local.landscape import Landscape
-from softcfn.engines.local.rows.automata import Automata, unrolled
-from softcfn.engines.local.rows.paths import BRANCH, RESOURCE, STEP, Paths
+from softcfn.engines.local.rows.graphs import RowGraphs
+from softcfn.engines.local.rows.paths import BRANCH, STEP, Paths
 from softcfn.engines.local.rows.steps import SCORE, SUM, walk_rows
-from softcfn.engines.local.rows.sums import ACROSS, Sums, placed, wide_sums
 from softcfn.engines.local.walker import Walker
-from softcfn.gates.kinds import Floats, Ints, Records, ranges
+from softcfn.gates.kinds import Floats, Records, ranges
 
 
-class RowGraphs(NamedTuple):
-    """What the workers share. The automata's shares are now only those of sums across rows, numbered among these."""
-
-    automata: Automata
-    sums: Sums
-    across: Ints
-    resources: Records
-    uses: Any
-    use_costs: Floats
-
-
-def row_graphs(landscape: Landscape) -> RowGraphs | None:
-    """None unless all the variables form one array, and each term is local to a row or a function of one wide sum."""
-    is_small = (
-        len(landscape.graph.inputs) <= tuning.MOST_ARCS // 2
-        and landscape.widths.max(initial=0) < tuning.MOST_ROW_VALUES
-    )
-    if not is_small or landscape.domains.permutations or not len(landscape.soft) or not (found := placed(landscape)):
-        return None
-    checkpoint()
-    if (sums := wide_sums(landscape, found[1])) is None or ACROSS not in sums.rows or sums.rows.max() < 0:
-        return None
-    within = (sums.rows >= 0).nonzero()[0]
-    within, counts = within[sums.rows[within].argsort(kind="stable")], np.bincount(sums.rows[within])
-    if counts.max() > tuning.MOST_RESOURCES or (automata := unrolled(landscape, *found, sums)) is None:
-        return None
-    across, numbers = (sums.rows < 0).nonzero()[0], np.zeros(len(sums.rows), np.int64)
-    numbers[across], numbers[within] = np.arange(len(across)), ranges(0 * counts, counts)[1]
-    labels, shares, (rows, columns) = automata.labels, automata.shares, automata.cells.shape
-    owners, is_own = np.arange(len(labels)).repeat(labels["last"] - labels["first"]), sums.rows[shares["sum"]] >= 0
-    shares["sum"], uses = numbers[shares["sum"]], np.zeros((len(labels), counts.max()), np.int32)
-    np.add.at(uses, (owners[is_own], shares["sum"][is_own]), shares["amount"][is_own])
-    kept = np.append(0, np.cumsum(~is_own))
-    labels["first"], labels["last"] = kept[labels["first"]], kept[labels["last"]]
-
-    # A resource's use is counted from the least of each layer, so that it only grows along a path.
-    layers, firsts = np.unique(labels["layer"], return_index=True)
-    if len(layers) < rows * columns:  # no row keeps the rules
-        return None
-    least = np.minimum.reduceat(uses, firsts)
-    uses -= least[layers.searchsorted(labels["layer"])]
-    use_costs = np.append(np.where(sums.violations > 0, np.inf, sums.costs), 0)
-    resources, slots = np.zeros((rows, counts.max()), RESOURCE), (sums.rows[within], numbers[within])
-    resources["first"] = len(use_costs) - 1  # where a row has fewer
-    resources["first"][slots] = sums.origins[within] + least.reshape(rows, columns, -1).sum(1)[slots]
-    finite = np.append(-1, np.isfinite(use_costs).nonzero()[0])
-    resources["limit"][slots] = finite[finite.searchsorted(sums.starts[within + 1]) - 1] - resources["first"][slots]
-    return RowGraphs(automata._replace(shares=shares[~is_own]), sums, across, resources, uses, use_costs)
+def _least_steps(labels: Records) -> Floats:
+    """For each cell whose labels differ in cost, how much dearer than the cheapest the next is."""
+    _, firsts, layer_of = np.unique(labels["layer"], return_index=True, return_inverse=True)
+    excess = labels["cost"] - np.minimum.reduceat(labels["cost"], firsts)[layer_of]
+    steps = np.minimum.reduceat(np.where(excess > 1e-9 * excess.max(), excess, np.inf), firsts)
+    return steps[steps < np.inf]
 
 
 class RowSearch:
@@ -92,17 +46,20 @@ class RowSearch:
         )
         self.sweep_steps = automata.cells.size / min(automata.cells.shape[1], tuning.LONGEST_WINDOW)
         self.sweep_work = 4.0 * len(automata.arcs)  # a guess, until it has been measured
+        self._weigh_first()
+
+    def _weigh_first(self) -> None:
+        """Scale each sum so that its greatest step is about a typical one of a cell's own cost."""
+        sums, across = self.graphs.sums, self.graphs.across
         rises = np.abs(np.diff(sums.costs, append=0))
         rises[sums.starts[1:] - 1] = 0
-        steps, costs = np.maximum.reduceat(rises, sums.starts[:-1])[graphs.across], automata.labels["cost"]
-        firsts = np.unique(automata.labels["layer"], return_index=True)[1]
-        spreads = np.maximum.reduceat(costs, firsts) - np.minimum.reduceat(costs, firsts)
-        coarse_step = max(steps.max(), spreads.max()) or 1.0
-        self.fine_step = float(np.median(spreads[spreads > 0])) if spreads.any() else coarse_step / 32
-        self.paths.sums["penalty"] = coarse_step
-        is_hard = np.maximum.reduceat(sums.violations, sums.starts[:-1])[graphs.across] > 0
-        self.first_weights = np.minimum(1.5 * self.fine_step / np.maximum(steps + coarse_step * is_hard, 1e-300), 1)
-        self.paths.sums["weight"] = self.first_weights
+        steps, own = np.maximum.reduceat(rises, sums.starts[:-1])[across], _least_steps(self.graphs.automata.labels)
+        penalty = max(steps.max(), own.max(initial=0)) or 1.0
+        self.fine_step = float(np.median(own)) if len(own) else tuning.FINE_SHARE * penalty
+        steps += penalty * (np.maximum.reduceat(sums.violations, sums.starts[:-1])[across] > 0)
+        light_step = tuning.FIRST_SUM_STEP * self.fine_step
+        self.first_weights = light_step / np.maximum(steps, light_step)
+        self.paths.sums["penalty"], self.paths.sums["weight"] = penalty, self.first_weights
 
     def _move_to(self, values: Floats) -> None:
         """Follow feasible values through the graphs."""
@@ -150,6 +107,7 @@ class RowSearch:
             walker.set(temperature=noise, growth=rate, decay=(1 + rate) ** -tuning.COSTLY_SHARE)
             yield self._advance, share
         self._report()
+        # A last descent under the true costs.
         weights, sums["weight"] = sums["weight"].copy(), 1
         self._move_to(walker.best_values())
         walker.set(growth=0.0, decay=1.0)

@@ -14,6 +14,8 @@ def _required(m, rule, how):
         m.hard(rule)
     elif how == "soft":
         m.soft(rule, 1.5)
+    elif how == "by amount":
+        m.soft(rule, 0.9, measure="amount")
     elif how == "negated":
         m.hard(~rule)
     else:
@@ -64,7 +66,7 @@ def random_case(kind, seed):
     """A function for ``sc.compile``, and one that draws data for it."""
     rng = np.random.default_rng(seed)
     n, labels = int(rng.integers(1, 5)), int(rng.integers(1, 3))
-    how = rng.choice(["hard"] * 5 + ["soft", "soft", "negated", "soft negated"])
+    how = rng.choice(["hard"] * 5 + ["soft", "soft", "by amount", "negated", "soft negated"])
     option, other_option = rng.random(2) < 0.5
     width = {"tree": n + 1, "spans": 3, "matching": n + int(rng.integers(2)), "matrix": n, "forest": 2}[kind]
     if kind == "spans":

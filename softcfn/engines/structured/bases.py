@@ -32,7 +32,7 @@ _NONE = np.zeros(0, np.int64)
 
 class Base(NamedTuple):
     kind: int  # TREE, NO_OVERLAP or NO_CROSSING; or DISTINCT for a matching
-    literal: int  # that the rule holds; TRUE if it is hard
+    literal: int  # TRUE if the rule is hard; else its gate, negated if the rule holds where that is 0 and not 1
     operands: Ints  # literals: the heads, the spans' presences, or the values that must differ
     variables: Ints = _NONE  # per operand, the VAR gate that it depends on, or 0
     starts: Ints = _NONE  # of the spans, as literals that depend on no variable
@@ -80,16 +80,24 @@ def _alike(one: Base, other: Base) -> bool:
     return (one.kind == DISTINCT) == (other.kind == DISTINCT) and all(np.array_equal(*pair) for pair in pairs)
 
 
+def _holds(circuit: Circuit, node: int) -> int:
+    return 2 * node + int(circuit.gates["number"][node] != HOLDS)
+
+
 def _candidates(circuit: Circuit, among: Ints) -> Iterator[Base]:
     gates = circuit.gates
-    kinds, holds = gates["op"][among], gates["number"][among] == HOLDS
-    for gate in among[(kinds == TREE) & holds].tolist():
+    kinds = gates["op"][among]
+    for gate in among[kinds == TREE].tolist():
         operands = operands_of(circuit, gate)
         is_projective, has_single_root = (operands[-2:] == TRUE).tolist()
-        yield Base(TREE, 2 * gate, operands[:-2], is_projective=is_projective, has_single_root=has_single_root)
-    for gate in among[((kinds == NO_OVERLAP) | (kinds == NO_CROSSING)) & holds].tolist():
+        yield Base(
+            TREE, _holds(circuit, gate), operands[:-2], is_projective=is_projective, has_single_root=has_single_root
+        )
+    for gate in among[(kinds == NO_OVERLAP) | (kinds == NO_CROSSING)].tolist():
         spans = tasks_of(circuit, gate)
-        yield Base(int(gates["op"][gate]), 2 * gate, spans.present, starts=spans.starts, lengths=spans.lengths)
+        yield Base(
+            int(gates["op"][gate]), _holds(circuit, gate), spans.present, starts=spans.starts, lengths=spans.lengths
+        )
     tests = among[(kinds == LE) | (kinds == IS)]
     counts = gate_of(circuit.edges["literal"][gates["start"][tests]])
     literals = 2 * tests + (gates["op"][tests] == LE)

@@ -228,7 +228,7 @@ def choose_options(plan: Plan, work: Workspace) -> tuple[float, float, float]:
         base = plan.bases[index]
         has_variant = index + 1 < len(plan.bases) and plan.bases[index + 1].first == base.first
         state, is_active = work.states[base.literal >> 1], work.is_active[base.literal >> 1] != 0
-        is_required = base.literal == TRUE or (is_active and state.lower == state.upper != base.literal & 1)
+        is_required = base.literal == TRUE or (is_active and state.lower == state.upper == 1 - (base.literal & 1))
         if base.first < done or (has_variant and not is_required):
             continue
         if base.kind == FOREST:

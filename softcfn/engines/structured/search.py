@@ -10,7 +10,7 @@ from softcfn.engines.structured.propagation import literal_range, propagate
 from softcfn.engines.structured.relaxation import hand_down, measure, step_multipliers
 from softcfn.engines.structured.terms import activate, lazy_costs, wake
 from softcfn.engines.structured.tuning import LEAST_PROGRESS, MOST_STEPS, PATIENCE, ROOT_PATIENCE, TOLERANCE
-from softcfn.gates.kinds import SELECT, SUM
+from softcfn.gates.kinds import NO_CROSSING, NO_OVERLAP, SELECT, SUM, TREE
 
 
 @inner_kernel
@@ -99,6 +99,9 @@ def _branch(plan: Plan, work: Workspace, node: int, index: int, direction: float
     while True:
         gate, state = plan.gates[index], work.states[index]
         if plan.owners[index] >= 0 or (gate.op != SUM and gate.integer and state.upper - state.lower == 1):
+            break
+        if (gate.op == TREE or gate.op == NO_OVERLAP or gate.op == NO_CROSSING) and state.lower == 0 < state.upper:
+            state.value = 0.0  # a rule's violation: it is kept, or it is not
             break
         edge = _open_operand(plan, work, index, direction)
         if edge < 0:

@@ -90,7 +90,7 @@ def bind(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float, p
 def _price_all_rows(plan: Plan, work: Workspace) -> None:
     last = plan.items[len(plan.items) - 1]
     is_labelled = last.first_option + last.rows * last.width > len(plan.slots)
-    for row in range(len(plan.slots)):
+    for row in range(0 if is_labelled else len(plan.slots)):
         work.row_costs[row] = work.costs[row]
     for index in range(len(plan.items) if is_labelled else 0):
         item = plan.items[index]

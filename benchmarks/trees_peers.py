@@ -4,6 +4,7 @@ Each function returns the heads, or for HiGHS the objective.
 """
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from ufal.chu_liu_edmonds import chu_liu_edmonds
 from benchmarks.decoding_peers import tuned_highs
 from examples.dependency_trees import AT_MOST_ONE
 
-_LARGEST_BATCH = 200_000  # cells of padded scores; larger and smaller batches were slower
+_LARGEST_BATCH = 200_000  # cells of padded scores
 
 
 def with_root_row(scores: np.ndarray) -> np.ndarray:
@@ -64,7 +65,8 @@ def with_torch_struct(matrices: Any, lengths: Any) -> np.ndarray:
 
     arcs = matrices[:, 1:, 1:].transpose(1, 2).clone()
     arcs.diagonal(dim1=1, dim2=2).copy_(matrices[:, 1:, 0])
-    heads = DependencyCRF(arcs.requires_grad_().clone(), lengths, multiroot=False).argmax.argmax(1)
+    with warnings.catch_warnings(action="ignore"):  # that it declares no constraints on its arguments
+        heads = DependencyCRF(arcs.requires_grad_().clone(), lengths, multiroot=False).argmax.argmax(1)
     return torch.where(heads == torch.arange(heads.shape[1]), 0, heads + 1).numpy()
 
 

@@ -49,6 +49,18 @@ def test_spans_with_a_budget(rule, seed):
     confirm(m, "branch and bound")
 
 
+def test_many_spans():
+    """Neighbours overlap, so the best choice is a dynamic program over a path."""
+    m, gains = sc.Model(), np.random.default_rng(0).normal(size=3 * tuning.MOST_CHECKED_SPANS)
+    chosen = m.bools(len(gains))
+    m.maximize(chosen @ gains)
+    m.hard(sc.no_overlap(np.arange(len(gains)), 2, present=chosen))
+    before = best = 0.0
+    for gain in gains:
+        before, best = best, max(best, before + gain)
+    assert m.solve().objective == pytest.approx(best)
+
+
 @pytest.mark.parametrize("rows", [30, 24])
 def test_matchings_in_each_spelling(rows):
     def by_labels(m, scores):

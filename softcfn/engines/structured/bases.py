@@ -39,6 +39,7 @@ class Base(NamedTuple):
     lengths: Ints = _NONE
     is_projective: bool = False
     has_single_root: bool = False
+    gate: int = 0  # the node, or the distinct count
     variants: tuple[Any, ...] = ()  # bases over the same operands that need not hold, such as a projective tree
 
 
@@ -90,18 +91,16 @@ def _candidates(circuit: Circuit, among: Ints) -> Iterator[Base]:
     for gate in among[kinds == TREE].tolist():
         operands = operands_of(circuit, gate)
         is_projective, has_single_root = (operands[-2:] == TRUE).tolist()
-        yield Base(
-            TREE, _holds(circuit, gate), operands[:-2], is_projective=is_projective, has_single_root=has_single_root
-        )
+        base = Base(TREE, _holds(circuit, gate), operands[:-2], gate=gate)
+        yield base._replace(is_projective=is_projective, has_single_root=has_single_root)
     for gate in among[(kinds == NO_OVERLAP) | (kinds == NO_CROSSING)].tolist():
         spans = tasks_of(circuit, gate)
-        yield Base(
-            int(gates["op"][gate]), _holds(circuit, gate), spans.present, starts=spans.starts, lengths=spans.lengths
-        )
+        base = Base(int(gates["op"][gate]), _holds(circuit, gate), spans.present, gate=gate)
+        yield base._replace(starts=spans.starts, lengths=spans.lengths)
     tests = among[(kinds == LE) | (kinds == IS)]
     counts = gate_of(circuit.edges["literal"][gates["start"][tests]])
     literals = 2 * tests + (gates["op"][tests] == LE)
     is_count = (gates["op"][counts] == DISTINCT) | (gates["op"][counts] == WIDE_DISTINCT)
     is_full = is_count & (gates["number"][tests] + is_negated(literals) == (gates["stop"] - gates["start"])[counts])
     for literal, count in zip(literals[is_full].tolist(), counts[is_full].tolist(), strict=True):
-        yield Base(DISTINCT, literal, operands_of(circuit, count))
+        yield Base(DISTINCT, literal, operands_of(circuit, count), gate=count)

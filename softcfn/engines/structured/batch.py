@@ -36,8 +36,10 @@ from softcfn.engines.structured.tuning import (
 from softcfn.gates.kinds import EDGE, GATE, Floats, Ints
 
 # A template's header has the address and the length of each array of its plan, and then these.
-VALUES, OPTIONS, ROWS, SCRATCH, EFFORT, ALLOWANCE, PIECES, HEADER_SIZE = range(40, 48)
-_GATES, _EDGES, _ITEMS, _LAZY_TERMS, _OUTPUTS, _KEYS = 1, 3, 11, 21, 33, 35
+_VALUES, _OPTIONS, _ROWS, _SCRATCH, _EFFORT, _ALLOWANCE, _PIECES = (2 * len(Plan._fields) + place for place in range(7))
+_GATES, _EDGES, _ITEMS, _LAZY_TERMS, _OUTPUTS, _KEYS = (
+    2 * Plan._fields.index(name) + 1 for name in ("gates", "edges", "items", "lazy_terms", "outputs", "keys")
+)
 
 
 @allocating_inner_kernel
@@ -69,11 +71,11 @@ def _plan_at(header: Ints) -> Plan:
 @allocating_inner_kernel
 def _new_workspace(most: Ints, wanted: int, nodes: int, halt: Ints) -> Workspace:
     """Room for any template whose header is at most ``most``."""
-    gates, options, rows = most[_GATES], most[OPTIONS], most[ROWS]
+    gates, options, rows = most[_GATES], most[_OPTIONS], most[_ROWS]
     return Workspace(
         np.empty(1, TALLY),
         halt,
-        np.empty(most[VALUES], np.float64),
+        np.empty(most[_VALUES], np.float64),
         np.empty(most[_LAZY_TERMS], np.float64),
         np.empty(most[_LAZY_TERMS], np.int64),
         np.empty(options, np.float64),
@@ -83,8 +85,8 @@ def _new_workspace(most: Ints, wanted: int, nodes: int, halt: Ints) -> Workspace
         np.empty(rows, np.int64),
         np.empty(2 * rows, np.int64),
         np.empty(most[_ITEMS], np.int64),
-        np.empty(most[SCRATCH], np.float64),
-        np.empty(most[SCRATCH], np.int64),
+        np.empty(most[_SCRATCH], np.float64),
+        np.empty(most[_SCRATCH], np.int64),
         np.empty(gates, STATE),
         np.empty(gates, np.int64),
         np.empty(gates, np.int64),
@@ -152,8 +154,8 @@ def solve_range(
     """
     (order, rows, headers, data, starts), answers = instances, Answers(*results)
     mask, limit, nodes, wanted, halt = options
-    most = np.empty(HEADER_SIZE, np.int64)
-    for column in range(HEADER_SIZE):
+    most = np.empty(headers.shape[1], np.int64)
+    for column in range(headers.shape[1]):
         most[column] = 0
         for row in range(rows[first], rows[last - 1] + 1):
             most[column] = max(most[column], headers[row, column])
@@ -163,10 +165,10 @@ def solve_range(
     while first < last and tally.spent <= LONG_WORK:
         instance, header, first = order[first], headers[rows[first]], first + 1
         tally.found, tally.bound = 0, -np.inf
-        if header[EFFORT] > max(limit, LONG_WORK):
+        if header[_EFFORT] > max(limit, LONG_WORK):
             continue
-        codes, allowed = answers.codes[answers.offsets[instance] :], min(limit, wanted * header[ALLOWANCE])
-        plan, pieces = _plan_at(header), header[PIECES]
+        codes, allowed = answers.codes[answers.offsets[instance] :], min(limit, wanted * header[_ALLOWANCE])
+        plan, pieces = _plan_at(header), header[_PIECES]
         answers.statuses[instance] = _solve(plan, pieces, work, data, starts[instance], mask, allowed, codes)
         answers.totals[instance, 1], answers.searched[instance] = work.pool_costs[0], tally.active > 0
     return first, tally.found, tally.bound

@@ -28,6 +28,7 @@ from softcfn.gates.kinds import (
     SUM,
     TABLE,
     TREE,
+    TRUE,
     VAR,
     Circuit,
     Ints,
@@ -35,7 +36,7 @@ from softcfn.gates.kinds import (
     gate_of,
 )
 
-_IS_WHOLE_RULE = np.isin(np.arange(KIND_COUNT), (*NODES, DISTINCT))
+_IS_NODE = np.isin(np.arange(KIND_COUNT), NODES)
 
 
 class Source(NamedTuple):
@@ -58,12 +59,8 @@ class Template:
         options, rows = int(plan.items["rows"] @ plan.items["width"]), int(plan.items["rows"].sum())
         scratch, effort, allowance = rows, 3 * options + 5 * len(plan.gates), tuning.BASE_WORK
         for base in plan.bases[plan.bases["kind"] != FOREST]:
-            count = int(base["last"] - base["first"])
-            width = int(base["columns"]) + count * int(base["has_exemptions"])
-            scratch = max(scratch, count * width * (4 if base["kind"] == TREE else 1) + 20 * (count + width))
-            effort += count * width * (6 + count * int(base["is_projective"] or base["kind"] == DISTINCT) // 2)
-            effort += count * count * int(base["kind"] == NO_CROSSING) // 100
-            allowance += tuning.TREE_WORK + tuning.WORK_PER_CUBED_WORD * count**3 if base["kind"] == TREE else 0
+            cells, work, more_work = _needs(base)
+            scratch, effort, allowance = max(scratch, cells), effort + work, allowance + more_work
         values = max(len(plan.gates) + len(plan.tables), int(plan.inputs["gate"].max(initial=0)) + 1)
         sizes = [values, options, rows, scratch, effort, int(allowance + tuning.WORK_PER_OPTION * options), pieces]
         self.header = np.array([n for array in plan for n in (array.ctypes.data, len(array))] + sizes).tobytes()
@@ -72,6 +69,17 @@ class Template:
 
     def route_of(self, has_searched: bool) -> str:
         return f"branch and bound over {self._algorithm}" if has_searched else self._algorithm
+
+
+def _needs(base: Records) -> tuple[int, int, float]:
+    """The cells for its matrix and its algorithm, the work of one solve, and what it adds to the search's allowance."""
+    count = int(base["last"] - base["first"])
+    width = int(base["columns"]) + count * int(base["has_exemptions"])
+    cells, spare = count * width, 20 * (count + width)
+    if base["kind"] == TREE:
+        work = cells * (6 + count // 2 * int(base["is_projective"]))
+        return 4 * cells + spare, work, tuning.TREE_WORK + tuning.WORK_PER_CUBED_WORD * count**3
+    return cells + spare, cells * (6 + count // (4 if base["kind"] == DISTINCT else 200)), 0.0
 
 
 def _algorithm(base: Records) -> str:
@@ -99,6 +107,10 @@ def template_of(source: Source) -> Template | None:
     owners = _owners(source.circuit, items, scopes, counts)
     if not _can_bound(source, bases, columns, items, owners, needed):
         return None
+    for base in bases:  # checking an answer against a rule over spans takes quadratic time
+        if base.literal == TRUE and len(base.starts) > tuning.MOST_CHECKED_SPANS:
+            is_check = (source.terms["gate"] == base.gate) & (source.terms["weight"] == -np.inf)
+            source = source._replace(terms=source.terms[~is_check])
     runs = score_runs(source.circuit, source.scores, items)
     return (
         None if runs is None else Template(_plan(source, items, owners, runs), len(source.terms) + len(source.scores))
@@ -153,11 +165,10 @@ def _is_nearly_a_forest(source: Source, pairs: Ints, counts: Ints) -> bool:
         return False
     one, other = np.divmod(np.unique(pairs[:, 0] * len(counts) + pairs[:, 1]), len(counts))
     forks = len(one) - min(np.count_nonzero(np.bincount(one)), np.count_nonzero(np.bincount(other)))
-    cycles = max(len(one) - np.count_nonzero(np.bincount(pairs.ravel())), 0)
+    cycles = max(len(one) - int(np.count_nonzero(np.bincount(pairs.ravel()))), 0)
     others = np.count_nonzero(counts[source.terms["gate"]] > 2) + cycles
-    return forks >= max(
-        tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one)
-    ) and others <= tuning.OTHER_TERMS_PER_PAIR * len(one)
+    has_forks = forks >= max(tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one))
+    return bool(has_forks and others <= tuning.OTHER_TERMS_PER_PAIR * len(one))
 
 
 def _owners(circuit: Circuit, items: Items, scopes: Ints, counts: Ints) -> Ints:
@@ -177,19 +188,14 @@ def _can_bound(
     source: Source, bases: list[Base], columns: Columns | None, items: Items, owners: Ints, needed: Ints
 ) -> bool:
     """Trees and spans take nearly any further rule. A matching or a forest takes a few, which have multipliers."""
-    gates, edges = source.circuit.gates, source.circuit.edges
-    # A base's own gate is the node that has the base's first operand in that place.
-    nodes, is_base = needed[_IS_WHOLE_RULE[gates["op"][needed]]], np.zeros(len(gates), bool)
-    kinds, sizes = gates["op"][nodes], gates["stop"][nodes] - gates["start"][nodes]
-    places = gates["start"][nodes] + np.where((kinds == NO_OVERLAP) | (kinds == NO_CROSSING), sizes // 3 * 2, 0)
-    is_base[nodes] = np.isin(edges["literal"][places], [base.operands[0] for base in bases])
+    gates = source.circuit.gates
+    is_base = np.zeros(len(gates), bool)
+    is_base[[rule.gate for base in bases for rule in (base, *base.variants)]] = True
     opaque = gates[needed[(owners[needed] == OPAQUE) & ~is_base[needed]]]
     if np.count_nonzero(gates["op"][needed] == CALL):
         return False
     if any(base.kind in (TREE, NO_OVERLAP, NO_CROSSING) for base in bases):
-        is_scheduling = (
-            _IS_WHOLE_RULE[opaque["op"]] & (opaque["op"] != DISTINCT) & all(base.kind != TREE for base in bases)
-        )
+        is_scheduling = _IS_NODE[opaque["op"]] & all(base.kind != TREE for base in bases)
         return not (is_scheduling | ((opaque["op"] == TABLE) & ~opaque["integer"])).any()
     wide = source.terms["gate"][owners[source.terms["gate"]] < CONSTANT]
     others = len(wide) - len(bases) if columns is None else len(np.setdiff1d(wide, gate_of(columns.literals)))

@@ -17,6 +17,8 @@ FEWEST_COLUMNS, ITEMS_PER_COLUMN = 3, 4
 # Skipping the tests of the values that an item does not have pays from so many tests per item on.
 FEWEST_SKIPPED = 3
 
+MOST_CHECKED_SPANS = 1024
+
 # What the search is charged for an active gate or operand, and for a gate that it only evaluates.
 WORK_PER_ACTIVE_GATE, WORK_PER_EVALUATED_GATE = 30, 5
 # The search gets about the time that a solver would need. For trees that grows with the cube of the words.

@@ -41,7 +41,7 @@ class Arguments:
         given, first = self._given, self._given[0]
         if set(map(type, given)) != {dict} or set(map(len, given)) != {len(first)} or not first:
             return False
-        columns = [list(map(dict.get, given, itertools.repeat(name))) for name in first]
+        columns: list[Any] = [[data.get(name) for data in given] for name in first]
         for column in columns:
             if set(map(type, column)) != {np.ndarray} or column[0].dtype.kind not in "biuf":
                 return False

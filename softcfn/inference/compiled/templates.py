@@ -14,7 +14,6 @@ from softcfn.gates.kinds import BLOCK_STRIDE, Floats, Ints
 from softcfn.gates.tape import Untraceable
 from softcfn.inference.compiled.environment import Environment
 from softcfn.inference.compiled.instantiation import OutOfBoundsError, instantiated
-from softcfn.inference.compiled.running import Template
 from softcfn.inference.compiled.structure import OBJECTIVE, Additions, Structure, single_parameters
 from softcfn.inference.compiled.trace import TracedModel
 from softcfn.inference.model import Model
@@ -22,7 +21,8 @@ from softcfn.inference.model import Model
 # The cache takes at most 192 MB. A batch is solved in waves, each of which holds on to at most 64 MB more.
 MOST_CACHED_BYTES, MOST_WAVE_BYTES = 192 * 2**20, 64 * 2**20
 _BYTES_PER_OBJECT = 1000  # a rule, a step or a template has about so much beside its arrays
-Prepare = Callable[[Structure], Any]  # makes a template, for best assignments or for sums; it has ``nbytes``
+Template = Any  # of one of the engines, for best assignments or for sums; it has ``nbytes``
+Prepare = Callable[[Structure], Template]
 
 
 class Makers(NamedTuple):

@@ -13,7 +13,7 @@ from softcfn.engines.exact.layout import Plan, Workspace
 from softcfn.engines.sums.gradients import credit_slot
 from softcfn.engines.sums.layout import Instance, Room, Trellis
 from softcfn.engines.sums.tuning import FLOOR
-from softcfn.engines.sums.vectors import LANES, add_outer_product, combine_rows, smaller
+from softcfn.engines.sums.vectors import multiply, multiply_add, smaller
 from softcfn.engines.sums.weights import draw, fill, shift_to_zero, softmax, weigh
 from softcfn.gates.kinds import Floats, Records
 
@@ -46,7 +46,7 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
     total, zero = 0.0, betas[0]
     for turn in range(len(steps) - 2, -1, -1):
         step, variable = steps[turn], plan.variables[steps[turn].variable]
-        size, arcs = variable.size, trellis.arcs[step.first_arc :]
+        size, arcs = np.int64(variable.size), trellis.arcs[step.first_arc :]
         onward = room.onward[step.first_arc : steps[turn + 1].first_arc]
         is_charged = arcs[len(onward)].first_charge > arcs[0].first_charge
         if is_charged:
@@ -77,12 +77,20 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
             for arc in range(len(onward)):
                 onward[arc] *= scale
         link = work.choices[step.variable].link
-        for state in range(step.states):
+        if not in_logs:
+            table = work.arena[link:] if variable.before else room.rows
+            multiply(
+                betas[step.first_node :],
+                np.int64(step.states),
+                np.int64(step.rows),
+                onward,
+                (size, np.int64(1)),
+                size,
+                table,
+            )
+        for state in range(step.states if in_logs else 0):
             weights, node = onward[state * size : state * size + size], step.first_node + state * step.rows
-            if not in_logs:
-                table = work.arena[link:] if variable.before else room.rows
-                combine_rows(betas[node : node + step.rows], weights, 1, size, table, step.rows)
-            for row in range(step.rows if in_logs else 0):
+            for row in range(step.rows):
                 if trellis.is_live[node + row]:
                     transitions = room.transitions[link + row * size :] if variable.before else room.rows
                     betas[node + row] = _choice(transitions, weights, room.rows[third : third + size])
@@ -97,46 +105,61 @@ def forward(
 
     Returns a bound on the probability that passed through weights which were raised to the floor.
     """
-    steps, visits, third, doubt, has_pairs = trellis.steps, room.visits, len(room.rows) // 3, 0.0, False
+    steps, visits, pairs, doubt, one = trellis.steps, room.visits, room.pairs, 0.0, np.int64(1)
     fill(visits[: len(trellis.is_live)], 0.0)
     visits[1] = 1.0
+    waiting = np.int64(0)  # states of the last steps, which share a table, whose pairs are not credited yet
     for turn in range(len(steps) - 1):
         step, variable = steps[turn], plan.variables[steps[turn].variable]
-        size, rows, stride, strain = variable.size, step.rows, (variable.size + LANES - 1) & -LANES, 0.0
+        size, rows, states = np.int64(variable.size), np.int64(step.rows), np.int64(step.states)
         table = room.transitions[work.choices[step.variable].link :] if variable.before else room.rows
-        marginals, pairs = room.marginals[variable.offset : variable.offset + size], room.pairs[: rows * stride]
-        shares, flows = room.rows[third:], room.rows[2 * third : 2 * third + size]
+        marginals, nodes = room.marginals[variable.offset : variable.offset + size], visits[step.first_node :]
         is_charged = trellis.arcs[steps[turn + 1].first_arc].first_charge > trellis.arcs[step.first_arc].first_charge
-        if not has_pairs and not is_sampling:
-            fill(pairs, 0.0)
-        for state in range(step.states):
-            first_arc, node = step.first_arc + state * size, step.first_node + state * rows
-            weights, arcs = room.onward[first_arc:], trellis.arcs[first_arc:]
-            if in_logs:
-                _leave_in_logs(visits[node : node + rows], table, weights, flows, room, is_sampling)
-            else:
-                for row in range(rows):
-                    shares[row] = visits[node + row] / room.betas[node + row] if visits[node + row] > _NEVER else 0.0
-                    strain += shares[row]
-                combine_rows(flows, shares, 1, rows, table, size)
-                add_outer_product(pairs, stride, shares[:rows], weights)
-            for label in range(size):
-                flow = flows[label] if in_logs else flows[label] * weights[label]
-                visits[arcs[label].target] += flow
-                marginals[label] = marginals[label] + flow if state else flow
-                for charge in range(arcs[label].first_charge, arcs[label + 1].first_charge if is_charged else 0):
-                    room.expected[trellis.charges[charge].term] += flow * trellis.charges[charge].amount
-        if not in_logs:
+        # Each node's probability over its weight. Those of the waiting states lie packed, where visits are spent.
+        shares = visits[1 + waiting * rows : 1 + (waiting + states) * rows]
+        if in_logs:
+            fill(pairs[: 0 if waiting or is_sampling else rows * size], 0.0)
+        else:
+            strain = _shares(nodes, room.betas[step.first_node :], shares)
             doubt += 2 * FLOOR * strain * size * (1 + size / room.scalings[turn])
-        has_pairs = variable.before > 0 and not is_sampling
-        if has_pairs and not _shares_counts(plan, work, step.variable, variable.after):
-            for row in range(rows):  # without logs, the counts still lack the table's own weights
+        for state in range(states):
+            weights, arcs = room.onward[step.first_arc + state * size :], trellis.arcs[step.first_arc + state * size :]
+            if in_logs:
+                flows = room.rows[2 * len(room.rows) // 3 :][:size]
+                _leave_in_logs(nodes[state * rows : state * rows + rows], table, weights, flows, room, is_sampling)
+            else:
+                if not state % rows:  # the room for pairs is free, and holds the flows of so many states
+                    multiply(pairs, min(rows, states - state), size, shares[state * rows :], (rows, one), rows, table)
+                flows = pairs[state % rows * size :][:size]
                 for label in range(size):
-                    count = pairs[row * stride + label]
-                    pairs[row * size + label] = count if in_logs else count * table[row * size + label]
+                    flows[label] *= weights[label]
+            for label in range(size):
+                marginals[label] = marginals[label] + flows[label] if state else flows[label]
+            for label in range(size):
+                visits[arcs[label].target] += flows[label]
+            for label in range(size if is_charged else 0):
+                for charge in range(arcs[label].first_charge, arcs[label + 1].first_charge):
+                    room.expected[trellis.charges[charge].term] += flows[label] * trellis.charges[charge].amount
+        waiting = waiting + states if variable.before and not is_sampling else 0
+        if waiting and not _shares_counts(plan, work, step.variable, variable.after):
+            if not in_logs:
+                onward = room.onward[steps[turn + 1].first_arc - waiting * size :]
+                multiply(pairs, rows, size, visits[1:], (one, rows), waiting, onward)
+                for cell in range(rows * size):
+                    pairs[cell] *= table[cell]
             credit_slot(plan, work, room, instance, 2 * step.variable + 1, pairs)
-            has_pairs = False
+            waiting = 0
     return doubt
+
+
+@inner_kernel
+def _shares(visits: Floats, betas: Floats, shares: Floats) -> float:
+    """Returns their sum. They may overlap the visits, but start no later."""
+    total = 0.0
+    for node in range(len(shares)):
+        shares[node] = visits[node] / betas[node] if visits[node] > _NEVER else 0.0
+        total = multiply_add(shares[node], 1.0, total)
+    return total
 
 
 @inner_kernel
@@ -145,7 +168,7 @@ def _leave_in_logs(
 ) -> None:
     """Find the probability of each arc from one state, and count the pairs of labels."""
     size = len(flows)
-    chances, stride = room.rows[len(room.rows) // 3 :][:size], (size + LANES - 1) & -LANES
+    chances = room.rows[len(room.rows) // 3 :][:size]
     fill(flows, 0.0)
     for row in range(len(visits)):
         if visits[row] > _NEVER:
@@ -154,7 +177,7 @@ def _leave_in_logs(
                 draw(chances, room.generator)
             for label in range(size):
                 flows[label] += visits[row] * chances[label]
-                room.pairs[row * stride + label] += visits[row] * chances[label]
+                room.pairs[row * size + label] += visits[row] * chances[label]
 
 
 @inner_kernel

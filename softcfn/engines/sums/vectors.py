@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from softcfn._support.jit import inlined_kernel
+from softcfn._support.jit import inlined_kernel, inner_kernel
 from softcfn.gates.kinds import Floats
 
 LANES = 8  # one AVX-512 register, or two of AVX2
@@ -89,7 +89,16 @@ repeated: Any = _repeated
 def combine_rows(out: Floats, factors: Floats, factor_stride: int, count: int, matrix: Floats, stride: int) -> None:
     """``out[i] = sum(factors[j * factor_stride] * matrix[j * stride + i] for j in range(count))``."""
     first = 0
-    while first + LANES < len(out):  # two sums at once hide the latency of an addition
+    while first + 3 * LANES < len(out):  # several sums at once hide the latency of an addition
+        one = other = third = fourth = repeated(0.0)
+        for row in range(count):
+            weight, entries = factors[row * factor_stride], matrix[row * stride + first :]
+            one, other = _add_both(weight, load(entries, 0), load(entries, LANES), one, other)
+            third, fourth = _add_both(weight, load(entries, 2 * LANES), load(entries, 3 * LANES), third, fourth)
+        _store_both(out, first, first + LANES, one, other)
+        _store_both(out, first + 2 * LANES, first + 3 * LANES, third, fourth)
+        first += 4 * LANES
+    if first + LANES < len(out):
         one = other = repeated(0.0)
         for row in range(count):
             factor = repeated(factors[row * factor_stride])
@@ -105,11 +114,42 @@ def combine_rows(out: Floats, factors: Floats, factor_stride: int, count: int, m
         store(out, first, one)
 
 
+@inner_kernel
+def multiply(
+    out: Floats, height: int, width: int, factors: Floats, strides: tuple[int, int], count: int, matrix: Floats
+) -> None:
+    """The product of ``factors``, of shape (height, count) with these strides, and ``matrix``, of (count, width).
+
+    Four rows by two vectors are summed at once, in registers; a block at the edge repeats its last row or vector. Each
+    row is written from its end, so that what spills into the next one is overwritten.
+    """
+    if height == 1:
+        combine_rows(out[:width], factors, strides[1], count, matrix, width)
+        return
+    for row0 in range(0, height, 4):
+        row1, row2, row3 = min(row0 + 1, height - 1), min(row0 + 2, height - 1), min(row0 + 3, height - 1)
+        for right in range((width - 1) & -LANES, -1, -2 * LANES):
+            left = max(right - LANES, 0)
+            left0 = left1 = left2 = left3 = right0 = right1 = right2 = right3 = repeated(0.0)
+            for inner in range(count):
+                one, other = load(matrix, inner * width + left), load(matrix, inner * width + right)
+                column = factors[inner * strides[1] :]
+                left0, right0 = _add_both(column[row0 * strides[0]], one, other, left0, right0)
+                left1, right1 = _add_both(column[row1 * strides[0]], one, other, left1, right1)
+                left2, right2 = _add_both(column[row2 * strides[0]], one, other, left2, right2)
+                left3, right3 = _add_both(column[row3 * strides[0]], one, other, left3, right3)
+            _store_both(out[row0 * width :], left, right, left0, right0)
+            _store_both(out[row1 * width :], left, right, left1, right1)
+            _store_both(out[row2 * width :], left, right, left2, right2)
+            _store_both(out[row3 * width :], left, right, left3, right3)
+
+
 @inlined_kernel
-def add_outer_product(matrix: Floats, stride: int, factors: Floats, values: Floats) -> None:
-    """``matrix[j * stride + i] += factors[j] * values[i]``. The stride is a multiple of ``LANES``."""
-    for chunk in range(stride // LANES):
-        lanes = load(values, chunk * LANES)
-        for row in range(len(factors)):
-            place = row * stride + chunk * LANES
-            store(matrix, place, multiply_add(repeated(factors[row]), lanes, load(matrix, place)))
+def _add_both(factor: float, one: Any, other: Any, first_sum: Any, second_sum: Any) -> tuple[Any, Any]:
+    return multiply_add(repeated(factor), one, first_sum), multiply_add(repeated(factor), other, second_sum)
+
+
+@inlined_kernel
+def _store_both(out: Floats, left: int, right: int, one: Any, other: Any) -> None:
+    store(out, left, one)
+    store(out, right, other)

@@ -163,7 +163,7 @@ def test_compiled_models_and_their_gradients(build, eliminates, monkeypatch):
     results = infer.marginals_many(instances)
     for p, data in zip(results, instances, strict=True):
         assert (check(infer.model(**data), p).route == "variable elimination") == eliminates
-    assert infer.obstacle is None
+    assert infer.obstacle is None and (results["y"][2] == results[2]["y"]).all()
     for name in ("scores", "transitions", "weight"):
         direction = rng.normal(size=np.shape(instances[0][name]))
         up, down = ([{**data, name: data[name] + h * direction} for data in instances] for h in (1e-5, -1e-5))

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from scipy.stats import binom
 
 import softcfn as sc
 from softcfn.engines.sums import template
@@ -59,6 +60,10 @@ RULES = {
     "local": lambda m, y: m.hard(sc.bio(y)),
     "count": lambda m, y: m.hard((y == "B-X").sum() == 2),
     "soft count": lambda m, y: m.soft((y == "O").sum() <= 1, 0.7, measure="amount"),
+    "two bounds": lambda m, y: m.soft(sc.cardinality(y, {"O": (2, 3), "I-X": 1}), 0.7, measure="amount"),
+    "deviation": lambda m, y: (m.penalize(abs((y == "O").sum() - 2)), m.hard((y == "O").sum() != 4)),
+    "count read twice": lambda m, y: m.penalize(sc.maximum((y == "O").sum() - 2, 0) + (y == "O").sum() * (y[0] == "O")),
+    "nearly all": lambda m, y: m.soft((y != "O").sum() >= 7, 1.5),
     "reward": lambda m, y: m.soft((y == "O").sum() == (y == "B-X").sum(), -1.5),
     "existence": lambda m, y: m.soft((y == "I-X").any(), 2.0),
     "automaton": lambda m, y: m.hard(sc.regular(y, {(0, "O"): 0, (0, "B-X"): 1, (1, "I-X"): 0, (1, "O"): 1}, 0, [0])),
@@ -151,6 +156,17 @@ def test_long_sequences(scale):
     m.hard((y == "B-X").sum() == 3)
     p = sc.marginals(m)
     assert np.isfinite(p.log_partition) and p[y].sum(1) == pytest.approx(1) and p[y][:, 1].sum() == pytest.approx(3)
+
+
+def test_soft_counts_of_long_sequences_against_the_binomial_distribution():
+    counts, m = np.arange(5001), sc.Model()
+    y = m.labels(5000, TAGS)
+    m.soft((y == "O").sum() <= 5, 0.5, measure="amount")
+    ways = binom.logpmf(counts, 5000, 1 / 3) + 5000 * np.log(3)
+    assert sc.marginals(m).log_partition == pytest.approx(logsumexp(ways - 0.5 * np.maximum(counts - 5, 0)))
+    m = sc.Model()
+    m.soft((m.labels(5000, TAGS) == "O").sum() >= 4990, 5430.0)
+    assert sc.marginals(m).log_partition == pytest.approx(logsumexp(ways - 5430.0 * (counts < 4990)))
 
 
 def test_networks_of_small_width_and_their_files(tmp_path):

@@ -110,7 +110,9 @@ def _with_nodes(network: Network, settings: Settings) -> Outcome:
 def _after_brief_search(network: Network, brief: Attempt, settings: Settings) -> Outcome:
     settings.budget.check()
     _require_time(network, settings.budget)
-    if (outcome := probe.satisfy(network, settings)) is not None:
+    from softcfn.engines.sums.best import best_by_elimination
+
+    if (outcome := best_by_elimination(network) or probe.satisfy(network, settings)) is not None:
         return outcome
     if not any(len(cost.gates) for cost in network.costs):
         return _search_longer(network, brief, settings)

@@ -23,7 +23,7 @@ _CLOSE = -1  # in place of a label: the node itself is to be visited
 
 
 @inner_kernel
-def _push(heap: Records, size: int, key: float, node: int, label: int) -> int:
+def push(heap: Records, size: int, key: float, node: int, label: int) -> int:
     """Among equal keys the latest node comes first."""
     place = size
     while place and (heap[(place - 1) >> 1].key, -heap[(place - 1) >> 1].node) > (key, -node):
@@ -34,7 +34,7 @@ def _push(heap: Records, size: int, key: float, node: int, label: int) -> int:
 
 
 @inner_kernel
-def _drop_first(heap: Records, size: int) -> int:
+def drop_first(heap: Records, size: int) -> int:
     size, place = size - 1, 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
@@ -43,7 +43,7 @@ def _drop_first(heap: Records, size: int) -> int:
             child += (right.key < left.key) | ((right.key == left.key) & (right.node > left.node))
         heap[place] = heap[child]
         place = child
-    _push(heap, place, heap[size].key, heap[size].node, heap[size].label)
+    push(heap, place, heap[size].key, heap[size].node, heap[size].label)
     return size
 
 
@@ -95,7 +95,7 @@ def search(
             if not size or heap[0].key > slack:
                 return done, allowance
             key, node, label = heap[0].key, heap[0].node, heap[0].label
-            size = _drop_first(heap, size)
+            size = drop_first(heap, size)
         current = nodes[node]
         step = current.step + 1
         begin, kept = (ends[2 * step - 1], ends[2 * step - 2]) if step else (0, 0)
@@ -138,7 +138,7 @@ def search(
                 break
             cost, label, key = next_cost, next_label, current.estimate
         if next_label >= 0:
-            size = _push(heap, size, current.estimate + (next_cost - least), node, next_label)
+            size = push(heap, size, current.estimate + (next_cost - least), node, next_label)
 
         for place in range(kept, begin if loaded != node else kept):
             values[program[place].gate] = states[node * width + 1 + place - kept]
@@ -160,5 +160,5 @@ def search(
             if child.estimate <= key:
                 node = count
             else:
-                size = _push(heap, size, child.estimate, count, _CLOSE)
+                size = push(heap, size, child.estimate, count, _CLOSE)
             count += 1

@@ -1,122 +1,158 @@
-"""Bucket elimination on tables of log-weights, in NumPy."""
+"""Bucket elimination on tables of log-weights. One pass serves sums and maxima, marginals, samples and best values.
 
-import heapq
-import itertools
-import math
-from collections.abc import Iterator, Sequence
+Each table lies in the *bucket* of its first variable in the order. Eliminating that variable leaves a *message*, a
+table over its separator. The last bucket has the tables over no free variable, and its message is the total.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from softcfn._support.budget import checkpoint
-from softcfn.engines.sums.tuning import MOST_CLIQUE_CELLS
-from softcfn.gates.kinds import Floats, Ints
+from softcfn._support.jit import inner_kernel, kernel
+from softcfn.engines.sums.layout import GENERATOR
+from softcfn.engines.sums.ordering import Order, Scopes
+from softcfn.engines.sums.tuning import LONG_WORK
+from softcfn.engines.sums.weights import drawn, softmax
+from softcfn.gates.kinds import Floats, Ints, Records
 
-Scope = tuple[int, ...]
-
-
-def _neighbours(scopes: Sequence[Scope]) -> dict[int, set[int]]:
-    graph: dict[int, set[int]] = {}
-    for scope in scopes:
-        for variable in scope:
-            graph.setdefault(variable, set()).update(scope)
-    return {variable: others - {variable} for variable, others in graph.items()}
+_ELIMINATE, _DISTRIBUTE, _CHOOSE = range(3)  # passes; the last two take the buckets in reverse
+_WORK_PER_CELL = 10
 
 
-def _by_least_fill(graph: dict[int, set[int]], sizes: list[int]) -> Iterator[int]:
-    """Each time, the variable whose neighbours lack the fewest edges. The caller eliminates it from the graph."""
+class _Tables(NamedTuple):
+    """The factors, and then each bucket's message. In a table the last variable changes fastest."""
 
-    def priority(variable: int) -> tuple[float, float, int]:
-        others = graph[variable]
-        cells = math.prod([sizes[other] for other in itertools.islice(others, 64)])
-        if cells > MOST_CLIQUE_CELLS:
-            return math.inf, math.inf, variable
-        return sum([len(others - graph[other]) - 1 for other in others]), cells, variable
-
-    current = {variable: priority(variable) for variable in graph}
-    heap = sorted(current.values())
-    while heap:
-        entry = heapq.heappop(heap)
-        if current.get(entry[2]) == entry:
-            others = graph[entry[2]]
-            del current[entry[2]]
-            yield entry[2]
-            for other in others:
-                current[other] = priority(other)
-                heapq.heappush(heap, current[other])
+    scopes: Ints
+    scope_starts: Ints
+    firsts: Ints  # per table: its first cell
+    logs: Floats
+    chances: Floats  # per cell
+    sizes: Ints  # per variable
+    order: Ints  # per bucket: its variable
+    members: Ints  # tables, bucket after bucket
+    member_starts: Ints
+    axes: Ints  # per variable: its place in the clique at hand, or -1
+    strides: Ints  # by axis of that clique and by member; and then each member's cell
+    counters: Ints  # per axis
+    row: Floats  # per value of the bucket's variable
 
 
-def elimination_order(scopes: Sequence[Scope], sizes: list[int]) -> list[int] | None:
-    """The better of two orders: by least fill, and as declared, which suits grids. None if both are too wide."""
-    best, most = None, MOST_CLIQUE_CELLS
-    for is_greedy in (True, False):
-        graph, order, cells = _neighbours(scopes), [], 0
-        for variable in _by_least_fill(graph, sizes) if is_greedy else sorted(graph):
-            checkpoint()
-            others = graph.pop(variable)
-            if (cells := cells + sizes[variable] * math.prod([sizes[other] for other in others])) >= most:
+@inner_kernel
+def _visit(tables: _Tables, bucket: int, task: int, is_maximum: bool, values: Ints, generator: Records) -> None:
+    """Go through the cells of a bucket's separator; when choosing, only that of ``values``."""
+    message, variable, sizes = len(tables.firsts) - len(tables.order) + bucket - 1, tables.order[bucket], tables.sizes
+    members = tables.members[tables.member_starts[bucket] : tables.member_starts[bucket + 1]]
+    separator = tables.scopes[tables.scope_starts[message] : tables.scope_starts[message + (task != _CHOOSE)]]
+    count, width, row = len(members), len(separator), tables.row[: sizes[variable]]
+    strides, own, cells = tables.strides, tables.strides[width * count :], tables.strides[(width + 1) * count :]
+    for axis in range(width + 1):
+        tables.axes[separator[axis] if axis < width else variable], tables.counters[axis] = axis, 0
+    for member in range(count):
+        table, stride = members[member], 1
+        cells[member] = tables.firsts[table]
+        for axis in range(width + 1):
+            strides[axis * count + member] = 0
+        for place in range(tables.scope_starts[table + 1] - 1, tables.scope_starts[table] - 1, -1):
+            other = tables.scopes[place]
+            if tables.axes[other] >= 0:
+                strides[tables.axes[other] * count + member] = stride
+            else:
+                cells[member] += stride * values[other]
+            stride *= sizes[other]
+    for cell in range(
+        tables.firsts[message], tables.firsts[message + 1] if task != _CHOOSE else tables.firsts[message] + 1
+    ):
+        if task != _DISTRIBUTE or tables.chances[cell]:
+            best = 0
+            for label in range(len(row)):
+                total = 0.0
+                for member in range(count):
+                    total += tables.logs[cells[member] + label * own[member]]
+                row[label], best = total, label if total > row[best] else best
+            total = row[best] if is_maximum else softmax(row)
+            if task == _ELIMINATE:
+                tables.logs[cell] = total
+            elif task == _CHOOSE:
+                values[variable] = best if is_maximum else drawn(row, generator)
+            for label in range(len(row) if task == _DISTRIBUTE else 0):
+                for member in range(count):
+                    tables.chances[cells[member] + label * own[member]] += tables.chances[cell] * row[label]
+        for axis in range(width - 1, -1, -1):
+            is_last = tables.counters[axis] == sizes[separator[axis]] - 1
+            move = -tables.counters[axis] if is_last else 1
+            tables.counters[axis] += move
+            for member in range(count):
+                cells[member] += move * strides[axis * count + member]
+            if not is_last:
                 break
-            for other in others:
-                graph[other] |= others
-                graph[other] -= {other, variable}
-            order.append(variable)
-        else:
-            best, most = order, cells
-    return best
+    for axis in range(width + 1):
+        tables.axes[separator[axis] if axis < width else variable] = -1
+
+
+@kernel
+def _run(fields: tuple[Any, ...], task: int, is_maximum: bool, rows: Ints, generator: Records, buckets: Ints) -> None:
+    tables = _Tables(*fields)
+    for row in range(len(rows)):
+        for bucket in buckets:
+            _visit(tables, bucket, task, is_maximum, rows[row], generator)
 
 
 class Buckets:
-    """The product of some factors, as the distribution of each variable given those that are eliminated after it."""
+    """The product of factors whose cells lie in ``logs``, in turn. ``total`` is the log of its sum or maximum.
 
-    def __init__(self, scopes: Sequence[Scope], tables: Sequence[Floats], order: list[int], sizes: list[int]) -> None:
-        self._scopes, self._order, self._places = list(scopes), order, {v: place for place, v in enumerate(order)}
-        self._factor_count, self.log_total = len(scopes), 0.0
-        self._members: list[list[int]] = [[] for _ in order]  # each bucket's factors and messages
-        self._cliques: list[Scope] = []
-        self._conditionals: list[Floats] = []
-        pending = {}
-        for number, table in enumerate(tables):
-            pending[number] = self._filed(number, table)
-        for place, members in enumerate(self._members):
-            checkpoint()
-            clique = tuple(
-                sorted({v for number in members for v in self._scopes[number]}, key=self._places.__getitem__)
-            )
-            logs = np.zeros(())
-            for number in sorted(members, key=lambda number: pending[number].size):
-                logs = logs + pending.pop(number).reshape(
-                    [sizes[v] if v in self._scopes[number] else 1 for v in clique]
-                )
-            most = logs.max(0)
-            logs -= np.where(most > -np.inf, most, 0.0)
-            totals = np.maximum(np.exp(logs, out=logs).sum(0), 1.0)  # at least 1, unless there is no weight at all
-            self._cliques.append(clique)
-            self._conditionals.append(np.divide(logs, totals, out=logs))
-            self._scopes.append(clique[1:])
-            pending[self._factor_count + place] = self._filed(self._factor_count + place, most + np.log(totals))
+    Variable 0 has one value. ``values`` has those of the variables that the order leaves out.
+    """
 
-    def _filed(self, number: int, table: Floats) -> Floats:
-        """Put a table into the bucket of its first variable. Returns it less its maximum, with its axes in order."""
-        most = float(table.max())
-        self.log_total += most
-        if places := [self._places[variable] for variable in self._scopes[number]]:
-            self._members[min(places)].append(number)
-        return np.transpose(
-            table - most if most > -np.inf else table, sorted(range(len(places)), key=places.__getitem__)
+    def __init__(self, scopes: Scopes, logs: Floats, sizes: Ints, values: Ints, order: Order, is_maximum: bool) -> None:
+        variables, count = np.append(order.variables, 0), len(order.variables)
+        members = np.append(scopes.variables, order.separators.variables)
+        starts = np.concatenate([scopes.starts[:-1], len(scopes.variables) + order.separators.starts, [len(members)]])
+        places, lengths = np.full(len(sizes), count), np.diff(starts)
+        places[order.variables] = np.arange(count)
+        homes = np.where(lengths > 0, np.minimum.reduceat(np.append(places[members], count), starts[:-1]), count)[:-1]
+        cells = np.where(lengths > 0, np.multiply.reduceat(np.append(sizes[members], 1), starts[:-1]), 1)
+        firsts, member_counts = np.append(0, cells.cumsum()), np.bincount(homes, minlength=count + 1)
+        widest = int(lengths[-count - 1 :].max()) + 2
+        self._tables = _Tables(
+            members,
+            starts,
+            firsts,
+            np.append(logs, np.empty(firsts[-1] - len(logs))),
+            logs[:0],
+            sizes,
+            variables,
+            np.argsort(homes, kind="stable"),
+            np.append(0, member_counts.cumsum()),
+            np.full(len(sizes), -1),
+            np.empty(widest * member_counts.max(), np.int64),
+            np.empty(widest, np.int64),
+            np.zeros(sizes[variables].max()),
         )
+        self._cell_count, self._values, self._is_maximum = len(logs), values, is_maximum
+        self._generator = np.zeros(1, GENERATOR)
+        work = _WORK_PER_CELL * (cells[-count - 1 :] * sizes[variables]).cumsum()
+        self._slices = np.split(np.arange(count + 1), 1 + np.flatnonzero(np.diff(work // LONG_WORK)))
+        for buckets in self._slices:
+            self._pass(_ELIMINATE, values[None], buckets)
+        self.total = float(self._tables.logs[-1])
 
-    def marginals(self) -> list[Floats]:
-        """The distribution of each factor's variables."""
-        found: list[Floats] = [np.ones(())] * len(self._scopes)
-        for place in reversed(range(len(self._order))):
-            checkpoint()
-            clique, joint = self._cliques[place], self._conditionals[place] * found.pop()
-            for number in self._members[place]:
-                found[number] = np.einsum(joint, range(len(clique)), [clique.index(v) for v in self._scopes[number]])
-        return found
+    def _pass(self, task: int, rows: Ints, buckets: Ints) -> None:
+        checkpoint()
+        _run(tuple(self._tables), task, self._is_maximum, rows, self._generator, np.ascontiguousarray(buckets))
 
-    def sample(self, values: Ints, generator: np.random.Generator) -> None:
-        """Fill in each variable's row of ``values``, which has a column per sample."""
-        for clique, conditional in zip(reversed(self._cliques), reversed(self._conditionals), strict=True):
-            checkpoint()
-            cumulative = conditional[(slice(None), *values[list(clique[1:])])].reshape(len(conditional), -1).cumsum(0)
-            values[clique[0]] = (cumulative <= generator.random(values.shape[1]) * cumulative[-1]).sum(0)
+    def marginals(self) -> Floats:
+        """The probability of each factor's cells."""
+        self._tables = self._tables._replace(chances=np.zeros(len(self._tables.logs)))
+        self._tables.chances[-1] = 1.0
+        for buckets in reversed(self._slices):
+            self._pass(_DISTRIBUTE, self._values[None], buckets[::-1])
+        return self._tables.chances[: self._cell_count]
+
+    def choices(self, count: int = 1, seed: int = 0) -> Ints:
+        """Rows of values: samples, or the best."""
+        rows, buckets = np.repeat(self._values[None], count, 0), np.arange(len(self._tables.order))[::-1]
+        self._generator["random"], step = seed, 1 + int(LONG_WORK) // (100 * len(buckets))
+        for first in range(0, count, step):
+            self._pass(_CHOOSE, rows[first : first + step], buckets)
+        return rows

@@ -5,6 +5,7 @@ further variables, with a factor for each step.
 """
 
 import copy
+import itertools
 import math
 from typing import Any
 
@@ -16,15 +17,16 @@ from softcfn.compiler.scopes import small_scopes, tabulate
 from softcfn.engines.exact.analysis import analysed
 from softcfn.engines.exact.layout import Plan
 from softcfn.engines.sums.batch import Sums
-from softcfn.engines.sums.buckets import Buckets, Scope, elimination_order
+from softcfn.engines.sums.buckets import Buckets
 from softcfn.engines.sums.gradients import credit, credit_terms
 from softcfn.engines.sums.layout import INVALID, SUMMED, Instance
+from softcfn.engines.sums.ordering import Scopes, elimination_order
 from softcfn.engines.sums.template import SumTemplate, bound
 from softcfn.engines.sums.trellis import Overflow, trellis_of
-from softcfn.engines.sums.tuning import ELIMINATION_WORK, MOST_ENTRIES, SMALL_TABLE, WIDEST_SCOPE
+from softcfn.engines.sums.tuning import ELIMINATION_WORK, MOST_CLIQUE_CELLS, MOST_ENTRIES, SMALL_TABLE, WIDEST_SCOPE
 from softcfn.gates.kinds import TABLE, Floats, Ints, Records, ranges
 
-ROUTE = "variable elimination"
+Scope = tuple[int, ...]
 
 
 class TooWideError(Exception):
@@ -54,7 +56,6 @@ class Factors:
         self._template, self._sizes = copy.copy(template), [1, *template.sizes.tolist()]  # a cache holds it weakly
         self._firsts: dict[Scope, int] = {}  # each factor's first cell
         self._cell_count, self._forbidden = 0, [np.zeros(0, np.int64)]
-        self._order: tuple[bytes, list[int] | None] = b"", None  # the last one, and which variables were fixed
         for variable in range(1, len(self._sizes)):
             self._first_cell((variable,))
         plan, gates = template.plan, template.plan.terms["gate"]
@@ -70,6 +71,8 @@ class Factors:
         *scores, self._sources, self._places = self._scores()
         self._cells, self._owners = (np.concatenate([part[i] for part in (*parts, scores)]) for i in range(2))
         self._amounts = np.concatenate([part[2] for part in parts])
+        members = np.fromiter(itertools.chain.from_iterable(self._firsts), np.int64)
+        self._scopes = Scopes(members, np.cumsum([0, *map(len, self._firsts)]))
         self.nbytes = 3 * self._cells.nbytes + template.nbytes
 
     def _first_cell(self, scope: Scope) -> int:
@@ -150,13 +153,11 @@ class Factors:
         owners, labels = ranges(np.zeros(len(given), np.int64), sizes[: len(given)])
         logs[: len(labels)][(given[owners] >= 0) & (given[owners] != labels)] = -np.inf
 
-        buckets, picks, fixed = self._eliminated(logs)
-        sums.statuses[number], sums.log_partitions[number] = SUMMED, buckets.log_total - fixed_cost
+        buckets = self._eliminated(logs)
+        sums.statuses[number], sums.log_partitions[number] = SUMMED, buckets.total - fixed_cost
         if sums.log_partitions[number] == -np.inf:
             return
-        probabilities = np.zeros(self._cell_count)
-        for table, pick, marginal in zip(self._split(probabilities), picks, buckets.marginals(), strict=True):
-            table[pick] = marginal
+        probabilities = buckets.marginals()
         marginals = sums.marginals[sums.marginal_offsets[number] : sums.marginal_offsets[number + 1]]
         marginals[:] = probabilities[: len(marginals)]
 
@@ -171,33 +172,16 @@ class Factors:
 
         if len(sums.samples):
             samples = sums.samples.reshape(-1, sums.code_offsets[-1])
-            drawn = np.repeat(fixed[:, None], len(samples), 1)
-            buckets.sample(drawn, np.random.default_rng(sums.seeds[number]))
             wanted = samples[:, sums.code_offsets[number] : sums.code_offsets[number + 1]]
-            wanted[:] = drawn[1 : 1 + wanted.shape[1]].T
+            wanted[:] = buckets.choices(len(samples), sums.seeds[number])[:, 1 : 1 + wanted.shape[1]]
 
-    def _split(self, cells: Floats) -> list[Floats]:
-        shapes = [[self._sizes[variable] for variable in scope] for scope in self._firsts]
-        firsts = self._firsts.values()
-        return [
-            cells[first : first + math.prod(shape)].reshape(shape) for first, shape in zip(firsts, shapes, strict=True)
-        ]
-
-    def _eliminated(self, logs: Floats) -> tuple[Buckets, list[tuple[Any, ...]], Ints]:
-        """A variable with one possible value, such as an observed one, is fixed first, which narrows the network.
-
-        Also returns the index that takes those values in each factor, and each variable's fixed value or -1.
-        """
-        tables, fixed = self._split(logs), [0 if size == 1 else -1 for size in self._sizes]
-        for variable in range(1, 1 + len(self._template.sizes)):
-            if np.count_nonzero(tables[variable - 1] > -np.inf) <= 1:
-                fixed[variable] = int(tables[variable - 1].argmax())
-        picks = [tuple([slice(None) if fixed[v] < 0 else fixed[v] for v in scope]) for scope in self._firsts]
-        scopes = [tuple([v for v in scope if fixed[v] < 0]) for scope in self._firsts]
-        (known, order), key = self._order, (np.array(fixed) < 0).tobytes()
-        if key != known:
-            self._order = key, (order := elimination_order(scopes, self._sizes))
-        if order is None:
+    def _eliminated(self, logs: Floats) -> Buckets:
+        """A variable with one possible value, such as an observed one, is fixed first, which narrows the network."""
+        sizes, own = np.array(self._sizes), self._template.sizes
+        variables, labels = (part[logs[: own.sum()] > -np.inf] for part in ranges(0 * own, own))
+        values, free = np.zeros(len(sizes), np.int64), sizes.copy()
+        values[1 + variables] = labels
+        free[1 : 1 + len(own)][np.bincount(variables, minlength=len(own)) <= 1] = 1
+        if (order := elimination_order(self._scopes, free, MOST_CLIQUE_CELLS)) is None:
             raise TooWideError
-        parts = [table[pick] for table, pick in zip(tables, picks, strict=True)]
-        return Buckets(scopes, parts, order, self._sizes), picks, np.array(fixed)
+        return Buckets(self._scopes, logs, sizes, values, order, is_maximum=False)

@@ -22,6 +22,7 @@ OPERAND = record(reals="start end", integers="variable size first_leaf is_plain"
 RULE = record(integers="target left left_stride right right_stride count")
 GENERATOR = record(longs="random")
 
+ELIMINATION = "variable elimination"  # the route's name
 SUMMED, OUT_OF_RANGE, INVALID, PENDING = range(4)  # statuses; invalid data have a NaN or an infinite reward
 
 

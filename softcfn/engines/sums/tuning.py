@@ -11,14 +11,16 @@ LEAST_TOTAL = 1e-280
 BRIEF_WORK, ELIMINATION_WORK, MOST_WORK = 4e6, 4e7, 6e8
 WORK_PER_SECOND = 3e8
 # An arc takes 8 bytes to keep and 24 more to sum over, so its price also bounds the memory, at about 400 MB.
-WORK_PER_ARC, MOST_ARCS, MOST_STATE_NUMBERS = 12.0, 12_000_000, 2**24
+WORK_PER_ARC, MOST_ARCS, MOST_STATE_NUMBERS = 12.0, 12_000_000, 2**25
 # Building gives up early if so many more steps like the present one would not fit.
 STEPS_FORESEEN = 6
 # The long trellises that are kept between calls take at most 256 MB.
 MOST_KEPT_BYTES = 2**28
 
-# Variable elimination keeps the table of every clique: 256 MB, and a second or two.
-MOST_CLIQUE_CELLS = 2**25
+# Variable elimination visits each cell of each clique twice, in a few seconds, and its messages take up to 512 MB.
+MOST_CLIQUE_CELLS = 2**26
+# It looks for a best assignment only if that takes some 20 microseconds per variable, and a tenth of a time limit.
+CELLS_PER_VARIABLE, CELLS_PER_SECOND, TERMS_PER_VARIABLE, WIDEST_BEST_SCOPE = 4096, 2e7, 50, 8
 # A term is tabulated if its table is small, or if it is a table already or over two variables. A trellis follows the
 # others. All the tables together, and all the variables' values, are limited too.
 SMALL_TABLE, WIDEST_SCOPE, MOST_ENTRIES = 2**12, 24, 2**24

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn.engines.sums import elimination
 from softcfn.engines.sums.batch import Sums
-from softcfn.engines.sums.layout import OUT_OF_RANGE
+from softcfn.engines.sums.layout import ELIMINATION, OUT_OF_RANGE
 from softcfn.expressions import Labels
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.arguments import Arguments, Path
@@ -106,7 +105,7 @@ class ManyMarginals(Sequence[Marginals]):
             self.log_partition.item(instance),
             sums.marginals[sums.marginal_offsets[instance] : sums.marginal_offsets[instance + 1]],
             template.sizes,
-            elimination.ROUTE if instance in eliminated else template.route,
+            ELIMINATION if instance in eliminated else template.route,
             Request(sums.given[sums.code_offsets[instance] : sums.code_offsets[instance + 1]]),
         )
 

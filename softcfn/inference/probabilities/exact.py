@@ -7,7 +7,7 @@ import numpy as np
 from softcfn._support.errors import IntractableError, ModelError
 from softcfn.compiler.network import Network
 from softcfn.compiler.parameters import HARD
-from softcfn.engines.sums import elimination
+from softcfn.engines.sums.layout import ELIMINATION
 from softcfn.expressions import Expr, Kind
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.probabilities.running import Request, Summation
@@ -39,7 +39,7 @@ def summed(network: Network, request: Request, probes: int = 0) -> Summed:
     if summation.run([np.zeros(1, np.int64)], [template]):
         raise ModelError("the model has an infinite reward, or a cost that is no number")
     samples = sums.samples.reshape(request.samples, len(template.sizes))
-    route = elimination.ROUTE if summation.eliminated else template.route
+    route = ELIMINATION if summation.eliminated else template.route
     return Summed(
         sums.log_partitions.item(), sums.marginals, template.sizes, samples, sums.totals[0, _FIRST_PROBE:], route
     )

@@ -57,3 +57,9 @@ def one_signature_per_kernel():
     Dispatcher._compile_for_args = compile_for_args
     if problems:
         pytest.fail("\n".join(problems), pytrace=False)
+
+
+@pytest.fixture
+def without_elimination(monkeypatch):
+    """Variable elimination would solve a narrow model before the route that a test is about."""
+    monkeypatch.setattr("softcfn.engines.sums.tuning.TERMS_PER_VARIABLE", 0)

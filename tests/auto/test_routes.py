@@ -50,6 +50,7 @@ class TestProofs:
         assert priced
 
     @pytest.mark.parametrize("huge", [None, 1e12, 1e30])
+    @pytest.mark.usefixtures("without_elimination")
     def test_branch_and_bound(self, seed, options, huge):
         check(references.banded(seed, 30, width=5, huge=huge), "branch and bound", **options)
 
@@ -98,6 +99,7 @@ def test_the_answers_of_a_part_are_reported_as_those_of_the_whole_model():
 
 @pytest.mark.parametrize("ending", [OutOfBudget, KeyboardInterrupt])
 @pytest.mark.parametrize("phase", ["auto.attempt", "pairwise.attempt.advance", "hybrid.schedule.program_size"])
+@pytest.mark.usefixtures("without_elimination")
 def test_a_model_without_hard_rules_has_an_answer_wherever_the_solve_ends(phase, ending, monkeypatch):
     def end(*_, **__):
         stop.set()

@@ -57,6 +57,7 @@ def test_branching_ranks_as_brute_force_does(wanted, no_brief_search):
     assert routes[cases.ROUTE] > 70
 
 
+@pytest.mark.usefixtures("without_elimination")
 def test_a_solver_finishes_the_open_cases(no_brief_search, monkeypatch):
     monkeypatch.setattr(cases, "second_attempt", lambda network, brief, *_: brief)
     finished = 0
@@ -71,6 +72,7 @@ def test_a_solver_finishes_the_open_cases(no_brief_search, monkeypatch):
 
 
 @pytest.mark.parametrize("searches_longer", [True, False])
+@pytest.mark.usefixtures("without_elimination")
 def test_independent_parts_branch_alone(searches_longer, no_brief_search, monkeypatch):
     if not searches_longer:
         monkeypatch.setattr(cases, "second_attempt", lambda network, brief, *_: brief)

@@ -41,6 +41,25 @@ def scheduling(plot: Path | None) -> None:
     print(f"planned {solution[starts].tolist()}\n{solution}")
 
 
+def bins_hold(bins: np.ndarray, data: dict) -> bool:
+    return np.bincount(bins, data["sizes"]).max() <= data["capacity"]
+
+
+def packing() -> None:
+    """Learn on four items; then pack twelve others, moving as few as possible out of overloaded bins."""
+    cost = sc.learn_cost(bins_hold, n=4, domain=range(3), parameter={"sizes": np.array([3, 1, 4, 2]), "capacity": 5})
+    data = {"sizes": np.array([7, 5, 6, 4, 3, 8, 2, 5, 4, 6, 3, 2]), "capacity": 15}
+    packed = np.array([0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 3])
+    print(f"\n{cost!r}\n{packed.tolist()}: {cost(packed, domain=range(4), parameter=data)} items must leave their bins")
+
+    m = sc.Model()
+    bins = m.ints(12, 0, 3, name="bin")
+    m.minimize((bins != packed).sum())
+    m.penalize(cost.on(bins, parameter=data), 10.0)
+    repacked = m.solve(time_limit=10)[bins]
+    print(f"{repacked.tolist()}: loads {np.bincount(repacked, data['sizes']).astype(int).tolist()}")
+
+
 def citations(path: Path) -> None:
     """Grade "each field appears once" by a function learned over four tokens, and tag citations with it."""
     learned = sc.learn_cost(each_field_once, n=4, domain=cora.FIELDS)
@@ -71,6 +90,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--plot", type=Path, help="where to save a picture of predicted against true cost")
     arguments = parser.parse_args(argv)
     scheduling(arguments.plot)
+    packing()
     if arguments.cora:
         try:
             citations(arguments.cora)

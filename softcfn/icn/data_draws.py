@@ -25,7 +25,9 @@ class DataDraws:
     def __init__(self, concept: Concept, rng: Generator) -> None:
         self.concept, self.rng = concept, rng
         self.training = training = concept.instance
-        self.parts, data = parts_of(training.parameter), training.setting.data
+        data = training.setting.data
+        self.labelled = {name for name, part in parts_of(training.parameter).items() if holds_labels(part)}
+        self.offered = [data]
         self.data = {"p": data["p"]} if "p" in data else data
         arrays = [name for name, entries in self.data.items() if np.ndim(entries)]
         record = isinstance(training.parameter, tuple) and "p" in data  # likelier (least, most) than an array
@@ -84,19 +86,29 @@ class DataDraws:
                     (sampled if holds.any() else rare).append((concept, rows, holds))
             if tight and not turn and rare:
                 yield rare.pop()[0]
-            for concept, rows, holds in sorted(sampled, key=lambda draw: abs(draw[2].mean() - aim)):
+            for concept, rows, holds in sorted(
+                sampled, key=lambda draw: abs(draw[2].mean() - aim) + self._staleness(draw[0])
+            ):
                 idle = sum(not self._shows(name, concept, rows, holds) for name in self.data)
                 if idle or holds.mean() > _MOST_SOLVED:
                     partial.append((idle + holds.mean(), concept))
                 else:
+                    self.offered.append(concept.instance.setting.data)
                     yield concept
         yield from (concept for _, concept in sorted(partial, key=lambda pair: pair[0]))
         yield from (concept for concept, _, _ in rare[:_RARE_DRAWS])
 
+    def _staleness(self, concept: Concept) -> float:
+        """How much a draw's numbers repeat those of earlier ones. A number that never varies passes for a constant."""
+        data = concept.instance.setting.data
+        numbers = [name for name, part in data.items() if not np.ndim(part)]
+        shares = [np.mean([earlier.get(name) == data[name] for earlier in self.offered]) for name in numbers]
+        return float(max(shares, default=0)) ** 2
+
     def _shows(self, name: str, concept: Concept, rows: Any, holds: Any) -> bool:
         """Whether other data in one part would make a solution of some row that is none."""
         data, domain = concept.instance.setting.data, concept.instance.domain
-        if len(self.data) == 1 or holds_labels(self.parts[name]):
+        if len(self.data) == 1 or name in self.labelled:
             return True
         part = data[name]
         others = [part + 1 + abs(part), part // 2] + ([np.roll(part, 1)] if np.ndim(part) else [part + 1, part - 1])
@@ -131,7 +143,7 @@ class DataDraws:
 
     def _number(self, name: str, number: int, domain: Domain, longer: float, wider: float, unit: int) -> int:
         rng, old = self.rng, self.training.domain
-        if holds_labels(self.parts[name]):
+        if name in self.labelled:
             return int(rng.choice(domain.codes))
         if number == len(old) > 2 and not old.is_closed and len(self.data) > 2:
             return len(domain)  # it may be the number of bins
@@ -142,7 +154,7 @@ class DataDraws:
     def _drawn(self, name: str, domain: Domain, picks: Any, scale: float) -> Any:
         """Some of an array's entries, scaled and jittered. Flags stay flags, and no entry falls to 0 or below anew."""
         rng, entries = self.rng, self.data[name]
-        if holds_labels(self.parts[name]):
+        if name in self.labelled:
             return rng.choice(domain.codes, len(picks))
         drawn = entries[picks % len(entries)]
         if np.isin(entries, (0, 1)).all():
@@ -152,7 +164,7 @@ class DataDraws:
 
     def _per_position(self, name: str, domain: Domain, picks: Any, scale: float) -> Any:
         entries, own = self.data[name], np.arange(len(picks))
-        if holds_labels(self.parts[name]) or np.isin(entries, (0, 1)).all():
+        if name in self.labelled or np.isin(entries, (0, 1)).all():
             return self._drawn(name, domain, picks, scale)
         if -1 <= entries.min() <= 0 and entries.max() < len(entries) and self.rng.random() < 0.6:  # maybe positions
             backwards = (entries <= np.arange(len(entries))).all()

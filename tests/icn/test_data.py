@@ -10,6 +10,8 @@ import pytest
 import softcfn as sc
 from softcfn.icn import CostFunction, complete_space
 from softcfn.icn.primitives import MAX_THRESHOLDS
+from softcfn.icn.sampling import damaged_space
+from softcfn.icn.spaces import Concept, Instance
 from tests.icn.networks import DATA_STEPS, every_row, function_around, pick, random_data
 from tests.local.test_incremental import check_walk
 
@@ -243,3 +245,14 @@ def test_an_array_per_value_must_cover_the_values():
     for use in (lambda: prices([0, 1]), lambda: prices.on(sc.Model().ints(2, 1, 4))):
         with pytest.raises(sc.ModelError, match="entries for the values 1 to 3"):
             use()
+
+
+def test_only_long_rows_tell_the_worst_window_from_all_windows():
+    def spread_out(v):
+        return all(sum(v[i : i + 5]) <= 3 for i in range(len(v) - 4))
+
+    short = [complete_space(spread_out, n, range(2)) for n in (5, 6)]
+    long = damaged_space(Concept(spread_out, Instance.of(24, range(2))), np.random.default_rng(0))
+    row = [1, 1, 1, 1, 0, 0, 0, 0] * 10
+    assert sc.learn_cost(space=short[0], validate=short[1:])(row) == 1
+    assert sc.learn_cost(space=short[0], validate=[*short[1:], long])(row) == 10

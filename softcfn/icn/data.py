@@ -116,6 +116,10 @@ def as_lists(parameter: Any) -> Any:
     return parameter.tolist() if hasattr(parameter, "tolist") else parameter
 
 
+def same_parameter(first: Any, second: Any) -> bool:
+    return bool(as_lists(first) == as_lists(second))
+
+
 def shown(parameter: Any) -> str:
     """A parameter on one line, with long arrays cut short."""
     if isinstance(parameter, Mapping):

@@ -166,7 +166,9 @@ class DataDraws:
         entries, own = self.data[name], np.arange(len(picks))
         if name in self.labelled or np.isin(entries, (0, 1)).all():
             return self._drawn(name, domain, picks, scale)
-        if -1 <= entries.min() <= 0 and entries.max() < len(entries) and self.rng.random() < 0.6:  # maybe positions
+        earlier = (entries < np.arange(len(entries))).all()  # as predecessors are, which must form no cycle
+        if -1 <= entries.min() <= 0 and entries.max() < len(entries) and (earlier or self.rng.random() < 0.6):
+            # These may be positions.
             backwards = (entries <= np.arange(len(entries))).all()
             reach = own + int(entries.min() == 0) if backwards else len(picks)
             return self.rng.integers(entries.min(), reach, len(picks))

@@ -14,19 +14,15 @@ from softcfn._support.reports import Block, Report, Table, as_text
 from softcfn.expressions import Expr, Labels, as_expression, constant
 from softcfn.expressions.label_sets import plain
 from softcfn.icn import display, storage
-from softcfn.icn.arguments import OwnValue, PerPosition, PerValue
+from softcfn.icn.arguments import OwnValue, PerPosition
 from softcfn.icn.checks import Check, Counterexample, first_counterexample, mean_error
-from softcfn.icn.data import as_lists, holds_labels, parts_of, read_data, shown
+from softcfn.icn.data import holds_labels, parts_of, read_data, same_parameter, shown
 from softcfn.icn.domain import Domain, plain_rows
 from softcfn.icn.export import python_source
 from softcfn.icn.library import Operations
 from softcfn.icn.network import Network, Term
 from softcfn.icn.setting import Setting
 from softcfn.icn.spaces import Space
-
-
-def _same(first: Any, second: Any) -> bool:
-    return bool(as_lists(first) == as_lists(second))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,7 +44,9 @@ class CostFunction(Report):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, CostFunction):
             return NotImplemented
-        return (self.network, self.domain) == (other.network, other.domain) and _same(self.parameter, other.parameter)
+        return (self.network, self.domain) == (other.network, other.domain) and same_parameter(
+            self.parameter, other.parameter
+        )
 
     def __hash__(self) -> int:
         return hash((self.network, self.domain))
@@ -92,7 +90,7 @@ class CostFunction(Report):
         if any(len(cost.network.terms) > 1 and cost.network.join != "add" for cost in (self, other)):
             raise ModelError("a maximum of terms cannot be added to; add the expressions that .on(x) gives")
         for mine, theirs in ((self.domain, other.domain), (self.parameter, other.parameter)):
-            if mine is not None and theirs is not None and not _same(mine, theirs):
+            if mine is not None and theirs is not None and not same_parameter(mine, theirs):
                 raise ModelError(f"functions with different domains or parameters cannot be added: {mine} and {theirs}")
         parameter = other.parameter if self.parameter is None else self.parameter
         return CostFunction(Network(self.network.terms + other.network.terms), self.domain or other.domain, parameter)
@@ -126,7 +124,7 @@ class CostFunction(Report):
         *shape, n = rows.shape
         setting = self._setting(n, codes, parameter, known)
         if rows.size:
-            self._require_entries(setting, int(rows.min()), int(rows.max()))
+            self.network.require_entries(setting, int(rows.min()), int(rows.max()))
         costs = self.network.on_rows(rows.reshape(-1, n), setting) if n else np.zeros(shape, dtype=np.int64)
         return costs.reshape(shape) if shape else int(costs.item())
 
@@ -152,7 +150,7 @@ class CostFunction(Report):
             places, table = x.codes if isinstance(x, Labels) else x - values[0], domain.encode(list(values))
             codes = places if (table == np.arange(len(table))).all() else constant(table)[places]
         setting = self._setting(x.shape[-1], domain.codes, parameter, domain)
-        self._require_entries(setting, setting.low, setting.high)
+        self.network.require_entries(setting, setting.low, setting.high)
         return self.network(codes, setting)
 
     @property
@@ -199,24 +197,15 @@ class CostFunction(Report):
                 raise ModelError(f"{name} must hold {wanted}; got {shown(given[name])}")
         return Setting(n, codes, None, data)
 
-    def _require_entries(self, setting: Setting, low: int, high: int) -> None:
-        """Every array with an entry per value must have one for the values from ``low`` to ``high``."""
-        for kind, argument in (pair for step in self.network.steps() for pair in step.typed()):
-            if isinstance(kind, PerValue) and isinstance(argument, tuple):
-                entries, first = kind.resolve(argument, setting)
-                if low < first or high >= first + len(entries):
-                    raise ModelError(
-                        f"{argument[0]} has entries for the values {first} to {first + len(entries) - 1}, "
-                        f"but needs one for each from {low} to {high}"
-                    )
-
     def _parameter_code(self, parameter: Any, domain: Domain) -> int | None:
         code = domain.parameter_code(parameter)
         if any(step.uses_parameter for step in self.network.steps()):
             if parameter is not None and (code is None or domain.is_label(parameter) != self._names_label(parameter)):
                 wanted = f"one of {domain}" if self._names_label(parameter) else "a whole number"
                 raise ModelError(f"the parameter must be {wanted}; got {parameter!r}")
-        elif code is None and not (self.parameter is None or self.any_data or _same(parameter, self.parameter)):
+        elif code is None and not (
+            self.parameter is None or self.any_data or same_parameter(parameter, self.parameter)
+        ):
             raise ModelError(
                 f"this function was learned for the parameter {shown(self.parameter)} alone; got {shown(parameter)}. "
                 "Only whole numbers, labels, and arrays, tuples and dicts of them can vary"

@@ -84,9 +84,12 @@ def learn_cost(
         instance = replace(instance, parameter=copy.deepcopy(parameter))
     sampling, validating, selecting = np.random.default_rng(seed).spawn(3)
     concept = None if predicate is None else Concept(predicate, instance)
+    has_data = bool(instance.setting.data) and concept is not None and validate is True
+    if concept and has_data and operations.paper_loss and space is None:  # the paper's operations cannot refer to data
+        concept, has_data = _with_parameter_fixed(concept), False
 
     with showing(progress), limited(time_limit, stop):
-        most = _MAX_COMPLETE_WITH_DATA if instance.setting.data and validate is True else MAX_AUTO_COMPLETE
+        most = _MAX_COMPLETE_WITH_DATA if has_data else MAX_AUTO_COMPLETE
         if concept and space is None and samples is None and instance.size <= most:
             space = enumerated(concept)
         if isinstance(validate, Iterable):
@@ -94,7 +97,7 @@ def learn_cost(
         else:
             others = validation_spaces(concept, validating) if validate and concept else []
 
-        if concept and space is None and samples is None and validate is True and instance.setting.data and others:
+        if concept and space is None and samples is None and has_data and others:
             if own := boundary_space(concept, sampling):
                 others.append(replace(own, long=instance.n > _MAX_SEARCHED))
             space = None if others[0].long else others.pop(0)
@@ -114,26 +117,31 @@ def learn_cost(
             ranked = _least_loss([space, *others], operations, method, seed)
         else:
             ranked = _faithful_first([space, *others], operations, method, seed, selecting)
-        if concept and validate is True and instance.setting.data:
-            spaces = [space, *others]
-            if any(ranked[0].checks[i].disagreements for i in _within(spaces)):
-                ranked = _for_this_parameter(concept, spaces, operations, method, seed) or ranked
+        if concept and has_data and _may_be_no_data(ranked[0], [space, *others]):
+            fixed = _with_parameter_fixed(concept).predicate
+            cost = learn_cost(
+                fixed, instance.n, instance.domain, operations=operations, method=method, seed=seed, progress=progress
+            )
+            ranked = list(cost.alternatives) if cost.faithful else ranked
+    ranked = [replace(cost, any_data=False) for cost in ranked] if operations.paper_loss else ranked
     ranked = [replace(cost, runners_up=(), domain=instance.domain, parameter=instance.parameter) for cost in ranked]
     return replace(ranked[0], runners_up=tuple(ranked[1:]))
 
 
-def _for_this_parameter(
-    concept: Concept, spaces: Sequence[Space], operations: Operations, method: str, seed: int
-) -> list[CostFunction]:
-    """Faithful functions that hold for this parameter alone, which may only look like data, as a list of pairs does."""
-    names, predicate, instance = vocabulary(spaces), concept.predicate, concept.instance
-    if (len(spaces) > 1 and (names.per_gap or names.own_values or names.per_value)) or isinstance(
-        predicate, RowsPredicate
-    ):
-        return []
-    options: dict[str, Any] = {"operations": operations, "method": method, "seed": seed, "progress": False}
-    cost = learn_cost(lambda values: predicate(values, instance.parameter), instance.n, instance.domain, **options)
-    return list(cost.alternatives) if cost.faithful else []
+def _with_parameter_fixed(concept: Concept) -> Concept:
+    """The concept with no parameter to vary. Its function is valid for the given one alone."""
+    predicate, instance = concept.predicate, replace(concept.instance, parameter=None)
+    parameter = concept.instance.parameter
+    if isinstance(predicate, RowsPredicate):
+        return Concept(RowsPredicate(lambda rows, domain, _: predicate.function(rows, domain, parameter)), instance)
+    return Concept(lambda values: predicate(values, parameter), instance)
+
+
+def _may_be_no_data(best: CostFunction, spaces: Sequence[Space]) -> bool:
+    """Whether nothing fits, and the parameter may only look like data, as a list of forbidden pairs does."""
+    names = vocabulary(spaces)
+    has_roles = len(spaces) > 1 and bool(names.per_gap or names.own_values or names.per_value)
+    return not has_roles and any(best.checks[i].disagreements for i in _within(spaces))
 
 
 @contextmanager

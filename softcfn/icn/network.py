@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
+from softcfn.icn.arguments import PerValue
 from softcfn.icn.library import PAPER, Operations
 from softcfn.icn.operation import Array, Step
 from softcfn.icn.primitives import level_rows
@@ -141,6 +142,17 @@ class Network:
     @property
     def effort(self) -> float:
         return sum(step.effort for step in self.steps())
+
+    def require_entries(self, setting: Setting, low: int, high: int) -> None:
+        """Every array with an entry per value must have one for the values from ``low`` to ``high``."""
+        for kind, argument in (pair for step in self.steps() for pair in step.typed()):
+            if isinstance(kind, PerValue) and isinstance(argument, tuple):
+                entries, first = kind.resolve(argument, setting)
+                if low < first or high >= first + len(entries):
+                    raise ModelError(
+                        f"{argument[0]} has entries for the values {first} to {first + len(entries) - 1}, "
+                        f"but needs one for each from {low} to {high}"
+                    )
 
     def __call__(self, x: Array, setting: Setting) -> Array:
         return reduce(JOINS[self.join], (term(x, setting) for term in self.terms))

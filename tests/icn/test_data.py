@@ -256,3 +256,10 @@ def test_only_long_rows_tell_the_worst_window_from_all_windows():
     row = [1, 1, 1, 1, 0, 0, 0, 0] * 10
     assert sc.learn_cost(space=short[0], validate=short[1:])(row) == 1
     assert sc.learn_cost(space=short[0], validate=[*short[1:], long])(row) == 10
+
+
+def test_the_papers_operations_hold_for_the_given_data_alone():
+    cost = sc.learn_cost(lambda v, p: set(v) == {p[0]}, 3, range(3), (0, 7), operations="paper")
+    assert cost.faithful and cost([0, 2, 1, 0], parameter=(0, 7)) == 2
+    with pytest.raises(sc.ModelError, match="alone"):
+        cost([0, 2], parameter=(1, 7))

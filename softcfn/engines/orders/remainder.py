@@ -4,6 +4,7 @@ A *form* is a row of a sparse matrix with a column per gate. Column 0 holds its 
 """
 
 import functools
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -29,7 +30,7 @@ from softcfn.gates.kinds import (
 )
 from softcfn.gates.nodes import edges_of
 
-Forms = sparse.csr_array
+Forms: TypeAlias = sparse.csr_array
 
 
 def entries(forms: Forms) -> tuple[Ints, Ints, Floats]:

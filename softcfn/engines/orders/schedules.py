@@ -1,5 +1,6 @@
 """A network as a schedule: items in an order, the arcs between them, and their tasks on machines and resources."""
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from softcfn.gates.kinds import CUMULATIVE, NO_OVERLAP, VAR, Flags, Floats, Ints
 from softcfn.gates.nodes import literal_bounds, tasks_of
 
 _WORD_BITS = 62
+_PADDING = 16  # keeps another thread's data out of a short array's cache lines
 
 
 class _Node(NamedTuple):
@@ -108,12 +110,13 @@ def _shop(rest: Remainder, nodes: list[_Node], is_time: Flags, found: Arcs) -> t
     arcs["gate"][varying] = rest.add_gates(found.lags[varying])
     arcs = _grouped(arcs, 2 * item_of[found.after] + found.is_choice, items, ("first_arc", "first_choice", "last_arc"))
 
-    tasks, capacities, machine_count, fixed = [np.zeros(1, TASK)], [], 0, 1
+    tasks, machine_count, fixed = [np.zeros(1, TASK)], 0, 1
+    capacities: list[int] = []
     tasks[0]["end"], uses = -NEVER, [False]
     for node in nodes:
         is_fixed, is_machine = node.variables == 0, rest.gates["op"][node.gate] == NO_OVERLAP
         node.tasks["item"] = np.where(is_fixed, fixed + is_fixed.cumsum() - 1, item_of[node.variables])
-        fixed += np.count_nonzero(is_fixed)
+        fixed += int(is_fixed.sum())
         is_moved = np.diff(node.offsets.indptr) > 0
         node.tasks["offset"][is_moved] = rest.add_gates(node.offsets[np.flatnonzero(is_moved)])
         if is_machine:
@@ -142,7 +145,8 @@ def _grouped(records: Records, keys: Ints, items: Records, fields: tuple[str, st
 
 def _packed(rest: Remainder, capacities: Ints) -> tuple[Records, Ints]:
     """The resources, as many to a word as fit, and each word's guard bits."""
-    resources, guards, used = np.zeros(len(capacities), RESOURCE), [], _WORD_BITS
+    resources, used = np.zeros(len(capacities), RESOURCE), _WORD_BITS
+    guards: list[int] = []
     for number, most in enumerate(literal_bounds(rest.circuit, capacities)[1].tolist()):
         bits = int(most).bit_length() + 1
         if used + bits > _WORD_BITS:
@@ -177,8 +181,10 @@ class ScheduleModel:
         self.evaluation, self.shop, self.goal = shared, shop, goal
         self.size = len(goal.movers) + len(shared.decisions)
         self.move_work = tuning.MOVE_WORK + len(shop.arcs) + len(shop.items) + 16 * len(shop.needs) + work(shared)
-        self.acceptance = tuning.PROJECT_ACCEPTANCE if len(shop.guards) else tuning.SCHEDULE_ACCEPTANCE
-        self.acceptance = tuning.JUSTIFIED_ACCEPTANCE if goal.makespan else self.acceptance
+        if len(shop.guards):
+            self.acceptance = tuning.JUSTIFIED_ACCEPTANCE if goal.makespan else tuning.PROJECT_ACCEPTANCE
+        else:
+            self.acceptance = tuning.MAKESPAN_ACCEPTANCE if len(goal.shown) <= 1 else tuning.SHOP_ACCEPTANCE
         self._arcs, self._before, self._after = _precedences(shop)
         self._topological = topological_order(adjacency(self._before, self._after, len(shop.items)))
         self._arc_order = self._topological.argsort()[self._before].argsort(kind="stable")
@@ -207,12 +213,13 @@ class ScheduleModel:
 
     def start(self, e: Evaluation, values: Floats | None) -> Callable[[int], None]:
         """Begin at the order of these gate values, or else by the best priority rule. Returns what tries moves."""
-        shop = Shop(*(part.copy() if isinstance(part, np.ndarray) else part for part in self.shop))
+        shop = copy.deepcopy(self.shop)
         count, machines = len(shop.items), shop.machine_count
         trial = np.zeros(3 * count + len(shop.tasks), np.int64)
         sizes = 2 * count, 2 * count, 2 * count * len(shop.guards), count, machines, machines, count, count, count
         parts = np.split(trial, count * np.arange(1, 4))
-        s = Schedule(*parts, trial, trial.copy(), *(np.zeros(size + 16, np.int64) for size in sizes))
+        spares = [np.zeros(size + _PADDING, np.int64) for size in sizes]
+        s = Schedule._make([*parts, trial, trial.copy(), *spares])
 
         def begin(priorities: Floats) -> tuple[float, float]:
             s.order[:] = self._order(priorities)

@@ -67,7 +67,8 @@ class Search:
             progress = (done - done % stage) / self._run_moves
             moves = min(moves, stage - done % stage, self._run_moves - done)
         run, (first, last), began = self._run, self._model.acceptance, time.monotonic()
-        run["acceptance"] = acceptance = first * (last / first) ** progress
+        quench = tuning.QUENCH_FACTOR ** max(0, 1 - (1 - progress) / tuning.QUENCH)
+        run["acceptance"] = acceptance = first * (last / first) ** progress * quench
         run["rate"] = min(tuning.ADAPTATIONS / (acceptance * self._run_moves), tuning.FASTEST_ADAPTATION)
         run["penalty_rate"] = min(tuning.PENALTY_ADAPTATIONS / self._run_moves, tuning.FASTEST_ADAPTATION)
         self._try_moves(moves)

@@ -147,11 +147,11 @@ def as_permutation(rest: Remainder, members: Ints) -> "TourModel | None":
     variables = members[rest.is_variable[members]]
     least, most = int(gates["lower"][members].min()), int(gates["upper"][members].max())
     values = np.setdiff1d(np.arange(least, most + 1), gates["lower"][np.setdiff1d(members, variables)]).astype(np.int64)
-    if not tuning.FEWEST_CITIES <= len(variables) == len(values) == most - least + 1 - len(members) + len(variables):
+    if not tuning.FEWEST_CITIES <= len(variables) == len(values) or most - least + 1 != len(members):
         return None
     _drop_all_different(rest, members)
     gaps = np.diff(_lookups(rest, np.flatnonzero(reached(rest.down, rest.roots())), variables)[1])[:, 0]
-    is_path = np.count_nonzero(gaps == 1) >= max(len(variables) - 1, 2 * np.count_nonzero(gaps > 1))
+    is_path = np.count_nonzero(gaps == 1) >= max(len(variables) - 1, 2 * int((gaps > 1).sum()))
     if not is_path and np.count_nonzero(derivable(rest)) < 2 * len(variables):
         return None
     terms, layers = _ArcTerms(rest), np.zeros((2, len(values) + 1, len(values) + 1))

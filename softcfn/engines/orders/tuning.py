@@ -2,11 +2,13 @@
 
 # The share of the worsening moves that is accepted, at the start and at the end of a run. The temperature follows from
 # it, so the scale of the costs plays no part. Moves on a critical path are often good, and few moves of a tour are.
-SCHEDULE_ACCEPTANCE = 0.25, 0.02
-PROJECT_ACCEPTANCE = 0.08, 0.005
+MAKESPAN_ACCEPTANCE = 0.2, 0.025
+SHOP_ACCEPTANCE = 0.14, 0.04  # with a sum of costs, which job goes first is settled in this narrow band
+PROJECT_ACCEPTANCE = 0.3, 0.02
 JUSTIFIED_ACCEPTANCE = 0.02, 0.003  # with forward-backward improvement, which moves far even when cold
 TOUR_ACCEPTANCE = 0.03, 0.001
 ROUTE_ACCEPTANCE = 0.05, 0.001  # a tour with further rules
+QUENCH, QUENCH_FACTOR = 0.08, 0.1  # in this last part of a run, the acceptance falls further by this factor
 LEAST_MUTUALITY = 0.02  # see ``TourModel``
 
 # In one run the temperature and the penalty can change by a factor of e so many times.

@@ -53,7 +53,7 @@ def shop(rng, rule, objective):
         is_slow = m.bools(lengths.shape)
         lengths, demands = lengths * (1 + is_slow), 2 - is_slow
         end = start + lengths
-        m.hard(sc.cumulative(start, lengths, demands, 3))
+        m.hard(sc.cumulative(start, lengths, demands, 6))
     elif rule in ("flexible", "one-hot"):
         on = m.labels(lengths.shape, range(2)).onehot if rule == "flexible" else m.bools((6, 2, 2))
         m.hard((on.sum(-1) == 1).all() & ~on[0, 0, 1])

@@ -108,9 +108,11 @@ class Sequencing:
             if ordering is None or not (is_enough or has_hope):
                 self._recalled.set()
                 self._general(None)
-            elif not is_enough and self._spare:
+                return
+            if not is_enough and self._spare:
                 self._general(self._cores)
-            elif has_solver and self._may_be_proven():
+                return
+            if has_solver and self._may_be_proven():
                 self._prove(turn)
             else:
                 self._anneal(budget.share(seconds=turn), self._cores)

@@ -30,11 +30,11 @@ class Search:
         self._run_start = self._run_moves = 0
         self._final_seconds = 0.0  # that the final run has in all, once it has begun
 
-        lower, upper = (e.gates[bound][: len(e.floors)].astype(np.int64) for bound in ("lower", "upper"))
-        stated = lower if start is None else np.append(0, start).clip(lower, upper)
-        e.floors[:] = first_floors(e.decisions, e.options, lower, None if start is None else stated, rng)
-        e.values[:] = gate_values(ordering.network.circuit._replace(gates=e.gates, edges=e.edges), stated[1:])
-        self._try_moves = self._model.start(e, None if start is None else e.values.copy())
+        network, (lower, upper) = ordering.network, (e.gates[end][: len(e.floors)] for end in ("lower", "upper"))
+        wanted = None if start is None else np.append(0, start).clip(lower, upper).astype(np.int64)
+        e.floors[:] = first_floors(e.decisions, e.options, lower.astype(np.int64), wanted, rng)
+        e.values[:] = gate_values(network.circuit._replace(gates=e.gates, edges=e.edges), e.floors[1:])
+        self._try_moves = self._model.start(e, None if start is None else network.gate_values(start))
 
     def news(self) -> Ints | None:
         """Its best assignment, if that has changed since the last call. It may break hard rules."""

@@ -190,7 +190,7 @@ class TourModel:
         self.evaluation = e = evaluation(rest, pushes, ordered, nothing, rest.hard[:0])
         bounds = rest.gates[slots["variable"][1:]]
         has_room = cities is not None or ((bounds["lower"] <= labels[1]) & (bounds["upper"] >= labels[-1])).all()
-        is_plain = bool(has_room and not len(e.terms) + len(e.hard) + len(e.pushes))
+        is_plain = bool(has_room and not len(e.terms) + len(e.hard) + len(e.pushes) + len(e.decisions))
         apart, width = np.where(np.eye(count, dtype=bool), np.inf, costs), min(tuning.NEIGHBOURS, count - 1)
         nearest = apart.argpartition(width - 1, axis=1)[:, :width]
         nearest = np.take_along_axis(nearest, np.take_along_axis(apart, nearest, 1).argsort(1), 1)

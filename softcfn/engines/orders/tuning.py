@@ -3,7 +3,7 @@
 # The share of the worsening moves that is accepted, at the start and at the end of a run. The temperature follows from
 # it, so the scale of the costs plays no part. Moves on a critical path are often good, and few moves of a tour are.
 MAKESPAN_ACCEPTANCE = 0.2, 0.025
-SHOP_ACCEPTANCE = 0.14, 0.04  # with a sum of costs, which job goes first is settled in this narrow band
+SHOP_ACCEPTANCE = 0.2, 0.04  # with a sum of costs, which job goes first is settled before the end of this band
 PROJECT_ACCEPTANCE = 0.3, 0.02
 JUSTIFIED_ACCEPTANCE = 0.02, 0.003  # with forward-backward improvement, which moves far even when cold
 TOUR_ACCEPTANCE = 0.03, 0.001

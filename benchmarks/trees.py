@@ -74,8 +74,13 @@ class Comparison:
     def one_at_a_time(
         self, tool: str, solve: Callable[[Any], Any], inputs: Sequence[Any], repeats: int = 3, valued: Any = None
     ) -> Row:
-        """``valued`` turns an instance's scores and its answer into the objective."""
-        seconds, answers = zip(*[timed(functools.partial(solve, own), repeats) for own in inputs], strict=True)
+        """``valued`` turns an instance's scores and its answer into the objective.
+
+        The repeats are whole passes, as a processor learns the branches of an instance that comes twice in a row.
+        """
+        passes = [[timed(functools.partial(solve, own)) for own in inputs] for _ in range(repeats)]
+        seconds = np.min([[seconds for seconds, _ in one] for one in passes], 0)
+        answers = [answer for _, answer in passes[0]]
         objectives = answers if valued is None else list(map(valued, self.scores, answers))
         return self._row(tool, float(np.mean(seconds)), duration(max(seconds)), objectives)
 
@@ -117,7 +122,7 @@ def tree_rows(labelled: list[np.ndarray], relations: list[str]) -> Iterator[Row]
         penalties = dict.fromkeys(AT_MOST_ONE, penalty)
         build = functools.partial(state_tree, relations=relations, penalties=penalties)
         yield from (comparison := Comparison(f"Labelled trees, {name} rules", build, labelled)).ours()
-        yield comparison.one_at_a_time("HiGHS", trees_peers.LabelledTrees(relations, penalties).best, labelled, 1)
+        yield comparison.one_at_a_time("HiGHS", trees_peers.LabelledTrees(relations, penalties).best, labelled, 2)
 
 
 def matching_rows(count: int) -> Iterator[Row]:
@@ -126,7 +131,7 @@ def matching_rows(count: int) -> Iterator[Row]:
         for spelling, build in (("all_different", state_matching), ("Boolean matrix", state_matrix)):
             yield from (comparison := Comparison(f"Matching of {size}, {spelling}", build, scores)).ours()
             solve = functools.partial(linear_sum_assignment, maximize=True)
-            yield comparison.one_at_a_time("SciPy", solve, scores, 1, lambda own, pairs: own[pairs].sum())
+            yield comparison.one_at_a_time("SciPy", solve, scores, 3, lambda own, pairs: own[pairs].sum())
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -51,7 +51,8 @@ class ConstrainedCRF(nn.Module):
     ) -> None:
         super().__init__()
         if isinstance(rules, bool):  # pytorch-crf's second argument
-            rules, batch_first = None, rules
+            batch_first = rules
+            rules = None
         if isinstance(num_tags, int) and num_tags <= 0:
             raise ModelError(f"invalid number of tags: {num_tags}")
         self._decoder = Decoder(num_tags, rules, n_jobs=n_jobs, time_limit=time_limit)

@@ -149,6 +149,25 @@ def test_without_rules_it_is_pytorch_crf(count, batch_first, masked, reduction):
     )
 
 
+@pytest.mark.parametrize(("count", "most"), [(2, 6), (8, 1), (9, 4), (17, 2), (25, 0), (41, 5), (73, 3)])
+def test_many_tags_and_states_match_a_plain_forward_algorithm(count, most):
+    """These sizes reach every edge of the blocked matrix products."""
+    torch.manual_seed(0)
+    crf = ConstrainedCRF(count, lambda y: (y == 0).sum() <= most).double()
+    torch.nn.init.normal_(crf.transitions)
+    emissions = (torch.randn(12, 1, count, dtype=torch.double) + 2 * (torch.arange(count) == 0)).requires_grad_()
+
+    def counted(logs):
+        """By the number of zeros before this token, and then after it."""
+        return torch.cat([torch.cat([logs.new_full((1, 1), -1e4), logs[:-1, :1]]), logs[:, 1:]], 1)
+
+    logs = counted(crf.start_transitions + emissions[0] - 1e4 * torch.arange(most + 1)[:, None])
+    for scores in emissions[1:]:
+        logs = counted((logs[..., None] + crf.transitions).logsumexp(1) + scores)
+    values = crf.log_partition(emissions)[0], (logs + crf.end_transitions).logsumexp((0, 1))
+    torch.testing.assert_close(*[(own, torch.autograd.grad(own, [emissions, *crf.parameters()])) for own in values])
+
+
 def test_state_dicts_and_copies():
     crf, plain = ConstrainedCRF(TAGS, soft_rules), ConstrainedCRF(3)
     assert list(plain.state_dict()) == ["start_transitions", "end_transitions", "transitions"]

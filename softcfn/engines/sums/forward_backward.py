@@ -5,6 +5,7 @@ choice, so the forward pass moves plain probabilities along the arcs.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from softcfn.gates.kinds import Floats, Records
 
 _USUAL = 1e-6  # a step's greatest weight is scaled to this once it has drifted by as much, up or down
 _NEVER = 1e-100  # a node less probable than this is passed over
+_long: Any = np.int64  # `multiply` would be compiled again for each other type of number
 
 
 @inner_kernel
@@ -46,7 +48,7 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
     total, zero = 0.0, betas[0]
     for turn in range(len(steps) - 2, -1, -1):
         step, variable = steps[turn], plan.variables[steps[turn].variable]
-        size, arcs = np.int64(variable.size), trellis.arcs[step.first_arc :]
+        size, arcs = _long(variable.size), trellis.arcs[step.first_arc :]
         onward = room.onward[step.first_arc : steps[turn + 1].first_arc]
         is_charged = arcs[len(onward)].first_charge > arcs[0].first_charge
         if is_charged:
@@ -80,13 +82,7 @@ def backward(plan: Plan, work: Workspace, trellis: Trellis, room: Room, in_logs:
         if not in_logs:
             table = work.arena[link:] if variable.before else room.rows
             multiply(
-                betas[step.first_node :],
-                np.int64(step.states),
-                np.int64(step.rows),
-                onward,
-                (size, np.int64(1)),
-                size,
-                table,
+                betas[step.first_node :], _long(step.states), _long(step.rows), onward, (size, _long(1)), size, table
             )
         for state in range(step.states if in_logs else 0):
             weights, node = onward[state * size : state * size + size], step.first_node + state * step.rows
@@ -105,13 +101,13 @@ def forward(
 
     Returns a bound on the probability that passed through weights which were raised to the floor.
     """
-    steps, visits, pairs, doubt, one = trellis.steps, room.visits, room.pairs, 0.0, np.int64(1)
+    steps, visits, pairs, doubt, one = trellis.steps, room.visits, room.pairs, 0.0, _long(1)
     fill(visits[: len(trellis.is_live)], 0.0)
     visits[1] = 1.0
-    waiting = np.int64(0)  # states of the last steps, which share a table, whose pairs are not credited yet
+    waiting = _long(0)  # states of the last steps, which share a table, whose pairs are not credited yet
     for turn in range(len(steps) - 1):
         step, variable = steps[turn], plan.variables[steps[turn].variable]
-        size, rows, states = np.int64(variable.size), np.int64(step.rows), np.int64(step.states)
+        size, rows, states = _long(variable.size), _long(step.rows), _long(step.states)
         table = room.transitions[work.choices[step.variable].link :] if variable.before else room.rows
         marginals, nodes = room.marginals[variable.offset : variable.offset + size], visits[step.first_node :]
         is_charged = trellis.arcs[steps[turn + 1].first_arc].first_charge > trellis.arcs[step.first_arc].first_charge

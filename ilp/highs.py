@@ -69,7 +69,7 @@ class Session:
         ):
             task.report(start, -math.inf)
 
-        def report(kind: int, _message: str, found: Any, _reply: Any, _user: object) -> None:
+        def report(kind: Any, _message: str, found: Any, _reply: Any, _user: object) -> None:
             if kind == int(_Callback.kCallbackMipImprovingSolution):
                 task.report(np.array(found.mip_solution), found.mip_dual_bound)
             elif task.report_bound is not None and found.mip_dual_bound > self._bound:

@@ -54,7 +54,8 @@ def read(
         raise FormatError(f"hard=True applies to a .cnf file, not to {path}")
     if bound is not None and not (kind in (".mps", ".lp") and isinstance(bound, Integral) and bound >= 0):
         raise FormatError(f"bound= is a whole number, at least 0, for an .mps or .lp file; got {bound!r} for {path}")
-    source, options = load(path), {".uai": [evidence], ".cnf": [hard], ".mps": [bound], ".lp": [bound]}.get(kind, [])
+    by_kind: dict[str, list[Any]] = {".uai": [evidence], ".cnf": [hard], ".mps": [bound], ".lp": [bound]}
+    source, options = load(path), by_kind.get(kind, [])
     try:
         return _imported(*_READERS[kind])(source, *options)
     except FormatError as error:

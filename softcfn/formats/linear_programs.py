@@ -91,7 +91,7 @@ def _parsed(source: Source) -> Any:
     if not re.search(rb"(?im)(?:^|\s)" + _LAST_WORD[kind] + rb"\b", source.data[-(2**16) :]):
         raise source.error(len(source.data), f"the file ends without {_LAST_WORD[kind].decode()}; is it cut short?")
 
-    def listen(_kind: int, message: str, found: Any, _reply: Any, _user: object) -> None:
+    def listen(_kind: object, message: str, found: Any, _reply: Any, _user: object) -> None:
         if found.log_type in (highs.HighsLogType.kWarning, highs.HighsLogType.kError) and not _HARMLESS.search(message):
             complaints.append(" ".join(message.split()[1:]))
 

@@ -61,7 +61,7 @@ class Monitor:
         return self._run.outcome(outcome.route)._replace(trace=outcome.trace)
 
     def _cost(self) -> float:
-        best = self._run and self._run.best
+        best = None if self._run is None else self._run.best
         return math.inf if best is None else sum(best.costs)
 
     def _has_reached_gap(self) -> bool:

@@ -167,7 +167,7 @@ def test_ctrl_c_ends_the_batch(n_jobs):
 
 
 def test_the_bar_shows_only_when_asked_for_in_a_pipe(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "PATIENCE", 0)
     models = [tagged(seed)[0] for seed in range(5)]
     assert len(sc.solve_many(models)) == 5 and not capsys.readouterr().err
     assert len(sc.solve_many(models, progress=True)) == 5 and "0/5" in capsys.readouterr().err

@@ -1,6 +1,6 @@
 """Constraint-driven learning on Cora: how many of the errors that rules leave do unlabelled citations remove?
 
-The scorer, the penalty and the learner's options were chosen on the first fifth of the corpus, which no split uses.
+The penalty and the learner's options were chosen on the first fifth of the corpus, which no split uses.
 """
 
 import functools

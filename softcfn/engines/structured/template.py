@@ -1,11 +1,12 @@
 """From a circuit and its costs to a plan, if the structured engine suits them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from softcfn._support.halting import NEVER_HALTED
 from softcfn.compiler.scopes import Cones, small_scopes
-from softcfn.engines.structured import tuning
+from softcfn.engines.structured import batch, tuning
 from softcfn.engines.structured.bases import Base, find_bases
 from softcfn.engines.structured.evaluation import evaluation_order
 from softcfn.engines.structured.groups import Columns, Groups, boolean_rows, matched_columns, with_categorical_rows
@@ -31,6 +32,7 @@ from softcfn.gates.kinds import (
     TRUE,
     VAR,
     Circuit,
+    Floats,
     Ints,
     Records,
     gate_of,
@@ -66,6 +68,14 @@ class Template:
         self.header = np.array([n for array in plan for n in (array.ctypes.data, len(array))] + sizes).tobytes()
         self.nbytes, self.size = sum(array.nbytes for array in plan), effort // 4
         self._algorithm = _algorithm(plan.bases[plan.bases["first"] == 0][-1])
+
+    @staticmethod
+    def solve_range(instances: Any, results: Any, scales: Floats, limit: float, first: int, last: int) -> int:
+        """As ``exact.batch.solve_range``, for one group of costs, whose scale must be 1."""
+        work = min(tuning.WORK_PER_INSTRUCTION * limit, tuning.LONG_WORK)
+        return batch.solve_range(
+            instances, results, (tuning.MASK, work, tuning.FEW_NODES, 1, NEVER_HALTED), first, last
+        )[0]
 
     def route_of(self, has_searched: bool) -> str:
         return f"branch and bound over {self._algorithm}" if has_searched else self._algorithm

@@ -22,7 +22,6 @@ from softcfn.inference.compiled.marginals import ManyMarginals
 from softcfn.inference.compiled.running import checked_jobs, in_order, new_answers, solve_batch, solve_one
 from softcfn.inference.compiled.solutions import Solutions, Solved
 from softcfn.inference.compiled.structure import OBJECTIVE
-from softcfn.inference.compiled.structured import structured_template
 from softcfn.inference.compiled.templates import Templates, Wave
 from softcfn.inference.model import Model
 from softcfn.inference.probabilities.models import Marginals, sample
@@ -41,6 +40,8 @@ class Compiled:
     def __init__(
         self, build: Callable[..., Any], solver: str = "auto", *, n_jobs: int | None = None, **options: Any
     ) -> None:
+        from softcfn.inference.compiled.structured import structured_template  # a Decoder loads this file, but not that
+
         if not callable(build):
             raise TypeError(f"compile takes a function such as build(m, scores), not {build!r}")
         check_options(solver, options)

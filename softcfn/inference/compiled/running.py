@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 
 from softcfn._support.errors import ModelError
-from softcfn._support.halting import NEVER_HALTED
 from softcfn.engines.exact.batch import Answers, solve_range
-from softcfn.engines.exact.batch import Template as ExactTemplate
 from softcfn.engines.exact.layout import UNFINISHED
-from softcfn.engines.structured import batch as structured
-from softcfn.engines.structured.template import Template as StructuredTemplate
-from softcfn.engines.structured.tuning import FEW_NODES, LONG_WORK, MASK, WORK_PER_INSTRUCTION
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.threads import in_chunks
 
-Template = ExactTemplate | StructuredTemplate
+Template = Any  # of the exact or the structured engine
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -37,20 +32,16 @@ def new_answers(offsets: Ints, groups: int, codes: Ints | None = None) -> Answer
     return Answers(statuses, np.zeros(count, bool), offsets, codes, np.zeros((count, groups)))
 
 
-def _solve_structured(instances: Any, results: Any, _: Floats, limit: float, first: int, last: int) -> int:
-    """It knows one group of costs, which it does not scale."""
-    options = MASK, min(WORK_PER_INSTRUCTION * limit, LONG_WORK), FEW_NODES, 1, NEVER_HALTED
-    return structured.solve_range(instances, results, options, first, last)[0]
-
-
-_KERNELS: dict[type, Any] = {ExactTemplate: solve_range, StructuredTemplate: _solve_structured}
+def _kernel_of(template: Template) -> Any:
+    """The exact engine's, unless the template brings its own."""
+    return getattr(template, "solve_range", solve_range)
 
 
 def solve_one(template: Template, data: Floats, starts: Ints, scales: Floats, limit: float) -> Answers:
     """As ``solve_batch`` for one instance, at a third of its fixed cost."""
     answers = new_answers(np.array([0, template.variable_count]), len(scales))
     header = np.frombuffer(bytearray(template.header), np.int64)[None]
-    _KERNELS[type(template)]((_FIRST, _FIRST, header, data, starts), tuple(answers), scales, limit, 0, 1)
+    _kernel_of(template)((_FIRST, _FIRST, header, data, starts), tuple(answers), scales, limit, 0, 1)
     return answers
 
 
@@ -73,10 +64,10 @@ def solve_batch(
 
     Each gets ``limit`` work; with 0, its codes are evaluated. Returns the row and the number of each that is left.
     """
-    for kind in _KERNELS:
-        if rows := [row for row, template in enumerate(templates) if type(template) is kind]:
-            own = [members[row] for row in rows], [templates[row] for row in rows]
-            _run(*own, (data, starts), (tuple(answers), scales, float(limit)), n_jobs)
+    for kind in set(map(type, templates)) - {type(None)}:
+        rows = [row for row, template in enumerate(templates) if type(template) is kind]
+        own = [members[row] for row in rows], [templates[row] for row in rows]
+        _run(*own, (data, starts), (tuple(answers), scales, float(limit)), n_jobs)
     if not members or not np.count_nonzero(answers.statuses):
         return []
     order, owners = in_order(members)
@@ -90,5 +81,5 @@ def _run(members: list[Ints], templates: list[Any], inputs: Any, settings: Any, 
     headers = bytearray().join([template.header for template in templates])
     instances = order, rows, np.frombuffer(headers, np.int64).reshape(len(members), -1), *inputs
     size = sum([len(part) * template.size for part, template in zip(members, templates, strict=True)])
-    solve = functools.partial(_KERNELS[type(templates[0])], instances, *settings)
+    solve = functools.partial(_kernel_of(templates[0]), instances, *settings)
     in_chunks(solve, len(order), size, n_jobs, templates)

@@ -17,6 +17,7 @@ from softcfn.engines.hybrid import improving, schedule, tuning
 from softcfn.engines.hybrid.local_turns import LocalTurns
 from tests.auto import references
 
+pytestmark = pytest.mark.usefixtures("without_elimination")
 PATIENCE = 600  # seconds; a run that takes them has failed
 
 

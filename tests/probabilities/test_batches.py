@@ -199,3 +199,19 @@ def test_gradients_that_do_not_exist_are_refused():
         assert results.log_partition == pytest.approx(2 + 2 * np.log(3))
         with pytest.raises(sc.ModelError, match=words):
             results.gradient("scores")
+
+
+def test_a_tree_with_rules_on_words_that_are_data():
+    def build(m, scores, one, other):
+        heads = m.labels(len(scores), range(len(scores) + 1), name="heads")
+        m.maximize(heads.score(scores))
+        m.hard(sc.tree(heads))
+        m.hard(heads[one] == 0 if other is None else heads[one] == heads[other], name="asked")
+
+    rng, infer = np.random.default_rng(5), sc.compile(build)
+    results = infer.marginals_many([{"scores": rng.normal(size=(30, 31)), "one": 7, "other": None}])
+    assert results.gradient("scores")[0][7, 0] == pytest.approx(1) and results[0].route == "matrix-tree theorem"
+    small = {"scores": rng.normal(size=(4, 5)), "one": 1, "other": 3}
+    check(infer.model(**small), infer.marginals(**small))
+    with pytest.raises(sc.IntractableError, match="'asked'"):
+        infer.marginals(scores=np.zeros((30, 31)), one=1, other=3)

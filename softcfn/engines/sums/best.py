@@ -22,7 +22,7 @@ def best_by_elimination(network: Network) -> Outcome | None:
     if len(network.costs) > 1 or not 0 < len(gates) <= tuning.TERMS_PER_VARIABLE * count or FALSE in hard[:1]:
         return None
     members, lengths = (array[gates] for array in small_scopes(network.circuit, tuning.WIDEST_BEST_SCOPE))
-    most = min(tuning.CELLS_PER_VARIABLE * count, tuning.MOST_CLIQUE_CELLS)
+    most: float = min(tuning.CELLS_PER_VARIABLE * count, tuning.MOST_CLIQUE_CELLS)
     most = min(most, tuning.CELLS_PER_SECOND * budget.current().remaining())
     if not 0 < lengths.min() <= lengths.max() <= tuning.WIDEST_BEST_SCOPE or most < 2:
         return None

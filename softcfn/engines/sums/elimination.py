@@ -69,7 +69,8 @@ class Factors:
         parts = [self._tables(np.flatnonzero(is_small & (counts > 0))), self._steps(np.flatnonzero(~is_small))]
         self._constants = np.flatnonzero(counts == 0)
         *scores, self._sources, self._places = self._scores()
-        self._cells, self._owners = (np.concatenate([part[i] for part in (*parts, scores)]) for i in range(2))
+        self._cells: Ints = np.concatenate([part[0] for part in (*parts, scores)])
+        self._owners: Ints = np.concatenate([part[1] for part in (*parts, scores)])
         self._amounts = np.concatenate([part[2] for part in parts])
         members = np.fromiter(itertools.chain.from_iterable(self._firsts), np.int64)
         self._scopes = Scopes(members, np.cumsum([0, *map(len, self._firsts)]))

@@ -56,10 +56,11 @@ class SumTemplate:
         self.bases, self.refusal = NO_BASES, None  # a reason, and each gate's blame, if no route can work
         self.suspect: tuple[str, Floats] | None = None  # the same, to give if all routes fail
         self._analyse(*compiler(self._without_bases))
-        if len(self.bases.bases) and (self.refusal or len(ties := entangling_terms(self.plan, self.bases))):
+        # Data may untie a base's variables, as the index does in ``heads[at] == 0``; ``specialised`` then decides.
+        if len(self.bases.bases) and (self.refusal or (self.is_entangled and not self.wide_terms_read_data)):
             if self.refusal is None:
-                reason = "it ties the variables of a tree or of spans to each other"
-                self.suspect = reason, np.bincount(ties, minlength=len(self.plan.gates)).astype(float)
+                blame = np.bincount(entangling_terms(self.plan, self.bases), minlength=len(self.plan.gates))
+                self.suspect = "it ties the variables of a tree or of spans to each other", blame.astype(float)
             self._stated, self.bases, self.refusal = self.network, NO_BASES, None
             self._analyse(*compiler(self._written_out))
         self._finish(BRIEF_WORK)
@@ -96,11 +97,17 @@ class SumTemplate:
         checkpoint()
         self.circuit = circuit
         self.plan, self._room = analysed(*circuit[:3], terms, scores, self.network.variable_count, True)
+        self.wide_terms_read_data = self.is_entangled = False
+        if self._room >= 0 and len(self.inputs) and len(wide := self.plan.wide_terms):
+            cone = Cones(circuit).cone(np.unique(wide))
+            self.wide_terms_read_data = bool((circuit.gates["op"][cone] == PARAMETER).any())
+        if self._room >= 0 and len(self.bases.bases):
+            self.is_entangled = len(entangling_terms(self.plan, self.bases)) > 0
 
     def _finish(self, limit: float) -> None:
         """Build the trellis if that takes at most so much work, and write the header."""
         plan, bases, operands = self.plan, self.bases.bases, self.bases.operands["variable"]
-        self.trellis, self.overflow, self.wide_terms_read_data = _NO_TRELLIS, None, False
+        self.trellis, self.overflow = _NO_TRELLIS, None
         self.is_plain = False  # whether the kernel sums over it, and its terms alone decide what is feasible
         if self._room < 0:
             self.header, self.nbytes, self.size = b"", 0, 0
@@ -108,10 +115,7 @@ class SumTemplate:
         variables, is_skipped = plan.variables, np.zeros(len(plan.variables), bool)
         is_chained = (variables["before"] > 0) | (variables["after"] > 0)
         is_skipped[operands] = ~is_chained[operands]
-        if len(self.inputs) and len(wide := plan.wide_terms):
-            cone = Cones(self.circuit).cone(np.unique(wide))
-            self.wide_terms_read_data = bool((plan.gates["op"][cone] == PARAMETER).any())
-        if self.refusal is None and not self.wide_terms_read_data and variables["size"][1:].all():
+        if not (self.refusal or self.wide_terms_read_data or self.is_entangled) and variables["size"][1:].all():
             built = trellis_of(plan, limit, is_skipped)
             self.trellis, self.overflow = (_NO_TRELLIS, built) if isinstance(built, Overflow) else (built, None)
         self.is_plain = self.has_trellis and not len(bases)

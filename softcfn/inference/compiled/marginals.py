@@ -79,7 +79,7 @@ class ManyMarginals(Sequence[Marginals]):
             assert trace.model is not None
             firsts = trace.model.tape.program.firsts
             sizes[members] = template.label_count, len(template.sizes), firsts[-1]  # type: ignore[attr-defined]
-            starts[members, : len(firsts) - 1] = firsts[:-1][: starts.shape[1]]
+            starts[members, : len(firsts) - 1] = firsts[:-1][: len(starts.T)]
             for instance in members.tolist() if self._given is not None else ():
                 codes[instance] = given_codes(trace.model, self._given[instance])  # type: ignore[index]
         request = Request(np.concatenate([codes[instance] for instance in sorted(codes)])) if codes else Request()
@@ -147,9 +147,8 @@ class ManyMarginals(Sequence[Marginals]):
                 raise ModelError(f"instance {instance} has no gradient, as it was stated on its own: {why}")
             wave, row, sums, _ = self._answers[instance]
             by_sources = sums.gradient[sums.gradient_offsets[instance] : sums.gradient_offsets[instance + 1]]
-            gradients.append(
-                pulled_back(wave.traces[row], wave.data, wave.starts[instance], by_sources, names.index(name), name)
-            )  # type: ignore[arg-type]
+            trace: Any = wave.traces[row]
+            gradients.append(pulled_back(trace, wave.data, wave.starts[instance], by_sources, names.index(name), name))
         return gradients
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from softcfn.inference.probabilities.running import Request
 from softcfn.inference.probabilities.templates import network_of
 
 DRAWS = 10_000
+_MOST_LEFT_OUT = 16  # rule names; each takes a failed attempt to find
 _MOST_NUMBERS = 2**22  # evaluated at once
 
 
@@ -30,7 +31,7 @@ def estimated(network: Network, refusal: IntractableError, request: Request) -> 
     problem, relaxed = network.problem, network.problem.copy()
     left_out: list[str] = []
     while True:
-        if refusal.rule is None or refusal.rule in left_out:
+        if refusal.rule is None or refusal.rule in left_out or len(left_out) == _MOST_LEFT_OUT:
             raise IntractableError.of(refusal.rule, "it ties too many variables together, even for an estimate")
         left_out.append(refusal.rule)
         relaxed.rules = [rule for rule in problem.rules if rule.name not in left_out]

@@ -88,12 +88,13 @@ class Marginals:
             return np.zeros(0, np.int64)
         tape = expression.tape
         if (cells := tape.variable_indices(expression.wires)) is not None:
-            lower, upper = tape.lower[cells], tape.upper[cells]
+            bounds: tuple[Any, Any] = tape.lower[cells], tape.upper[cells]
         else:
             circuit, views = simplify(tape, expression.wires.flatten())
-            lower, upper = view_bounds(circuit.gates, views)
-        check_size(int(upper.max() - lower.min()))
-        return np.arange(int(lower.min()), int(upper.max()) + 1)
+            bounds = view_bounds(circuit.gates, views)
+        least, most = int(bounds[0].min()), int(bounds[1].max())
+        check_size(most - least)
+        return np.arange(least, most + 1)
 
     def mean(self, key: Any) -> Any:
         """The expected value of each element of a numeric expression. This makes another sum."""
@@ -131,7 +132,7 @@ class EstimatedMarginals(Marginals):
     def __init__(self, problem: Problem, estimate: Estimate, lower: Ints, sizes: Ints) -> None:
         self._estimate, weights = estimate, estimate.weights
         places = estimate.assignments - lower + sizes.cumsum() - sizes
-        probabilities = np.bincount(places.ravel() % sizes.sum(), weights.repeat(len(sizes)), sizes.sum())
+        probabilities: Any = np.bincount(places.ravel() % sizes.sum(), weights.repeat(len(sizes)), sizes.sum())
         self.effective_samples = 1 / float(weights @ weights) if weights.any() else 0.0
         names = ", ".join(map(repr, estimate.left_out))
         route = f"an estimate (importance sampling for {names}, {self.effective_samples:,.0f} effective samples)"

@@ -127,6 +127,8 @@ class Summation:
         arguments = self._data, self._starts[instance], self._scales
         if template.wide_terms_read_data:
             template = template.specialised(*arguments)
+            if template.is_entangled:  # its own model writes the base out, or names the rule at fault
+                return
         route, overflow = template if template.has_trellis else _ROUTES.get(template), None
         if not isinstance(route, SumTemplate):
             try:

@@ -114,3 +114,14 @@ def test_a_python_predicate_beside_a_machine():
     m.hard(sc.no_overlap(starts, lengths))
     m.hard(sc.holds(lambda pair: pair[0] > pair[1], starts[:2]))
     assert is_solved(m, 2000)
+
+
+def test_time_windows_that_allow_one_route():
+    m, rng, _ = tasks(0)
+    minutes, order, opens = rng.integers(1, 30, (200, 200)), np.append(0, 1 + rng.permutation(199)), np.zeros(200, int)
+    opens[order[1:]] = minutes[order[:-1], order[1:]].cumsum()
+    after, arrival = m.ints(200, 0, 199), m.ints(200, 0, 10**4)
+    m.hard([sc.circuit(after), arrival >= opens])
+    m.hard(arrival <= opens + 1)
+    m.hard((after == 0) | (arrival[after] >= arrival + sc.constant(minutes)[np.arange(200), after]))
+    assert is_solved(m, 0)

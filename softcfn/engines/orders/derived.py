@@ -28,6 +28,7 @@ class Pushes(NamedTuple):
     is_derived: Flags  # per gate
     is_defined: Flags  # derived by an equation
     direction: int
+    city_times: Ints  # per city, a derived variable that belongs to it, such as its arrival; or 0
 
 
 class Cities(NamedTuple):
@@ -35,12 +36,13 @@ class Cities(NamedTuple):
 
     owners: Ints
     offsets: Ints
-    count: int
+    size: int
 
 
 def derivable(rest: Remainder) -> Flags:
     """Numbers, and truth values that cost something, such as a flag for being late."""
-    return rest.is_number & ((rest.widths > 1) | (rest.weights > 0))
+    declared = rest.network.circuit.gates
+    return rest.is_number & ((declared["upper"] - declared["lower"] > 1) | (rest.weights > 0))
 
 
 def derive(
@@ -72,16 +74,18 @@ def derive(
     is_derived &= candidates
 
     reads = reached_by_each(rest.down, sources)
-    cones = reads + rest.matrix(numbers, targets, np.ones(len(numbers)), len(numbers)).astype(bool)
+    raises = rest.matrix(numbers, targets, np.ones(len(numbers)), len(numbers)).astype(bool)
     blocks = np.zeros(len(numbers), np.int64) if cities is None else _blocks(rest, rows, reads, targets, cities)
     blocks, order = _in_order(rest, reads, targets, blocks, cities)
-    records, program = _records(rest, rest.add_gates(rows.forms), cones)
+    records, program = _records(rest, rest.add_gates(rows.forms), reads + raises)
     records["target"], records["slope"], records["is_equation"] = targets, slopes, is_equation
-    direction = 0
+    direction, city_times = 0, np.zeros(0 if cities is None else cities.size, np.int64)
     if cities is not None and (is_on_tour := blocks > 0).any():
         # ``time[i] >= time[before[i]] + 1`` follows a circuit of predecessors.
-        direction = 1 if (is_select[order] | (blocks > cities.count))[is_on_tour].any() else -1
-    block_count = 1 if cities is None else 1 + cities.count * (1 + cities.count * (blocks > cities.count).any())
+        direction = 1 if (is_select[order] | (blocks > cities.size))[is_on_tour].any() else -1
+        readers, read, _ = entries((reads if direction > 0 else raises)[order[is_on_tour]])
+        city_times[_city_of(blocks[is_on_tour], cities)[readers[is_derived[read]]]] = read[is_derived[read]]
+    block_count = 1 if cities is None else 1 + cities.size * (1 + cities.size * (blocks > cities.size).any())
     _, gates, coefficients = entries(sources)
     return Pushes(
         records[order],
@@ -91,6 +95,7 @@ def derive(
         is_derived,
         is_defined & is_derived,
         direction,
+        city_times,
     )
 
 
@@ -146,9 +151,13 @@ def _blocks(rest: Remainder, rows: Inequalities, reads: sparse.csr_array, target
     pushes, guards = pushes[is_test], guards[is_test]
     subjects = operands[gates["start"][guards]]
     tails, heads = cities.owners[subjects], gates["number"][guards].astype(np.int64) + cities.offsets[subjects]
-    is_arc = (tails >= 0) & (heads >= 0) & (heads < cities.count)
-    blocks[pushes[is_arc]] = (1 + cities.count * (1 + tails) + heads)[is_arc]
+    is_arc = (tails >= 0) & (heads >= 0) & (heads < cities.size)
+    blocks[pushes[is_arc]] = (1 + cities.size * (1 + tails) + heads)[is_arc]
     return blocks
+
+
+def _city_of(blocks: Ints, cities: Cities) -> Ints:
+    return np.where(blocks > cities.size, (blocks - 1) // cities.size - 1, blocks - 1)
 
 
 def _in_order(
@@ -161,8 +170,8 @@ def _in_order(
     ranks = topological_order(adjacency(writers, readers, count)).argsort() + count * (blocks > 0)
     pushes = np.arange(count)
     if cities is not None and len(tied):
-        owners = np.where(blocks[tied] > cities.count, (blocks[tied] - 1) // cities.count - 1, blocks[tied] - 1)
-        by_city = sparse.csr_array((np.ones(len(tied), bool), (owners, tied)), (cities.count, count))
+        owners = _city_of(blocks[tied], cities)
+        by_city = sparse.csr_array((np.ones(len(tied), bool), (owners, tied)), (cities.size, count))
         owners, feeding = reached_by_each(feeds, by_city @ feeds).nonzero()
         pushes = np.setdiff1d(pushes, feeding)
         blocks, pushes = np.append(blocks[pushes], 1 + owners), np.append(pushes, feeding)

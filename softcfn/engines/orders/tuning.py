@@ -6,10 +6,10 @@ MAKESPAN_ACCEPTANCE = 0.2, 0.025
 SHOP_ACCEPTANCE = 0.2, 0.04  # with a sum of costs, which job goes first is settled before the end of this band
 PROJECT_ACCEPTANCE = 0.3, 0.02
 JUSTIFIED_ACCEPTANCE = 0.02, 0.003  # with forward-backward improvement, which moves far even when cold
-TOUR_ACCEPTANCE = 0.03, 0.001
+TOUR_ACCEPTANCE = 0.15, 0.005
 ROUTE_ACCEPTANCE = 0.05, 0.001  # a tour with further rules
 QUENCH, QUENCH_FACTOR = 0.08, 0.1  # in this last part of a run, the acceptance falls further by this factor
-LEAST_MUTUALITY = 0.02  # see ``TourModel``
+ONE_WAY_FACTOR = 0.02  # of a tour's acceptance, where a cheap arc says nothing of the way back
 
 # In one run the temperature and the penalty can change by a factor of e so many times.
 ADAPTATIONS, PENALTY_ADAPTATIONS = 200, 25

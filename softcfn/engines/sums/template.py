@@ -21,7 +21,7 @@ from softcfn.engines.exact.binding import narrow, read_inputs
 from softcfn.engines.exact.layout import Plan
 from softcfn.engines.exact.rounds import new_workspace, weigh_terms
 from softcfn.engines.sums.bases import NO_BASES, bases_of, entangling_terms
-from softcfn.engines.sums.layout import ARC, CHARGE, DISJOINT_SPANS, STEP, Trellis
+from softcfn.engines.sums.layout import ARC, CHARGE, DISJOINT_SPANS, SPANNING_TREE, STEP, Trellis
 from softcfn.engines.sums.trellis import Overflow, trellis_of
 from softcfn.engines.sums.tuning import BRIEF_WORK, LARGEST_EXPANSION, MASK, MOST_ENTRIES
 from softcfn.engines.sums.vectors import LANES
@@ -33,6 +33,7 @@ Compiler = Callable[[Callable[[Network], Network]], tuple[Network, LinearCosts, 
 
 _NO_TRELLIS = Trellis(np.zeros(0, STEP), np.zeros(0, ARC), np.zeros(0, CHARGE), np.zeros(0, bool))
 _BASE_ROUTES = "matrix-tree theorem", "inside-outside", "inside-outside", "inside-outside"  # by kind
+_TIMES = np.array([4.0, 2.0, 0.07, 1.7])  # nanoseconds per label, arc, vectorised product, and product in a chart
 _TOO_WIDE = "it ties too many variables together"
 
 
@@ -120,8 +121,10 @@ class SumTemplate:
             self.trellis, self.overflow = (_NO_TRELLIS, built) if isinstance(built, Overflow) else (built, None)
         self.is_plain = self.has_trellis and not len(bases)
         steps, sizes, labels = self.trellis.steps, variables["size"].astype(np.int64), int(variables["offset"][0])
-        self.size = labels + int((steps["states"] * sizes[steps["variable"]]) @ steps["rows"])  # a measure of work
-        self.size += int(self.bases.rules["count"].sum()) + int((bases["classes"].astype(float) ** 3).sum() / 8)
+        products = (steps["states"] * sizes[steps["variable"]]) @ steps["rows"]
+        products += (bases["classes"][bases["kind"] == SPANNING_TREE].astype(np.int64) ** 3).sum()
+        chart_products = self.bases.rules["count"].sum()
+        self.size = int(_TIMES @ [labels, len(self.trellis.arcs), products, chart_products])  # about the nanoseconds
         arrays = *plan, self.inputs, *self.trellis, *self.bases
         self.nbytes = sum(array.nbytes for array in arrays) + self.network.terms.views.nbytes
         self.header = np.array(

@@ -21,7 +21,7 @@ from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.threads import in_chunks
 
 _NO_HEADER, _NO_CODES = bytes(8 * HEADER_SIZE), np.zeros(0, np.int64)
-_SIZE_PER_PRODUCT = 1 / 30  # in the measure of work by which threads are woken
+_SIZE_PER_NANOSECOND = 0.2  # in the measure of ``in_chunks``, which then gives a thread at least 150 microseconds
 # By template: its factors for elimination, or itself with a long trellis. Each was slow to make.
 _ROUTES: weakref.WeakKeyDictionary[SumTemplate, Any] = weakref.WeakKeyDictionary()
 _ROUTES_LOCK = threading.Lock()
@@ -116,7 +116,7 @@ class Summation:
         instances = order, rows, headers, self._data, self._starts
         size = sum([count * template.size for count, template in zip(counts, templates, strict=True) if template])
         run = functools.partial(sum_range, instances, tuple(self._sums), self._scales)
-        in_chunks(run, len(order), int(size * _SIZE_PER_PRODUCT), self._n_jobs, templates)
+        in_chunks(run, len(order), int(size * _SIZE_PER_NANOSECOND), self._n_jobs, templates)
         budget.checkpoint()
         return order, rows
 

@@ -18,6 +18,8 @@ _BATCHES, _BATCH = 3, 5  # of draws for one length and domain
 _RARE_DRAWS = 2  # of those whose sample has no solution, how many are searched for one
 _AIMS, _MOST_SOLVED = (0.02, 0.1, 0.3), 0.6  # shares of solutions
 
+_Sample = tuple[Concept, Any, Any]  # a draw, some rows and their verdicts
+
 
 class DataDraws:
     """Draws data for other instances. An array has an entry per position, an entry per value, or a fixed length."""
@@ -77,9 +79,10 @@ class DataDraws:
         small share of solutions, and prefers draws in which every part of the data has a say.
         """
         aim = 0 if tight else self.rng.choice(_AIMS)
-        draws, partial, rare = self.instances(n, domain), [], []
+        draws, partial = self.instances(n, domain), []
+        rare: list[_Sample] = []
         for turn in range(_BATCHES):
-            sampled = []
+            sampled: list[_Sample] = []
             for instance in islice(draws, _BATCH):
                 concept, rows = Concept(self.concept.predicate, instance), patterned(instance, _PROBE_ROWS, self.rng)
                 if (holds := verdicts_or_none(concept, rows)) is not None and not holds.all():

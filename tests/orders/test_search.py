@@ -56,6 +56,12 @@ def test_each_objective(rule, objective):
     assert not len(ordering.model.evaluation.hard)
 
 
+@pytest.mark.parametrize("rule", [rule for rule in models.SHOPS if rule != "decimals"])
+def test_any_shop_with_any_objective_is_judged_as_the_evaluator_does(rule):
+    for seed, objective in enumerate(models.OBJECTIVES):
+        assert searched(models.shop(np.random.default_rng(seed), rule, objective), 4000)[1] < (math.inf,)
+
+
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("spelling", models.TOURS)
 def test_each_spelling_of_a_tour(spelling, seed):

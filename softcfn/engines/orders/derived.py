@@ -73,7 +73,7 @@ def derive(
     is_defined[targets[is_equation]] = is_defined[raised[is_equation[is_select][owners]]] = True
     is_derived &= candidates
 
-    reads = reached_by_each(rest.down, sources)
+    reads = reached_by_each(sparse.csr_array(rest.down.multiply(~rest.is_time[:, None])), sources)
     raises = rest.matrix(numbers, targets, np.ones(len(numbers)), len(numbers)).astype(bool)
     blocks = np.zeros(len(numbers), np.int64) if cities is None else _blocks(rest, rows, reads, targets, cities)
     blocks, order = _in_order(rest, reads, targets, blocks, cities)
@@ -182,7 +182,7 @@ def _in_order(
 def _records(rest: Remainder, excesses: Ints, cones: sparse.csr_array) -> tuple[Records, Ints]:
     """Each push computes the gates of its cone, and then its excess."""
     owners, gates, _ = entries(cones)
-    is_computed = rest.gates["op"][gates] != VAR
+    is_computed = (rest.gates["op"][gates] != VAR) & ~rest.is_time[gates]
     owners, gates = np.append(owners[is_computed], np.arange(len(excesses))), np.append(gates[is_computed], excesses)
     order, records = np.lexsort((gates, owners)), np.zeros(len(excesses), PUSH)
     ends = owners[order].searchsorted(np.arange(len(excesses) + 1))

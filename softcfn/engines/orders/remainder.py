@@ -63,6 +63,7 @@ class Remainder:
         self.is_variable = (gates["op"] == VAR) & (self.widths > 0)
         self.is_number = self.is_variable.copy()
         self.is_number[1 : 1 + network.variable_count] &= ~network.categorical()
+        self.is_time = np.zeros(len(gates), bool)  # the gates whose values a schedule gives
         self.down = operand_graph(self.circuit)
         self.up = self.down.T.tocsr()
         if (self.widths >= 0).all():

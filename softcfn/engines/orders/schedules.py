@@ -78,6 +78,7 @@ def as_schedule(rest: Remainder) -> "ScheduleModel | None":
     if np.count_nonzero(is_start) < 2:
         return None
     is_time, arcs, is_defined = take_precedences(rest, rows, is_start, candidates & ~is_setting)
+    rest.is_time = is_time
     is_setting |= reached(rest.down, arcs.lags.indices)
     rows = rows.chosen(np.flatnonzero(np.isin(rows.rules, rest.hard)))
     late = rest.depending_on(is_time | candidates & ~is_setting)
@@ -86,7 +87,7 @@ def as_schedule(rest: Remainder) -> "ScheduleModel | None":
     shop, item_of = _shop(rest, nodes, is_time, arcs)
     read = np.concatenate([shop.arcs["gate"], shop.tasks["offset"], *(node.settings() for node in nodes)])
     pushes = pushes._replace(is_defined=pushes.is_defined | is_defined)
-    shared = evaluation(rest, pushes, np.zeros_like(is_time), is_time, read)
+    shared = evaluation(rest, pushes, np.zeros_like(is_time), read)
     is_read = reached(operand_graph(rest.circuit), read)
     settings = np.flatnonzero(is_read & (rest.circuit.gates["op"] != VAR))
     shown = item_of[is_time & reached(rest.down, np.append(rest.roots(), gate_of(pushes.sources)), is_time)]

@@ -11,13 +11,12 @@ from softcfn.gates.kinds import AND, DIV, LE, MAX, MUL, SELECT, SUM, VAR, Flags,
 from softcfn.gates.nodes import edges_of
 
 
-def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, is_time: Flags, settings: Ints) -> Evaluation:
+def evaluation(rest: Remainder, pushes: Pushes, ordered: Flags, settings: Ints) -> Evaluation:
     """A blank evaluation of the remainder.
 
-    ``ordered`` flags the variables that are the order, ``is_time`` the gates that decoding it computes as early as they
-    can be, and ``settings`` lists the gates that decoding reads.
+    ``ordered`` flags the variables of a tour, and ``settings`` lists the gates that decoding a schedule reads.
     """
-    circuit, size = rest.circuit, len(rest.gates)
+    circuit, size, is_time = rest.circuit, len(rest.gates), rest.is_time
     given = ordered | is_time
     terms = np.zeros(np.count_nonzero(rest.weights), TERM)
     terms["gate"] = gates = np.flatnonzero(rest.weights)

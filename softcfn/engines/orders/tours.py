@@ -106,7 +106,7 @@ class TourModel:
         ordered[slots["variable"]] = True
         candidates, nothing = derivable(rest) & ~ordered, np.zeros_like(ordered)
         pushes = derive(rest, inequalities(rest, candidates), candidates, nothing, nothing, cities)
-        self.evaluation = e = evaluation(rest, pushes, ordered, nothing, rest.hard[:0])
+        self.evaluation = e = evaluation(rest, pushes, ordered, rest.hard[:0])
         bounds = rest.gates[slots["variable"][1:]]
         has_room = cities is not None or ((bounds["lower"] <= labels[1]) & (bounds["upper"] >= labels[-1])).all()
         is_plain = bool(has_room and not len(e.terms) + len(e.hard) + len(e.pushes) + len(e.decisions))

@@ -47,6 +47,8 @@ INTERNAL = [
     "rows",
     "term_values",
     "value_under",
+    "variables_many",
+    "with_function",
     "with_learned_guides",
 ]
 

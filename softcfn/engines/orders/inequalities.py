@@ -23,7 +23,7 @@ class Inequalities(NamedTuple):
     is_choice: Flags  # its rule has two comparisons, of which one must hold
 
     def chosen(self, rows: Ints) -> "Inequalities":
-        return self._make(part[rows] for part in self)
+        return Inequalities._make(part[rows] for part in self)
 
 
 def inequalities(rest: Remainder, subjects: Flags) -> Inequalities:

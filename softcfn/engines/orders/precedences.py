@@ -28,7 +28,7 @@ class Arcs(NamedTuple):
     is_choice: Flags  # it binds only if ``before`` comes first in the order
 
     def chosen(self, rows: Ints) -> "Arcs":
-        return self._make(part[rows] for part in self)
+        return Arcs._make(part[rows] for part in self)
 
 
 def _as_arcs(rest: Remainder, forms: Forms, is_time: Flags, dependent: Flags) -> tuple[Arcs, Flags]:

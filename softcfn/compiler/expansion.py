@@ -131,7 +131,9 @@ def expanded(network: Network, kinds: Collection[int] = NODES, keep: Collection[
     expansions = [_expansion(circuit, node) for node in nodes.tolist()]
     sizes = [expansion.size for expansion in expansions]
     advice = 'Give the solve a time_limit, or use solver="local" or "cpsat", which take a hard rule whole'
-    check_expansion(sum(sizes), _words(circuit, nodes[np.argmax(sizes)]), advice)
+    if circuit.gates["op"][largest := nodes[np.argmax(sizes)]] in (TREE, NO_CROSSING):
+        advice = 'Only solver="auto" takes it whole, in a model without priorities, predicates or scores on pairs'
+    check_expansion(sum(sizes), _words(circuit, largest), advice)
     part, roots, sources = _definitions(circuit, nodes, expansions)
     checkpoint()
 

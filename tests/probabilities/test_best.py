@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import softcfn as sc
+from softcfn._support.budget import Budget, OutOfBudget
 from softcfn.compiler.network import compile_network
 from softcfn.engines.sums.best import best_by_elimination
+from softcfn.engines.sums.ordering import Scopes, elimination_order
 from tests.random_models import random_case
 
 
@@ -49,3 +51,13 @@ def test_an_odd_cycle_has_no_two_colours():
     x = m.ints(9, 0, 1)
     m.hard(x != np.roll(x, 1))
     assert best_by_elimination(compile_network(m)).status == "infeasible"
+
+
+def test_the_search_for_an_order_ends_with_the_budget():
+    """It must not take a graph for too wide because it was halted."""
+    count = 20_000
+    path = Scopes(np.arange(1, count + 1).repeat(2)[1:-1], 2 * np.arange(count))
+    sizes = np.append(1, np.full(count, 2))
+    assert elimination_order(path, sizes, 1e6).cells == pytest.approx(4 * count - 2)
+    with pytest.raises(OutOfBudget), Budget(0).applied():
+        elimination_order(path, sizes, 1e6)

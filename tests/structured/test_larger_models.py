@@ -7,7 +7,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 import softcfn as sc
-from softcfn.engines.structured import tuning
+from softcfn._support.budget import Budget, OutOfBudget
+from softcfn.engines.structured import items, tuning
 
 
 def parser(m, scores, projective=False, single_root=True):
@@ -185,3 +186,22 @@ def test_a_long_search_can_be_stopped():
     m.soft(dependents(heads) <= 1, 0.5)
     found = m.solve(stop=stop, on_solution=lambda _: threading.Timer(0.05, stop.set).start())
     assert found.status == "feasible" and found.objective < found.bound < np.inf
+
+
+def test_an_unfinished_search_stands_where_no_other_engine_can_take_the_structure(monkeypatch):
+    monkeypatch.setattr("softcfn.rules.base.LARGEST_EXPANSION", 1000)
+    monkeypatch.setattr(tuning, "MOST_NODES", tuning.FEW_NODES // 64)
+    m = sc.Model()
+    heads = parser(m, np.random.default_rng(0).normal(size=(70, 71)))
+    m.soft(dependents(heads) <= 1, 0.5)
+    found = m.solve()
+    assert found.status == "feasible" and "Edmonds" in found.route and found.objective < found.bound < np.inf
+    with pytest.raises(sc.ModelError, match=r'tree over 70 words .* Only solver="auto"'):
+        m.solve("highs")
+
+
+def test_the_set_up_of_a_large_forest_can_be_stopped():
+    pairs, stop = np.column_stack([np.arange(1, 5000), np.arange(4999) // 4]), threading.Event()
+    stop.set()
+    with pytest.raises(OutOfBudget), Budget(stop=stop).applied():
+        items._forest(np.arange(5000), pairs)

@@ -1,9 +1,11 @@
 """Trying the structured engine, before the engines that know nothing of trees, spans and matchings."""
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
 
+from softcfn.compiler.expansion import TooLargeError
 from softcfn.compiler.network import Network
 from softcfn.engines.base import Outcome, Settings, Status
 from softcfn.engines.incumbent import Incumbent
@@ -38,6 +40,7 @@ def structured_first(network: Network, settings: Settings, otherwise: Callable[[
             return otherwise(settings)
         if not run.is_finished():
             run.offer_start()
-            run.take(otherwise(run.delegated("the search after branch and bound")))
+            with contextlib.suppress(TooLargeError):  # the other engines need the structure written out
+                run.take(otherwise(run.delegated("the search after branch and bound")))
     run.offer_start()
     return run.outcome(run.route or "auto")

@@ -22,8 +22,10 @@ def hard_part(network: Network) -> Network | None:
     if len(circuit.edges) < LARGE_CIRCUIT:
         return None
     violation = network.violation or broken_literals(network)
-    roots = np.union1d(gate_of(network.hard), violation.gates)
-    kept = np.union1d(np.arange(network.variable_count + 1), Scopes(network).cone(roots))
+    is_kept = np.zeros(len(circuit.gates), bool)
+    is_kept[gate_of(network.hard)] = is_kept[violation.gates] = True
+    is_kept[Scopes(network).cone(np.flatnonzero(is_kept))] = is_kept[: network.variable_count + 1] = True
+    kept = np.flatnonzero(is_kept)
     gates = circuit.gates.take(kept)
     counts = gates["stop"] - gates["start"]
     if counts.sum() > SMALL_SHARE * len(circuit.edges):

@@ -9,6 +9,7 @@ import numpy as np
 
 from softcfn._support import budget
 from softcfn._support.halting import NEVER_HALTED, supervised
+from softcfn.compiler.expansion import expansion_size
 from softcfn.compiler.network import Network
 from softcfn.compiler.parameters import SCORE, TERM, hard_terms
 from softcfn.engines.base import Outcome, Status
@@ -17,7 +18,8 @@ from softcfn.engines.exact.layout import UNFINISHED
 from softcfn.engines.structured import tuning
 from softcfn.engines.structured.batch import solve_range
 from softcfn.engines.structured.template import Source, Template, template_of
-from softcfn.gates.kinds import IS, VAR, Flags, Ints
+from softcfn.gates.kinds import IS, NO_CROSSING, TREE, VAR, Flags, Ints
+from softcfn.rules.base import LARGEST_EXPANSION
 
 _FIRST, _NO_DATA, _NO_STARTS = np.zeros(1, np.int64), np.zeros(0), np.zeros((1, 1), np.int64)
 
@@ -70,9 +72,13 @@ def _searches(network: Network, wanted: int, keys: Ints) -> Iterator[_Found]:
     if (template := template_of(source)) is None:
         return
     search, allowed = functools.partial(_search, template, wanted, constant), budget.current()
-    yield (found := search(tuning.BRIEF_WORK, tuning.FEW_NODES, NEVER_HALTED))
+    brief = functools.partial(search, tuning.BRIEF_WORK, tuning.FEW_NODES)
+    is_quick = template.effort * tuning.MOST_STEPS <= tuning.LONG_WORK  # work is only counted between nodes
+    yield (found := brief(NEVER_HALTED) if is_quick else supervised(brief, allowed))
     if not found.is_finished and not allowed.is_over():
-        yield supervised(functools.partial(search, math.inf, tuning.MOST_NODES), allowed.share(tuning.TIME_SHARE))
+        is_only_engine = expansion_size(network, (TREE, NO_CROSSING)) > LARGEST_EXPANSION
+        share = allowed if is_only_engine else allowed.share(tuning.TIME_SHARE)
+        yield supervised(functools.partial(search, math.inf, tuning.MOST_NODES), share)
 
 
 def _search(template: Template, wanted: int, constant: float, limit: float, nodes: int, halt: Ints) -> _Found:

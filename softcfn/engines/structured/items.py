@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn.engines.structured.bases import Base
 from softcfn.engines.structured.groups import Columns
 from softcfn.engines.structured.layout import BASE, FOREST, ITEM
@@ -134,7 +135,9 @@ def _forest(variables: Ints, pairs: Ints) -> tuple[Ints, Ints]:
             variable = leaders[variable]
         return variable
 
-    for one, other in pairs.tolist():
+    for turn, (one, other) in enumerate(zip(*pairs.T.tolist(), strict=True)):
+        if turn % 4096 == 4095:
+            checkpoint()
         if leader(one) != leader(other):
             leaders[leader(one)] = leader(other)
             neighbours[one].append(other)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.halting import NEVER_HALTED
 from softcfn.compiler.scopes import Cones, small_scopes
 from softcfn.engines.structured import batch, tuning
@@ -66,7 +67,7 @@ class Template:
         values = max(len(plan.gates) + len(plan.tables), int(plan.inputs["gate"].max(initial=0)) + 1)
         sizes = [values, options, rows, scratch, effort, int(allowance + tuning.WORK_PER_OPTION * options), pieces]
         self.header = np.array([n for array in plan for n in (array.ctypes.data, len(array))] + sizes).tobytes()
-        self.nbytes, self.size = sum(array.nbytes for array in plan), effort // 4
+        self.nbytes, self.effort, self.size = sum(array.nbytes for array in plan), effort, effort // 4
         self._algorithm = _algorithm(plan.bases[plan.bases["first"] == 0][-1])
 
     @staticmethod
@@ -108,12 +109,14 @@ def template_of(source: Source) -> Template | None:
         bases = find_bases(source.circuit, source.hard, needed)
     if not bases and (columns := matched_columns(source.circuit, source.hard)) is not None:
         bases = [matching_base(columns)]
+    checkpoint()
     scopes, counts = small_scopes(source.circuit, 2)
     pairs = _pairs(source, scopes, counts, needed[: len(needed) * bool(bases)])
     if not bases and not _is_nearly_a_forest(source, pairs, counts):
         return None
     if (items := divided(source.circuit, bases, columns, pairs)) is None or not len(items.items):
         return None
+    checkpoint()
     owners = _owners(source.circuit, items, scopes, counts)
     if not _can_bound(source, bases, columns, items, owners, needed):
         return None
@@ -177,8 +180,9 @@ def _is_nearly_a_forest(source: Source, pairs: Ints, counts: Ints) -> bool:
     forks = len(one) - min(np.count_nonzero(np.bincount(one)), np.count_nonzero(np.bincount(other)))
     cycles = max(len(one) - int(np.count_nonzero(np.bincount(pairs.ravel()))), 0)
     others = np.count_nonzero(counts[source.terms["gate"]] > 2) + cycles
+    variables = np.count_nonzero(source.circuit.gates["op"] == VAR)  # a forest has no more pairs than that
     has_forks = forks >= max(tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one))
-    return bool(has_forks and others <= tuning.OTHER_TERMS_PER_PAIR * len(one))
+    return bool(has_forks and others <= tuning.OTHER_TERMS_PER_PAIR * min(len(one), variables))
 
 
 def _owners(circuit: Circuit, items: Items, scopes: Ints, counts: Ints) -> Ints:

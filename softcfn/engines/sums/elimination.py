@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from softcfn._support.budget import checkpoint
 from softcfn._support.jit import kernel
 from softcfn.compiler.parameters import HARD, SCORE
 from softcfn.compiler.scopes import small_scopes, tabulate
@@ -82,6 +83,8 @@ class Factors:
             self._cell_count += math.prod([self._sizes[variable] for variable in scope])
             if self._cell_count > MOST_ENTRIES:
                 raise TooWideError
+            if len(self._firsts) % 4096 == 0:
+                checkpoint()
         return self._firsts[scope]
 
     def _tables(self, numbers: Ints) -> tuple[Ints, Ints, Floats]:
@@ -90,9 +93,8 @@ class Factors:
             return numbers, numbers, np.zeros(0)
         if (tables := tabulate(self._template.circuit, terms["gate"], MOST_ENTRIES, 20 * MOST_ENTRIES)) is None:
             raise TooWideError
-        firsts = [
-            self._first_cell(tuple(scope.tolist())) for scope in np.split(tables.scopes, tables.scope_starts[1:-1])
-        ]
+        members, spans = tables.scopes.tolist(), itertools.pairwise(tables.scope_starts.tolist())
+        firsts = [self._first_cell(tuple(members[start:stop])) for start, stop in spans]
         owners, cells = ranges(np.array(firsts), np.diff(tables.starts))
         amounts = tables.entries - terms["origin"][owners]
         return cells[amounts != 0], numbers[owners[amounts != 0]], amounts[amounts != 0]

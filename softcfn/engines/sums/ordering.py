@@ -1,16 +1,20 @@
 """Choosing the order in which variables are eliminated. Eliminating one joins its neighbours, its *separator*."""
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from softcfn._support import budget
+from softcfn._support.halting import NEVER_HALTED, supervised
 from softcfn._support.jit import inner_kernel, kernel
 from softcfn.engines.exact.graph import mixed
 from softcfn.engines.exact.search import ENTRY, drop_first, push
 from softcfn.gates.kinds import Floats, Ints
 
 _FILL_PER_EDGE, _SPARE_EDGES = 12, 4096  # a graph that gains more edges than this is too wide
+_MANY_PAIRS = 10_000  # ordering so many can take 50 ms, so it runs where it can be halted
 
 
 class Scopes(NamedTuple):
@@ -76,7 +80,13 @@ def _neighbours(graph: _Graph, variable: int, found: Ints) -> int:
 
 @kernel
 def _eliminate(
-    scopes: tuple[Ints, Ints], logs: Floats, is_greedy: bool, most: float, order: Ints, separators: tuple[Ints, Ints]
+    scopes: tuple[Ints, Ints],
+    logs: Floats,
+    is_greedy: bool,
+    most: float,
+    order: Ints,
+    separators: tuple[Ints, Ints],
+    halt: Ints,
 ) -> float:
     """Sort the variables in ``order``, by least fill or as declared. Returns the cells, or inf past ``most``."""
     (members, starts), (found, ends), count, buckets = scopes, separators, len(logs), 2
@@ -107,7 +117,7 @@ def _eliminate(
             size = drop_first(heap, size)
         chosen = order[turn] = heap[0].node
         cells, versions[chosen] = cells + math.exp(graph.weights[chosen]), -1
-        if cells > most:
+        if cells > most or halt[0]:
             return np.inf
         ends[turn + 1] = ends[turn] + _neighbours(graph, chosen, found[ends[turn] :])
         changed = found[ends[turn] : ends[turn + 1]]
@@ -130,9 +140,11 @@ def elimination_order(scopes: Scopes, sizes: Ints, most_cells: float) -> Order |
     room = pairs + min(_FILL_PER_EDGE * (pairs + len(free)), int(math.log2(most_cells)) * len(free)) + _SPARE_EDGES
     for is_greedy in (True, False):
         order, separators = free.copy(), (np.empty(room, np.int64), np.zeros(len(free) + 1, np.int64))
-        if (
-            cells := _eliminate((members, starts), np.log(sizes), is_greedy, float(most_cells), order, separators)
-        ) < np.inf:
+        arguments = (members, starts), np.log(sizes), is_greedy, float(most_cells), order, separators
+        run = functools.partial(_eliminate, *arguments)
+        cells = run(NEVER_HALTED) if pairs < _MANY_PAIRS else supervised(run, budget.current())
+        budget.checkpoint()
+        if cells < np.inf:
             best, most_cells = (
                 Order(order, Scopes(separators[0][: separators[1][-1]], separators[1]), cells),
                 max(cells, 1),

@@ -74,7 +74,7 @@ def sums() -> None:
 
 
 def local_search_on_tables() -> None:
-    _colouring(12).solve("local", iterations=4000, threads=1)
+    _colouring(12).solve("local", iterations=20_000, threads=1)
 
 
 def local_search_on_rows() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from softcfn._support.progress import is_foreground, is_watched
 from softcfn.expressions import Expr
@@ -82,6 +82,9 @@ class Model(Editor):
         from softcfn.learning.guides import with_learned_guides
 
         return with_learned_guides(self)
+
+    def __iadd__(self, other: Any) -> NoReturn:
+        raise TypeError("a model takes no +=; write m.hard(rule), m.soft(rule, penalty) or m.minimize(cost)")
 
     def __repr__(self) -> str:
         from softcfn.display import model_text

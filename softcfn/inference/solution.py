@@ -26,6 +26,7 @@ def relative_gap(value: float, bound: float) -> float:
 class Solution(Mapping[str, Any]):
     """What a solve found. Index it by variable name or by any expression; as a mapping it lists the variables.
 
+    A dict of expressions as the index gives a dict of their values. A solution is true if it keeps the hard rules.
     ``objective`` is the score less all penalties paid, or plus them when minimising; None without an assignment.
     """
 
@@ -125,6 +126,8 @@ class Solution(Mapping[str, Any]):
             raise NoSolutionError(f"there is no assignment, as the status is {self.status.value!r}; {hint}")
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, dict):
+            return {name: self[expression] for name, expression in key.items()}
         problem = self.network.problem
         expression: Expr = problem.variable(key).array if isinstance(key, str) else as_expression(key)
         self._require_assignment()

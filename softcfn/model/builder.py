@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 import operator
+import reprlib
 import sys
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,10 @@ class Builder(Problem):
 
     def _set_score(self, score: Any, maximizing: bool) -> None:
         if self.score is not None:
-            raise ModelError("the model already has an objective; add the terms up in one call, or use penalize")
+            raise ModelError(
+                "the model already has an objective; add the terms up in one call, or use penalize. To replace it, "
+                "start from m.without_objective()"
+            )
         expression = numeric_on(self.tape, score)
         if expression.shape:
             raise ModelError(f"the objective must be one number, but has shape {expression.shape}; use .sum()")
@@ -266,7 +270,9 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
     except TypeError:
         lengths = (-1,)
     if min(lengths, default=0) < 0:
-        raise ModelError(f"a shape must be a whole number or a tuple of them, none negative, not {shape!r}")
+        hint = "; for a variable per item, pass len(items)" if isinstance(shape, Sized) else ""
+        given = reprlib.repr(shape)
+        raise ModelError(f"a shape must be a whole number or a tuple of them, none negative, not {given}{hint}")
     check_size(math.prod(lengths))
     return lengths
 

@@ -18,6 +18,8 @@ def count(x: Any, value: Any, axis: Axis = None) -> Expr:
 
 def cardinality(x: Any, counts: Mapping[Any, Any], axis: Axis = None) -> GlobalRule:
     """Each value in ``counts`` occurs that many times: an exact count, or a pair ``(least, most)``."""
+    if hasattr(counts, "to_dict"):  # a pandas Series, such as value_counts() gives
+        counts = counts.to_dict()
     if not isinstance(counts, Mapping):
         raise TypeError("counts must map each value to a count or to a pair (least, most)")
     if any(isinstance(times, list | range) for times in counts.values()):

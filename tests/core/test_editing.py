@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import softcfn as sc
@@ -81,3 +82,29 @@ def test_wrong_names_are_refused():
         model(["sum"]).soften("sum", 1)
     with pytest.raises(TypeError, match="name of a rule"):
         model().soften(np.int64(3), 1)
+
+
+def test_a_dict_gives_each_name_its_penalty():
+    softened = model().without("apart").soften({"small": 3, "sum": 7})
+    assert {rule.name: rule.penalty for rule in softened.rules} == {"different": math.inf, "small": 3, "sum": 7}
+
+
+def test_softening_a_relaxation_leaves_the_other_elements_hard():
+    m = sc.Model()
+    x = m.ints((2, 2), 0, 9, name="x")
+    m.maximize(x.sum())
+    m.hard([x[0, 0] <= 2, x <= 4], name="most")  # two rules of one name, of unequal shapes
+    m.hard(x[1, 0] >= 6, name="least")
+    why = sc.explain_infeasible(m, costs={"least": math.inf})
+    for chosen in (why.relaxation, why.relaxation[0], why.conflict):
+        s = m.soften(chosen, 0.5, "amount").solve()
+        assert s[x].tolist() == [[2, 4], [9, 4]] and s.objective == 16.5
+    with pytest.raises(sc.ModelError, match="not part of a hard rule of this model"):
+        m.without("most").soften(why.relaxation)
+
+
+def test_a_solution_reads_a_dict_of_expressions():
+    m = sc.Model()
+    seat = m.labels(2, ["head", "rose"])
+    m.hard(sc.cardinality(seat, pd.Series({"head": 0, "rose": 2})))
+    assert m.solve()[dict(zip(["Ann", "Bob"], seat, strict=True))] == {"Ann": "rose", "Bob": "rose"}

@@ -67,8 +67,9 @@ class Arguments:
         sizes, firsts = [0], []
         for number, given in enumerate(self._given):
             if type(given) is not dict and not isinstance(given, Mapping):
+                hint = "; pass a DataFrame as frame.to_dict('records')" if isinstance(given, str) else ""
                 raise TypeError(
-                    f"instance {number} must map the names of its data to values, but is a {type(given).__name__}"
+                    f"instance {number} must map the names of its data to values, but is a {type(given).__name__}{hint}"
                 )
             read: dict[Path, Any] = {}
             key: list[Any] = []

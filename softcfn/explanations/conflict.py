@@ -83,11 +83,11 @@ def _changed(assignment: Ints, cells: Ints, values: Ints) -> Ints:
 class ConflictSearch:
     """For elements that conflict when ``given`` holds. ``core`` lists places in ``wires``, and always conflicts."""
 
-    def __init__(self, elements: HardElements, given: Ints, solver: Solver) -> None:
+    def __init__(self, elements: HardElements, given: Ints, solver: Solver, by_cores: bool = True) -> None:
         self.problem, self.wires, self.given, self.solver = elements.problem, elements.wires, given, solver
         self.core, self.needed = np.arange(len(elements)), np.zeros(len(elements), bool)
         self.patience, self.cut_short = _FIRST_PATIENCE, False
-        self._names, self._cores = elements.names(), Cores(self.problem, self.wires, given, solver)
+        self._names, self._cores = elements.names(), Cores(self.problem, self.wires, given, solver, by_cores)
         if not self.is_over() and (core := self._cores.decide(self.core, self.core)[0]) is not None:
             self.core = core
 

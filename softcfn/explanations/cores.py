@@ -25,9 +25,9 @@ _RELOAD = 4  # a smaller program is built once only one in this many of its elem
 class Cores:
     """Decides sets of elements quickly where it can. After one that it cannot decide, it gives up for good."""
 
-    def __init__(self, problem: Problem, wires: Ints, given: Ints, solver: Solver) -> None:
+    def __init__(self, problem: Problem, wires: Ints, given: Ints, solver: Solver, is_wanted: bool) -> None:
         self._problem, self._wires, self._given, self._solver = problem, wires, given, solver
-        self._is_usable = solver.name in ("auto", "cpsat") and not problem.tape.predicates
+        self._is_usable = is_wanted and solver.name in ("auto", "cpsat") and not problem.tape.predicates
         self._loaded_count, self._literals = 0, np.zeros(len(wires), np.int64)
         self._is_assumed = np.zeros(len(wires), bool)  # the others always hold
 

@@ -14,6 +14,7 @@ from softcfn._support.errors import ModelError
 from softcfn._support.reports import Block, Report, counted, listing, number
 from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Status
+from softcfn.engines.exact.attempt import route_of
 from softcfn.explanations.conflict import ConflictSearch
 from softcfn.explanations.elements import HardElement, HardElements, elements_table
 from softcfn.explanations.subproblems import Solver, problem_of, requiring, with_only
@@ -25,6 +26,7 @@ from softcfn.model.problem import Problem, Rule
 # A conflict is usually far easier to find than the cheapest relaxation, which must not hold it back for hours.
 _PATIENCE, _PATIENCE_FACTOR = 30.0, 10
 _BRIEF = 1.0  # seconds, besides that factor, for finding out whether giving up one element is enough
+_FEW = 500  # elements; if exact search refutes so few, it also decides their subsets before CP-SAT has loaded them
 _PROVEN = (Status.OPTIMAL, Status.INFEASIBLE)
 
 
@@ -125,7 +127,8 @@ def explain_infeasible(
     whole = relaxed = solve(with_only(problem, requiring(problem, elements.wires)), share=0.5)
     search, core, minimal, least = None, None, False, 0.0
     if whole.status is Status.INFEASIBLE:
-        search = ConflictSearch(elements, elements.wires[:0], solve)
+        is_easy = len(elements) <= _FEW and whole.route in (route_of(True), route_of(False))
+        search = ConflictSearch(elements, elements.wires[:0], solve, by_cores=not is_easy)
         least = float(weights[search.core].min(initial=math.inf))  # every relaxation gives up something in a conflict
         if len(search.core) < len(elements) and least < math.inf:
             one_less = _all_but_one(problem, holds, search.core[weights[search.core] == least])

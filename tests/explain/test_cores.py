@@ -32,7 +32,7 @@ def test_conflicts_and_relaxations_match_brute_force(monkeypatch):
         for number, rule in enumerate(rules):
             m.hard(rule(x), name=str(number))
         broken = ~np.array([rule(points) for rule in rules])
-        why = sc.explain_infeasible(m, costs={str(number): cost for number, cost in enumerate(costs)})
+        why = sc.explain_infeasible(m, solver="cpsat", costs={str(number): cost for number, cost in enumerate(costs)})
         assert why.cheapest and why.relaxation_cost == (costs @ broken).min()
         assert m.tape.variable_count == 4
         if why.status == "infeasible":

@@ -4,7 +4,9 @@ Both sides get the same list of rules, stated by the same code, and stating is t
 relaxation, which the peer does not.
 """
 
+import contextlib
 import itertools
+import multiprocessing
 
 import cpmpy
 import numpy as np
@@ -66,6 +68,7 @@ def clauses(ints, _all_different, n):
     return [(x[a] == p) | (x[b] == q) | (x[c] == r) for (a, b, c), (p, q, r) in chosen]
 
 
+LIMIT, STARTING = 10.0, 3.0  # seconds for a finder, and for its process to start
 CASES = [(sudoku, 3), (sudoku, 4), (colouring, 100), (colouring, 1000), (project, 100), (project, 1000)]
 CASES += [(roster, 28), (roster, 280), (clauses, 30)]
 
@@ -79,20 +82,33 @@ def ours(state, size):
 
 
 def peer(finder, state, size):
-    return finder(state(lambda n, lower, upper: cpmpy.intvar(lower, upper, shape=n), cpmpy.AllDifferent, size))
+    """Run in a process of its own, as the finders take no time limit. A tiny conflict loads the solver first."""
+
+    def find(state, size):
+        return finder(state(lambda n, lower, upper: cpmpy.intvar(lower, upper, shape=n), cpmpy.AllDifferent, size))
+
+    find(roster, 8)
+    seconds, core = timed(lambda: find(state, size))
+    return seconds, len(core)
+
+
+def fastest_peer(state, size):
+    """Seconds, the conflict's size and the finder's name."""
+    results = [(LIMIT, "none", "neither ends")]
+    for finder in (explain.mus, explain.quickxplain):
+        with multiprocessing.get_context("spawn").Pool(1) as pool, contextlib.suppress(multiprocessing.TimeoutError):
+            patience = min(results)[0] + STARTING
+            results.append((*pool.apply_async(peer, (finder, state, size)).get(patience), finder.__name__))
+    return min(results)
 
 
 def rows(quick):
     for state, size in CASES[:: 2 if quick else 1]:
-        seconds, conflict = timed(lambda: ours(state, size), 2)  # noqa: B023
-        peers = {
-            finder.__name__: timed(lambda: peer(finder, state, size), 1 if quick else 2)  # noqa: B023
-            for finder in (explain.mus, explain.quickxplain)
-        }
-        name = min(peers, key=lambda name: peers[name][0])
-        best, core = peers[name]
-        sizes = f"{len(conflict)}, {len(core)}"
-        yield f"{state.__name__} {size}", duration(seconds), f"{duration(best)}, {name}", f"{best / seconds:.2g}", sizes
+        ours(state, size)
+        seconds, conflict = timed(lambda: ours(state, size))  # noqa: B023
+        best, count, name = fastest_peer(state, size)
+        sizes = f"{len(conflict)}, {count}"
+        yield f"{state.__name__} {size}", duration(seconds), f"{duration(best)}, {name}", f"{best / seconds:.1f}", sizes
 
 
 if __name__ == "__main__":

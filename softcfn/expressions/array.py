@@ -36,7 +36,11 @@ _ONE = np.int64(1)
 
 
 class Expr(Shaped):
-    """An immutable array of truth values or numbers that depend on a model's variables."""
+    """An immutable array of truth values or numbers that depend on a model's variables.
+
+    Operators, indexing, reductions such as ``sum`` and methods such as ``reshape`` work as on a NumPy array. Write
+    ``&``, ``|`` and ``~`` for "and", "or" and "not". ``solution[expression]`` gives the values.
+    """
 
     __slots__ = ()
 

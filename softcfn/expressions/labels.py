@@ -32,6 +32,7 @@ class Labels(Expr):
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
+        """The labels that a cell can have, in their declared order."""
         return self.label_set.labels
 
     @property

@@ -219,6 +219,7 @@ class CostFunction(Report):
 
     @property
     def formula(self) -> str:
+        """The function as readable text."""
         return self.network.formula(self._labels)
 
     @property
@@ -238,6 +239,7 @@ class CostFunction(Report):
 
     @property
     def counterexample(self) -> Counterexample | None:
+        """A row on which a check found the function unfaithful, or None."""
         return first_counterexample(self.checks)
 
     @property
@@ -294,10 +296,12 @@ class CostFunction(Report):
         return python_source(self.network, self.domain, self.parameter, name)
 
     def to_dict(self) -> dict[str, Any]:
+        """The function as plain data for JSON."""
         return storage.to_dict(self.network, self.domain, self.parameter, self.checks, self.search, self.any_data)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any], *, operations: str | Operations = "all") -> "CostFunction":
+        """The function that ``to_dict`` gave. One that uses operations of your own needs them in ``operations``."""
         return cls(*storage.from_dict(data, Operations.of(operations)))
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 
 class Model(Editor):
-    """Variables, a score, and hard and soft rules over them."""
+    """Variables, a score, and hard and soft rules over them.
+
+    Declare variables with ``labels``, ``bools`` and ``ints``. State rules with ``hard`` and ``soft``, and any objective
+    with ``maximize`` or ``minimize``. Then call ``solve``.
+    """
 
     # The methods import what they call, so that stating a model loads no solver and no Numba.
 

@@ -56,6 +56,7 @@ class Solution(Mapping[str, Any]):
 
     @functools.cached_property
     def objective(self) -> float | None:
+        """The score less the penalties, or plus them when minimising; None without an assignment."""
         return None if self.assignment is None else self._sign * float(self._paid.sum()) + 0.0
 
     @property

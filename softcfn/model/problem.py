@@ -141,6 +141,7 @@ class Problem:
         return mask
 
     def variable(self, name: str) -> Variable:
+        """The record of the variable with that name. ``m[name]`` gives its array."""
         if name not in self.variables:
             close = difflib.get_close_matches(str(name), list(self.variables), 1)
             hint = f"did you mean {close[0]!r}?" if close else f"the variables are {list(self.variables)[:20]}"

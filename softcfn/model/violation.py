@@ -18,6 +18,7 @@ class Violation(NamedTuple):
 
     @property
     def hard(self) -> bool:
+        """Whether the element had to hold."""
         return self.penalty == math.inf
 
     def __str__(self) -> str:

@@ -8,6 +8,8 @@ Every loss is a difference of two objectives, each of one assignment or summed o
     unlabelled loss   log Z(no rules) - log Z(rules hold)
 """
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -29,16 +31,16 @@ class Objectives(NamedTuple):
     values: Floats
     gradients: Callable[[Floats], Sequence[Floats]]  # of ``factors @ values`` for given factors; one per input tensor
 
-    def __neg__(self) -> "Objectives":
+    def __neg__(self) -> Objectives:
         return Objectives(-self.values, lambda factors: self.gradients(-factors))
 
-    def __sub__(self, other: "Objectives") -> "Objectives":
+    def __sub__(self, other: Objectives) -> Objectives:
         def gradients(factors: Floats) -> list[Floats]:
             return [one - two for one, two in zip(self.gradients(factors), other.gradients(factors), strict=True)]
 
         return Objectives(self.values - other.values, gradients)
 
-    def positive_part(self) -> "Objectives":
+    def positive_part(self) -> Objectives:
         return Objectives(np.maximum(self.values, 0), lambda factors: self.gradients(factors * (self.values > 0)))
 
 

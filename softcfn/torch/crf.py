@@ -1,5 +1,7 @@
 """A linear-chain conditional random field with rules."""
 
+from __future__ import annotations
+
 import copy
 import functools
 import itertools

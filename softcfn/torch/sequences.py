@@ -1,5 +1,7 @@
 """A padded batch of tensors as a decoder's batch, and the decoder's results as objectives with gradients."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

@@ -112,6 +112,7 @@ class Solutions(Sequence[Solution]):
 
     @functools.cached_property
     def statuses(self) -> NDArray[np.str_]:
+        """Each instance's status, as text."""
         return np.array([solution.status.value for solution in self], str)
 
     def __len__(self) -> int:

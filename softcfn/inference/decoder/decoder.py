@@ -64,6 +64,7 @@ class Decoder:
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
+        """The labels, in the order of the scores' columns."""
         return self._label_set.labels
 
     def batch(self, scores: Any, mask: Any = None, *, data: Mapping[str, Any] | None = None) -> Batch:

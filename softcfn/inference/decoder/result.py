@@ -39,6 +39,7 @@ class Decoded(Sequence[NDArray[Any] | None]):
 
     @property
     def lengths(self) -> Ints:
+        """The number of tokens of each instance."""
         return np.diff(self.offsets)
 
     @functools.cached_property

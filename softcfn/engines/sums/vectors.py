@@ -68,6 +68,16 @@ def _multiply_add(_: Any, one: Any, other: Any, total: Any) -> Any:
 
 
 @intrinsic
+def _sum_lanes(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
+        return builder.call(function, [ir.DoubleType()(0.0), given[0]], fastmath=_REORDERED)
+
+    return types.float64(_LANES), generate
+
+
+@intrinsic
 def _smaller(_: Any, one: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
@@ -83,6 +93,7 @@ smaller: Any = _smaller
 load: Any = _load
 store: Any = _store
 repeated: Any = _repeated
+sum_lanes: Any = _sum_lanes
 
 
 @inlined_kernel

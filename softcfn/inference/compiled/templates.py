@@ -194,7 +194,7 @@ class Templates:
             if wave.nbytes > MOST_WAVE_BYTES:
                 yield wave.with_results(results)
                 wave, results = Wave(batch), []
-            trace = self._cached(key, lambda: self._traced(batch, members))  # noqa: B023
+            trace = self.cached(key, lambda: self._traced(batch, members))  # noqa: B023
             wave.obstacle, wave.nbytes = trace.obstacle or wave.obstacle, wave.nbytes + trace.nbytes
             try:
                 arrays = self._replayed(batch, trace, members)
@@ -262,9 +262,9 @@ class Templates:
             alike.setdefault(row.tobytes(), []).append(place)
         for content, places in alike.items():
             make = functools.partial(trace.folded_template, lambda source: rows[source][places[0]].astype(float))  # noqa: B023
-            yield members[places], self._cached((trace.serial, content), make)
+            yield members[places], self.cached((trace.serial, content), make)
 
-    def _cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
+    def cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)

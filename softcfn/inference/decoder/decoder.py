@@ -16,6 +16,7 @@ from softcfn.expressions import LabelSet, as_array
 from softcfn.inference.compiled.running import checked_jobs
 from softcfn.inference.compiled.templates import Templates
 from softcfn.inference.decoder.batch import Batch, is_per_step
+from softcfn.inference.decoder.plain_chain import PlainChain
 from softcfn.inference.decoder.result import Decoded, SequenceMarginals, SequenceSamples
 from softcfn.inference.decoder.rules import Rules, instance_model
 from softcfn.inference.decoder.running import Run
@@ -104,7 +105,7 @@ class Decoder:
         ``given`` has a code per token, which fixes its label, or -1. Raises ``IntractableError`` if out of reach.
         """
         batch = self.batch(scores, mask, data=data)
-        return self._sum(batch, self._scoring(batch, **options), Request(batch.partial_codes(given))).marginals()
+        return self._marginals(batch, self._scoring(batch, **options), Request(batch.partial_codes(given)))
 
     def contrast(self, batch: Batch, observed: Any, **options: Any) -> SequenceMarginals:
         """All the numbers of ``marginals``, less what they are when the ``observed`` codes are given.
@@ -112,7 +113,7 @@ class Decoder:
         These are minus the log-likelihoods of the codes, +inf if they break a hard rule, and the gradients thereof.
         """
         request = Request(observed=batch.partial_codes(observed))
-        return self._sum(batch, self._scoring(batch, **options), request).marginals()
+        return self._marginals(batch, self._scoring(batch, **options), request)
 
     def sample(
         self,
@@ -208,6 +209,26 @@ class Decoder:
         self.obstacle = run.obstacle
         self._check_names(self._templates, batch, scoring)
         return run.result(self._label_set)
+
+    def _marginals(self, batch: Batch, scoring: Scoring, request: Request) -> SequenceMarginals:
+        chain = self._plain_chain(batch, scoring)
+        if chain is None or (sums := chain.sums(batch, scoring.transitions, request, self.n_jobs)) is None:
+            return self._sum(batch, scoring, request).marginals()
+        self.obstacle, totals = None, {name: np.zeros(len(batch)) for name in list(self._sum_templates.groups)}
+        return SequenceMarginals(self._label_set.array, batch.offsets, batch.mask, *sums, None, totals)
+
+    def _plain_chain(self, batch: Batch, scoring: Scoring) -> PlainChain | None:
+        """The rules as one table, if that and the transitions are all that this call adds to the scores."""
+        if batch.data or not scoring.is_plain:
+            return None
+        templates, lengths = self._sum_templates, set(batch.lengths.tolist())
+        templates.follow(self.rules)
+        chain = templates.cached(PlainChain, lambda: PlainChain(len(self.labels)))
+        if not lengths <= chain.seen and lengths.isdisjoint(chain.unfit):
+            for wave in templates.waves(Sequences(self.rules, self._label_set, batch, scoring, True)):
+                for members, template in zip(wave.members, wave.templates, strict=True):
+                    chain.learn(int(batch.lengths[members[0]]), template)
+        return chain if lengths.isdisjoint(chain.unfit) else None
 
     def _sum(self, batch: Batch, scoring: Scoring, request: Request) -> Summing:
         self._sum_templates.follow(self.rules)

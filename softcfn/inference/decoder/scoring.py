@@ -48,6 +48,12 @@ class Scoring(NamedTuple):
     gold: Ints  # a code per token, or none
     losses: Floats  # by gold label and label
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether there is one table of transitions, and no other option."""
+        is_unscaled = self.emission_scale == self.transition_scale == 1
+        return self.chained and is_unscaled and not (len(self.steps) or len(self.gold) or self.weights)
+
     def completed(self, rules: Model, all_scores: Floats, tokens: slice) -> Model:
         """The model of one instance's rules, with their weights and the objective."""
         m, k, scores, gold = rules.copy(), all_scores.shape[1], all_scores[tokens], self.gold[tokens]

@@ -88,6 +88,18 @@ def test_matchings_in_each_spelling(rows):
         assert results[0].route == "shortest augmenting paths"
 
 
+@pytest.mark.parametrize("shape", [(30, 20), (20, 30)])
+def test_a_matching_whose_items_may_stay_alone(shape):
+    def match(m, scores):
+        partners = m.labels(shape[0], range(shape[1]))
+        m.maximize(partners.score(scores))
+        m.hard(sc.all_different(partners, ignore=[0]))
+
+    infer, scores = sc.compile(match), np.random.default_rng(0).normal(size=shape)
+    assert infer.solve(scores=scores).route == "shortest augmenting paths"
+    confirm(infer.model(scores=scores), "shortest augmenting paths")
+
+
 def test_a_hierarchy_with_exclusive_siblings():
     rng = np.random.default_rng(0)
     parents = rng.integers(np.arange(1, 120) // 3 + 1)

@@ -19,6 +19,7 @@ from softcfn.gates.kinds import (
     VAR,
     Circuit,
     Flags,
+    Floats,
     Ints,
     gate_of,
     is_negated,
@@ -44,31 +45,39 @@ def _operands(circuit: Circuit, gates: Ints) -> tuple[Ints, Ints, Flags]:
     return owners, gate_of(edges["literal"]), np.bincount(owners, is_other, len(gates)) == 0
 
 
-def _bounded_sums(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Flags]:
-    """The sums whose operands add up to at most 1, the literals that say so, and which of them must reach 1."""
+def _rooms(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Floats]:
+    """The hard literals that bound a sum, those sums, and the most that the operands of each may add up to."""
     gates, edges = circuit.gates, circuit.edges
     hard = hard[~is_negated(hard) & ((gates["op"][gate_of(hard)] == LE) | (gates["op"][gate_of(hard)] == IS))]
-    if not len(hard):
-        return hard, hard, hard > 0
     tests = gates[gate_of(hard)]
     sums = gate_of(edges["literal"][tests["start"]])
-    room = np.where(gates["op"][sums] == SUM, tests["number"] - gates["number"][sums], -1)
-    # all_different with ``ignore`` says that a sum of max(count - 1, 0) is 0.
+    return hard, sums, np.where(gates["op"][sums] == SUM, tests["number"] - gates["number"][sums], -1)
+
+
+def _bounded_sums(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Flags]:
+    """The sums whose operands add up to at most 1, the literals that say so, and which of them must reach 1."""
+    hard, sums, room = _rooms(circuit, hard)
+    return sums[room == 1], hard[room == 1], circuit.gates["op"][gate_of(hard[room == 1])] == IS
+
+
+def _unrepeated_counts(circuit: Circuit, hard: Ints) -> tuple[Ints, Ints, Flags]:
+    """As ``_bounded_sums``, for all_different with ``ignore``. It says that a sum of max(count - 1, 0) is 0."""
+    gates, (hard, sums, room) = circuit.gates, _rooms(circuit, hard)
     owners, hinges, is_plain = _operands(circuit, sums[room == 0])
     is_hinge = (gates["op"][hinges] == MAX) & (gates["number"][hinges] == 0)
     is_hinge &= (is_plain & (np.bincount(owners, ~is_hinge, len(is_plain)) == 0))[owners]
-    counts = gate_of(edges["literal"][gates["start"][hinges[is_hinge]]])
-    is_count = (gates["op"][counts] == SUM) & (gates["number"][counts] == -1)
-    return (
-        np.append(sums[room == 1], counts[is_count]),
-        np.append(hard[room == 1], hard[room == 0][owners[is_hinge][is_count]]),
-        np.append(tests["op"][room == 1] == IS, np.zeros(np.count_nonzero(is_count), bool)),
-    )
+    excesses = gate_of(circuit.edges["literal"][gates["start"][hinges[is_hinge]]])
+    is_excess = (gates["op"][excesses] == SUM) & (gates["number"][excesses] == -1)
+    excesses, literals = excesses[is_excess], hard[room == 0][owners[is_hinge][is_excess]]
+    places, counts, is_plain = _operands(circuit, excesses)
+    is_count = (is_plain & (np.bincount(places, minlength=len(excesses)) == 1))[places]
+    is_count &= (gates["op"][counts] == SUM) & (gates["number"][counts] == 0)
+    excesses[places[is_count]] = counts[is_count]  # the others have the counted tests as their own operands
+    return excesses, literals, np.zeros(len(literals), bool)
 
 
-def disjoint_groups(circuit: Circuit, hard: Ints, is_member: Flags) -> Groups:
+def _disjoint_groups(circuit: Circuit, is_member: Flags, sums: Ints, literals: Ints, is_exact: Flags) -> Groups:
     """Groups of the gates that may be members, chosen greedily: first those in which one must hold."""
-    sums, literals, is_exact = _bounded_sums(circuit, hard)
     if not len(sums):
         return Groups(sums, sums, literals, is_exact)
     owners, members, is_plain = _operands(circuit, sums)
@@ -84,7 +93,8 @@ def disjoint_groups(circuit: Circuit, hard: Ints, is_member: Flags) -> Groups:
 
 def boolean_rows(circuit: Circuit, hard: Ints) -> Groups:
     gates = circuit.gates
-    return disjoint_groups(circuit, hard, (gates["op"] == VAR) & (gates["lower"] == 0) & (gates["upper"] == 1))
+    is_boolean = (gates["op"] == VAR) & (gates["lower"] == 0) & (gates["upper"] == 1)
+    return _disjoint_groups(circuit, is_boolean, *_bounded_sums(circuit, hard))
 
 
 def with_categorical_rows(circuit: Circuit, rows: Groups) -> Circuit:
@@ -119,7 +129,8 @@ def matched_columns(circuit: Circuit, hard: Ints) -> Columns | None:
     gates, tested = circuit.gates, np.zeros(len(circuit.gates), np.int64)
     is_test = gates["op"] == IS
     tested[is_test] = gate_of(circuit.edges["literal"][gates["start"][is_test]])
-    groups = disjoint_groups(circuit, hard, gates["op"][tested] == VAR)
+    found = zip(_bounded_sums(circuit, hard), _unrepeated_counts(circuit, hard), strict=True)
+    groups = _disjoint_groups(circuit, gates["op"][tested] == VAR, *map(np.concatenate, found))
     variables, count = tested[groups.members], len(groups.literals)
     if count < FEWEST_COLUMNS or len(np.unique(variables)) > ITEMS_PER_COLUMN * count:
         return None

@@ -50,7 +50,7 @@ class _Reduced(torch.autograd.Function):
         context.objectives, context.divisor = objectives, divisor
         context.kinds = [(tensor.device, tensor.dtype) for tensor in inputs]
         values = objectives.values if divisor is None else objectives.values.sum() / divisor
-        return _tensor(values, like.device, like.dtype)
+        return _tensor(values, like.device, torch.promote_types(like.dtype, torch.float32))
 
     @staticmethod
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
@@ -97,7 +97,10 @@ def as_numpy(value: Any) -> Any:
 def reduced(
     objectives: Objectives, reduction: str, like: Tensor, inputs: Sequence[Tensor], tokens: int | None = None
 ) -> Tensor:
-    """The objectives, or their sum or mean, as a function of ``inputs``. ``like`` gives the type and the device."""
+    """The objectives, or their sum or mean, as a function of ``inputs``.
+
+    ``like`` gives the device and the type. That is at least float32, as a batch's sum soon overflows float16.
+    """
     divisors = {"none": None, "sum": 1, "mean": max(len(objectives.values), 1)}
     if tokens is not None:
         divisors["token_mean"] = max(tokens, 1)

@@ -90,7 +90,8 @@ def test_gradcheck():
 def test_tensors_come_back_as_they_came(dtype):
     instances, gold, inputs = problem(dtype)
     loss = pickle.loads(pickle.dumps(MODEL))(instances, gold)
-    assert {loss.dtype, *(gradient.dtype for gradient in torch.autograd.grad(loss, inputs))} == {dtype}
+    assert loss.dtype == torch.float32
+    assert {gradient.dtype for gradient in torch.autograd.grad(loss, inputs)} == {dtype}
 
 
 def test_the_hinge_loss_serves_a_model_that_is_too_wide_for_sums():

@@ -188,9 +188,15 @@ def test_tensors_come_back_as_they_came(dtype):
     narrow = emissions.detach().to(dtype).requires_grad_()
     for call in CALLS.values():
         found = call(crf.float(), narrow, tags.int(), mask.byte(), data)
-        torch.testing.assert_close(found, call(crf, narrow.double(), tags, mask, data).to(dtype))
+        torch.testing.assert_close(found, call(crf, narrow.double(), tags, mask, data).float())
         found.sum().backward()
     assert crf.to(dtype).marginals(narrow, mask, data=data).dtype == narrow.grad.dtype == dtype
+
+
+def test_a_loss_past_the_range_of_half_precision_is_finite():
+    emissions = torch.tensor([0.0, 40.0], dtype=torch.float16).expand(100, 32, 2)
+    found = ConstrainedCRF(2)(emissions, torch.zeros(100, 32, dtype=torch.long))
+    assert found.item() == pytest.approx(-40 * 3200, rel=0.01)
 
 
 @pytest.mark.parametrize("low", [-torch.inf, -1e30, -1e4])

@@ -19,10 +19,12 @@ def is_called_by_in() -> bool:
 
 
 @functools.cache
-def make_pandas_matmul_defer(expression_type: type) -> None:
-    """Let ``frame @ x`` reach ``x.__rmatmul__``, as ``__pandas_priority__`` does for every other operator.
+def adapt_pandas(expression_type: type) -> None:
+    """Wrap the methods of Series and DataFrames that would mistreat expressions. Other values are not affected.
 
-    pandas would return a Series of expressions, on which ``frame @ x <= b`` fails. Other operands are not affected.
+    ``frame @ x`` must reach ``x.__rmatmul__``, as ``__pandas_priority__`` arranges for every other operator; pandas
+    would return a Series of expressions, on which ``frame @ x <= b`` fails. And methods such as ``isin`` would compare
+    expressions as objects, and quietly give a constant in place of a rule. They raise.
     """
     import pandas
 
@@ -33,3 +35,18 @@ def make_pandas_matmul_defer(expression_type: type) -> None:
             return NotImplemented if isinstance(other, expression_type) else original(self, other)
 
         kind.__matmul__ = matmul
+        kind.isin = _refusing(kind.isin, expression_type)
+    for name in ("nunique", "duplicated", "value_counts"):  # also behind ``is_unique``, and a frame's ``nunique``
+        setattr(pandas.Series, name, _refusing(getattr(pandas.Series, name), expression_type))
+
+
+def _refusing(method: Any, expression_type: type) -> Any:
+    @functools.wraps(method)
+    def checked(self: Any, *arguments: Any, **options: Any) -> Any:
+        columns = [self] if self.ndim == 1 else [column for _, column in self.items()]
+        types = {held for column in columns if column.dtype == object for held in set(map(type, column.to_numpy()))}
+        if any(issubclass(held, expression_type) for held in types):
+            raise TypeError(f"pandas' {method.__name__} cannot compare expressions; use sc.stack(series) first")
+        return method(self, *arguments, **options)
+
+    return checked

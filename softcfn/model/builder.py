@@ -19,7 +19,7 @@ from softcfn.expressions import Expr, Kind, Labels, LabelSet
 from softcfn.expressions.array import collected, elements_of, numeric_on
 from softcfn.expressions.data import BOOLEAN, at, numbers, whole_numbers
 from softcfn.expressions.functions import rule_on
-from softcfn.expressions.interop import make_pandas_matmul_defer
+from softcfn.expressions.interop import adapt_pandas
 from softcfn.gates.kinds import EXACT, Floats, Ints
 from softcfn.gates.tape import Wires, check_size
 from softcfn.model import measures
@@ -63,7 +63,7 @@ class Builder(Problem):
         self.variables[name] = variable = Variable(name, array, first)
         self.declarations.append(variable)
         if sys.modules.get("pandas"):
-            make_pandas_matmul_defer(Expr)
+            adapt_pandas(Expr)
         return array
 
     def maximize(self, score: Any) -> None:

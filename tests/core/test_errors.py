@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import softcfn as sc
@@ -159,3 +160,12 @@ def test_an_engine_that_disagrees_with_the_evaluator(value, bound, message):
     m.minimize(x)
     with pytest.raises(sc.EngineError, match=message):
         confirmed(compile_network(m), Outcome(Status.OPTIMAL, np.array([value]), (bound,), "a test"), Settings())
+
+
+@pytest.mark.parametrize("code", ["s.isin([1])", "s.is_unique", "s.duplicated()", "f.isin([1])", "f.nunique()"])
+def test_pandas_does_not_compare_expressions_as_objects(code):
+    held = pd.Series(list(sc.Model().ints(3, 0, 2)))
+    with pytest.raises(TypeError, match=r"sc\.stack"):
+        eval(code, {"s": held, "f": held.to_frame()})
+    plain = pd.Series([1, "a", 1])
+    assert plain.isin([1]).tolist() == [True, False, True] and plain.nunique() == 2

@@ -354,6 +354,37 @@ def test_solutions_outlive_their_data_and_pickle():
     assert results.statuses.tolist() == ["optimal"] * 2 and len(infer.solve_many([])) == 0
 
 
+@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, np.float32, lambda scores: scores.astype(">f8")[::-1]])
+def test_a_batch_of_mixed_shapes_keeps_its_order_and_outlives_its_arrays(layout):
+    def build(m, scores):
+        y = chain(m, scores)
+        m.hard(y[0] == y[-1])
+
+    rng, infer = np.random.default_rng(0), sc.compile(build)
+    arrays = [layout(rng.normal(size=(rng.integers(2, 6), 3))) for _ in range(40)]
+    arrays[7][0, :2] = arrays[7][-1, 2] = -np.inf
+    expected = [infer.model(scores).solve() for scores in arrays]
+    results, alone = infer.solve_many([{"scores": scores} for scores in arrays]), list(map(infer.solve, arrays))
+    for scores in arrays:
+        scores[:] = 0
+    assert [number for number, values in enumerate(results["y"]) if values is None] == [7]
+    for model, values, *solutions in zip(expected, results["y"], results, alone, strict=True):
+        for solution in solutions if model.feasible else ():
+            assert list(values) == list(solution["y"]) == list(model["y"])
+            assert (solution.objective, solution.score) == pytest.approx((model.objective, model.score), abs=1e-5)
+
+
+def test_a_whole_number_too_large_for_an_array_is_not_read_as_the_next_datum():
+    def build(m, penalty, reward):
+        flag = m.bools(name="flag")
+        m.soft(~flag, penalty)
+        m.soft(flag, reward)
+
+    infer = sc.compile(build)
+    assert infer.solve(penalty=1, reward=3)["flag"]
+    assert infer.solve(penalty=2**63, reward=3).objective == 3
+
+
 def test_a_stop_leaves_instances_unproven():
     (stop := threading.Event()).set()
     data = instance(joint, np.random.default_rng(5))

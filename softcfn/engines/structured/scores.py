@@ -51,7 +51,9 @@ def data_runs(costs: Records, inputs: Records, gate_count: int) -> tuple[Records
     is_datum = input_of[costs["factor"]] >= 0
     runs, read = np.zeros(np.count_nonzero(is_datum), RUN), inputs[input_of[costs["factor"][is_datum]]]
     runs["weight"], runs["option"] = costs["weight"][is_datum], costs["option"][is_datum]
-    runs["source"], runs["index"], runs["count"], runs["stride"] = read["source"], read["index"], 1, 1
+    runs["source"], runs["index"], runs["count"] = read["source"], read["index"], 1
+    steps = np.sort(np.diff(runs["index"][runs["option"].argsort()]))
+    runs["stride"] = max(steps[len(steps) // 2], 1) if len(steps) else 1  # not 1 if an item is a column of the data
     return (runs, costs[~is_datum]) if 2 * len(merged(runs)) < len(runs) else (runs[:0], costs)
 
 
@@ -61,8 +63,8 @@ def merged(runs: Records) -> Records:
         return runs
     runs = runs[np.lexsort((runs["option"], runs["source"]))]
     one, other = runs[:-1], runs[1:]
-    continues = (one["option"] + one["count"] == other["option"]) & (one["stride"] == 1)
-    continues &= one["index"] + one["count"] == other["index"]
+    continues = one["option"] + one["count"] == other["option"]
+    continues &= one["index"] + one["count"] * one["stride"] == other["index"]
     for field in ("weight", "stride", "source", "factor"):
         continues &= one[field] == other[field]
     firsts = np.flatnonzero(np.append(True, ~continues))

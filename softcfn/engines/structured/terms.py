@@ -18,14 +18,14 @@ def _weighted(weight: float, factor: int, values: Floats) -> float:
 
 
 @inner_kernel
-def _add_scores(tally: Records, costs: Floats, entries: Floats, stride: int, weight: float) -> None:
-    """As ``vetted`` for each, in a form that is vectorised."""
+def _add_scores(tally: Records, costs: Floats, entries: Floats, stride: int, weight: float, is_first: bool) -> None:
+    """As ``vetted`` for each, in a form that is vectorised. The first scores replace what the costs were."""
     mask, modest, valid, immodest, masked = tally.mask, tally.modest, 0, 0, 0
     for place in range(len(costs)):
         cost = weight * entries[place * stride]
         valid, immodest = valid + (cost > -mask), immodest + (cost < modest)
         masked += (cost >= mask) & (cost < np.inf)
-        costs[place] += np.inf if cost >= mask else cost
+        costs[place] = (0.0 if is_first else costs[place]) + (np.inf if cost >= mask else cost)
     tally.is_invalid |= valid < len(costs)
     tally.is_immodest |= immodest
     tally.is_masked |= masked
@@ -55,12 +55,16 @@ def bind(plan: Plan, work: Workspace, data: Floats, starts: Ints, mask: float, p
     for gate in range(len(plan.gates)):
         work.is_active[gate] = 0
     evaluate(plan, work, plan.constants)
-    for option in range(last.first_option + last.rows * last.width):
+    options = last.first_option + last.rows * last.width
+    is_covered = len(plan.runs) > 0 and plan.runs[0].count == options
+    for option in range(0 if is_covered else options):
         work.costs[option] = 0.0
     for index in range(len(plan.runs)):
         run = plan.runs[index]
         costs, entries = work.costs[run.option : run.option + run.count], data[starts[run.source] + run.index :]
-        _add_scores(tally, costs, entries, run.stride, _weighted(run.weight, run.factor, values))
+        _add_scores(
+            tally, costs, entries, run.stride, _weighted(run.weight, run.factor, values), is_covered and not index
+        )
     for index in range(len(plan.option_costs)):
         term = plan.option_costs[index]
         work.costs[term.option] += vetted(tally, _weighted(term.weight, term.factor, values))

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from softcfn._support.errors import ModelError
 from softcfn.expressions import Expr, as_array
-from softcfn.gates.kinds import Ints
+from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.structure import Additions
 from softcfn.inference.compiled.trace import TracedModel, traced
 from softcfn.inference.model import Model
 
 _NO_NUMBERS = np.zeros(0)
 _MANY = 16  # instances, from which on it is quicker to read them by name
+_FEW_NUMBERS = 2**20  # in a batch; more are copied faster by NumPy, which asks for huge pages
 _SHAPE, _DTYPE = operator.attrgetter("shape"), operator.attrgetter("dtype")
 _SCALARS = frozenset([bool, int, float])
 Path = str | tuple[Any, ...]  # a datum's name; for an entry of a mapping, that name and the keys that lead to it
@@ -48,14 +49,16 @@ class Arguments:
             if list(map(_DTYPE, column)).count(column[0].dtype) < len(column):
                 return False
         numbers: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
-        shapes = zip(*[map(_SHAPE, column) for column in columns], strict=True)
-        groups = np.fromiter(map(numbers.__getitem__, shapes), np.int64, len(given))
+        shapes = [map(_SHAPE, column) for column in columns]
+        together = zip(*shapes, strict=True) if len(shapes) > 1 else shapes[0]
+        groups = np.fromiter(map(numbers.__getitem__, together), np.int64, len(given))
+        kinds = list(numbers) if len(shapes) > 1 else list(zip(numbers))  # per group, the shapes of its data
         order, stops = groups.argsort(kind="stable"), np.bincount(groups).cumsum().tolist()
         dtypes = [column[0].dtype for column in columns]
-        keys = [sum(zip(first, own, dtypes, strict=True), ()) for own in numbers]
+        keys = [sum(zip(first, own, dtypes, strict=True), ()) for own in kinds]
         self.groups = [(key, order[start:stop]) for key, start, stop in zip(keys, [0, *stops], stops, strict=False)]
-        self.data = np.concatenate(list(itertools.chain(*columns)), None, dtype=np.float64)
-        sizes = np.array(list(map(math.prod, itertools.chain(*numbers)))).reshape(len(numbers), -1)[groups].T
+        sizes = np.array(list(map(math.prod, itertools.chain(*kinds)))).reshape(len(kinds), -1)[groups].T
+        self.data = _joined(columns) if sizes.sum() <= _FEW_NUMBERS else flattened(list(itertools.chain(*columns)))
         self.starts = np.ascontiguousarray((sizes.cumsum().reshape(sizes.shape) - sizes).T)
         self._read, self._names = given, list(first)
         return True
@@ -71,21 +74,12 @@ class Arguments:
                 raise TypeError(
                     f"instance {number} must map the names of its data to values, but is a {type(given).__name__}{hint}"
                 )
-            read: dict[Path, Any] = {}
-            key: list[Any] = []
             firsts.append(len(pieces))
-            for name, value in given.items():
-                if type(value) is np.ndarray and value.dtype.kind in "biuf":  # the quick way for the usual ones
-                    read[name] = value
-                    key += (name, value.shape, value.dtype)
-                    pieces.append(value)
-                    sizes.append(value.size)
-                else:
-                    _add(name, value, read, key, pieces, sizes)
+            read, key = read_instance(given, pieces, sizes)
             self._read.append(read)
-            groups.setdefault(tuple(key), []).append(number)
+            groups.setdefault(key, []).append(number)
         self.groups = [(key, np.array(members)) for key, members in groups.items()]
-        self.data = np.concatenate(pieces or [_NO_NUMBERS], None, dtype=np.float64)
+        self.data = flattened(pieces)
         width = max(map(len, self._read), default=0)
         starts = np.array(list(itertools.accumulate(sizes)))
         if len(pieces) == width * len(firsts):
@@ -132,6 +126,35 @@ class Arguments:
             raise TypeError("the function returned a model of its own; it must state the problem on its first argument")
 
 
+def flattened(pieces: list[Any]) -> Floats:
+    """A copy of arrays and numbers, one after another."""
+    return np.concatenate(pieces or [_NO_NUMBERS], None, dtype=np.float64)
+
+
+def _joined(columns: list[Any]) -> Floats:
+    """As ``flattened`` for lists of arrays of one type each, in a third of the time per array."""
+    try:
+        parts = [np.frombuffer(bytearray().join(column), column[0].dtype) for column in columns]
+    except TypeError:  # an array is not contiguous
+        return flattened(list(itertools.chain(*columns)))
+    return flattened(parts) if len(parts) > 1 else parts[0].astype(np.float64, copy=False)
+
+
+def read_instance(given: Mapping[str, Any], pieces: list[Any], sizes: list[int]) -> tuple[dict[Path, Any], Hashable]:
+    """An instance's data by path, and the key of its group. Appends each datum's numbers, and how many those are."""
+    read: dict[Path, Any] = {}
+    key: list[Any] = []
+    for name, value in given.items():
+        if type(value) is np.ndarray and value.dtype.kind in "biuf":  # the quick way for the usual ones
+            read[name] = value
+            key += (name, value.shape, value.dtype)
+            pieces.append(value)
+            sizes.append(value.size)
+        else:
+            _add(name, value, read, key, pieces, sizes)
+    return read, tuple(key)
+
+
 def _add(path: Path, value: Any, read: dict[Path, Any], key: list[Any], pieces: list[Any], sizes: list[int]) -> None:
     """Note one datum: what a trace gets for it, its shape and type, and its numbers."""
     if type(value) is dict and value:
@@ -139,8 +162,8 @@ def _add(path: Path, value: Any, read: dict[Path, Any], key: list[Any], pieces: 
             _add((*path, name) if type(path) is tuple else (path, name), part, read, key, pieces, sizes)
         return
     numbers: Any = _NO_NUMBERS
-    if type(value) in _SCALARS and (type(value) is not int or abs(value) < 2**63):
-        numbers = value
+    if type(value) in _SCALARS:
+        numbers = value if type(value) is not int or abs(value) < 2**63 else math.nan  # which no template accepts
     elif isinstance(value, list | tuple) or (hasattr(value, "__array__") and not isinstance(value, Expr)):
         value = _as_array(value)
         numbers = value if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf" else numbers

@@ -1,6 +1,8 @@
 """``sc.compile``."""
 
+import bisect
 import inspect
+import itertools
 import math
 import pickle
 import time
@@ -17,10 +19,10 @@ from softcfn.engines.exact.batch import OUT_OF_RANGE, Answers
 from softcfn.engines.exact.layout import SOLVED
 from softcfn.engines.exact.tuning import LONG_WORK
 from softcfn.gates.kinds import Ints
-from softcfn.inference.compiled.arguments import Arguments
+from softcfn.inference.compiled.arguments import Arguments, flattened, read_instance
 from softcfn.inference.compiled.marginals import ManyMarginals
-from softcfn.inference.compiled.running import checked_jobs, in_order, new_answers, solve_batch, solve_one
-from softcfn.inference.compiled.solutions import Solutions, Solved
+from softcfn.inference.compiled.running import Runner, checked_jobs, in_order, new_answers, solve_batch
+from softcfn.inference.compiled.solutions import CompiledSolution, Solutions, Solved
 from softcfn.inference.compiled.structure import OBJECTIVE
 from softcfn.inference.compiled.templates import Templates, Wave
 from softcfn.inference.model import Model
@@ -55,16 +57,19 @@ class Compiled:
 
     def solve(self, *arrays: Any, **data: Any) -> Solution:
         """The solution for one instance's data, given as ``build`` takes them after the model."""
-        started, batch = time.perf_counter(), Arguments(self.build, [self._named(arrays, data)])
+        started, data = time.perf_counter(), self._named(arrays, data)
+        pieces: list[Any] = []
+        sizes: list[int] = []
+        key = read_instance(data, pieces, sizes)[1]
         self._templates.follow(self.build)
-        trace = self._templates.ready(batch.groups[0][0]) if self._uses_templates and self._stop is None else None
-        if trace is not None and trace.template is not None:
-            answers = solve_one(trace.template, batch.data, batch.starts, _SCALES, self._limit)
-            if answers.statuses[0] == SOLVED and not answers.totals[0, HARD]:
-                self.obstacle = None
-                solved = Solved(batch.groups[0][1], trace, trace.template, batch.data, batch.starts, answers)
-                return solved.solution(0, time.perf_counter() - started)
-        return self._solved(batch, started)[0]
+        if self._uses_templates and self._stop is None and (trace := self._templates.ready(key)) is not None:
+            runner = trace.runner = trace.runner or Runner(trace.template, sizes)
+            answer = runner.solve(numbers := flattened(pieces), _SCALES, self._limit)
+            if answer is not None and not answer[1].item(HARD):
+                (codes, totals, has_searched), self.obstacle = answer, None
+                instance, seconds = (trace, numbers, runner.starts, 0), time.perf_counter() - started
+                return CompiledSolution(instance, trace.template, codes, totals.item(OBJECTIVE), has_searched, seconds)
+        return self._solved(Arguments(self.build, [data]), started)[0]
 
     def solve_many(self, instances: Iterable[Mapping[str, Any]]) -> Solutions:
         """A solution for each mapping of names to data. The options, ``time_limit`` too, apply to each instance."""
@@ -123,52 +128,60 @@ class Compiled:
         return dict(**dict(named), **data)
 
     def _solved(self, batch: Arguments, started: float) -> Solutions:
-        objectives, obstacle = np.empty(len(batch)), None
+        objectives, obstacle, done = np.empty(len(batch)), None, 0
         parts: list[Solved] = []
-        part_of = np.empty(len(batch), np.int64)
+        turns = np.empty(len(batch), np.int64)  # per instance, its place among those of all the parts
         fallbacks: dict[int, Solution] = {}
         for wave in self._templates.waves(batch):
             self.obstacle = obstacle = wave.obstacle or obstacle
             if not wave.members:
                 continue
             order, rows = in_order(wave.members)
-            answers, left = self._from_templates(wave, order, rows, len(batch))
+            stops = list(itertools.accumulate(map(len, wave.members)))
+            places, starts = list(map(slice, [0, *stops], stops)), wave.starts[order]
+            answers, left = self._from_templates(wave, places, rows, starts)
             costs = np.where(answers.statuses == SOLVED, answers.totals[:, OBJECTIVE], np.nan)
             signs = np.array([trace.sign if trace else 0.0 for trace in wave.traces])
-            objectives[order], part_of[order] = signs[rows] * costs[order] + 0.0, len(parts) + rows
-            groups = zip(wave.members, wave.traces, wave.templates, strict=True)
-            parts += [Solved(*group, wave.data, wave.starts, answers) for group in groups]
-            fallbacks.update(self._as_models(wave, answers, left, len(batch) > 1))
+            objectives[order], turns[order] = signs[rows] * costs + 0.0, np.arange(done, done + len(order))
+            groups = zip(places, wave.traces, wave.templates, strict=True)
+            parts += [Solved(done + group[0].start, *group, wave.data, starts, answers) for group in groups]
+            fallbacks.update(self._as_models(wave, order, answers, left))
+            done += len(order)
         for instance, solution in fallbacks.items():
             objectives[instance] = np.nan if solution.objective is None else solution.objective
         seconds = (time.perf_counter() - started) / max(len(batch), 1)
+        firsts, turn_of = [part.first_turn for part in parts], turns.tolist()
 
         def solution_of(instance: int) -> Solution:
-            return (
-                fallbacks[instance] if instance in fallbacks else parts[part_of[instance]].solution(instance, seconds)
-            )
+            if instance in fallbacks:
+                return fallbacks[instance]
+            return parts[bisect.bisect(firsts, turn := turn_of[instance]) - 1].solution(turn, seconds)
 
-        return Solutions(objectives, len(fallbacks), solution_of, parts)
+        return Solutions(objectives, len(fallbacks), solution_of, parts, turn_of)
 
-    def _from_templates(self, wave: Wave, order: Ints, rows: Ints, count: int) -> tuple[Answers, list[tuple[int, int]]]:
-        """The answers, and the row and the number of each instance that is left."""
+    def _from_templates(
+        self, wave: Wave, places: list[slice], rows: Ints, starts: Ints
+    ) -> tuple[Answers, list[tuple[int, int]]]:
+        """The answers in the wave's order, which keeps each row's together; and the rows and places that are left."""
         templates = wave.templates if self._uses_templates else [None] * len(wave.templates)
-        sizes = np.zeros(count + 1, np.int64)
-        sizes[1:][order] = np.array([template.variable_count if template else 0 for template in templates])[rows]
-        answers = new_answers(sizes.cumsum(), len(_SCALES))
+        sizes = np.array([template.variable_count if template else 0 for template in templates])[rows]
+        answers = new_answers(np.append(0, sizes.cumsum()), len(_SCALES))
+        members = list(map(np.arange(len(rows)).__getitem__, places))
         limit = self._limit if self._stop is None else min(self._limit, LONG_WORK)  # a model's search can be halted
         with Budget(stop=self._stop).applied():
-            left = solve_batch(wave.members, templates, wave.data, wave.starts, answers, _SCALES, limit, self._threads)
+            left = solve_batch(members, templates, wave.data, starts, answers, _SCALES, limit, self._threads)
         if np.count_nonzero(answers.totals[answers.statuses == SOLVED, HARD]):
             raise EngineError("the search gave an assignment that breaks a hard rule")
         return answers, left
 
     def _as_models(
-        self, wave: Wave, answers: Answers, left: list[tuple[int, int]], names_instance: bool
+        self, wave: Wave, order: Ints, answers: Answers, left: list[tuple[int, int]]
     ) -> Iterator[tuple[int, Solution]]:
-        for row, instance in left:
+        names_instance = len(wave.starts) > 1
+        for row, place in left:
+            instance = int(order[place])
             try:
-                model = self._templates.model(wave, row, instance, answers.statuses[instance] != OUT_OF_RANGE)
+                model = self._templates.model(wave, row, instance, answers.statuses[place] != OUT_OF_RANGE)
                 solution = model.solve(self._solver, **self._options)
             except Exception as error:
                 if names_instance:

@@ -9,12 +9,12 @@ import numpy as np
 
 from softcfn._support.errors import ModelError
 from softcfn.engines.exact.batch import Answers, solve_range
-from softcfn.engines.exact.layout import UNFINISHED
+from softcfn.engines.exact.layout import SOLVED, UNFINISHED
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.threads import in_chunks
 
 Template = Any  # of the exact or the structured engine
-_FIRST = np.zeros(1, np.int64)
+_FIRST, _UNFINISHED = np.zeros(1, np.int64), np.array([UNFINISHED])
 
 
 def checked_jobs(n_jobs: int | None) -> int | None:
@@ -28,7 +28,7 @@ def new_answers(offsets: Ints, groups: int, codes: Ints | None = None) -> Answer
     count = len(offsets) - 1
     statuses = np.empty(count, np.int64)
     statuses.fill(UNFINISHED)
-    codes = np.empty(offsets[-1], np.int64) if codes is None else codes
+    codes = np.zeros(offsets[-1], np.int64) if codes is None else codes
     return Answers(statuses, np.zeros(count, bool), offsets, codes, np.zeros((count, groups)))
 
 
@@ -37,12 +37,22 @@ def _kernel_of(template: Template) -> Any:
     return getattr(template, "solve_range", solve_range)
 
 
-def solve_one(template: Template, data: Floats, starts: Ints, scales: Floats, limit: float) -> Answers:
-    """As ``solve_batch`` for one instance, at a third of its fixed cost."""
-    answers = new_answers(np.array([0, template.variable_count]), len(scales))
-    header = np.frombuffer(bytearray(template.header), np.int64)[None]
-    _kernel_of(template)((_FIRST, _FIRST, header, data, starts), tuple(answers), scales, limit, 0, 1)
-    return answers
+class Runner:
+    """Solves one instance at a time, with all prepared that is the same for a template's instances."""
+
+    def __init__(self, template: Template, sizes: list[int]) -> None:
+        """``sizes`` has the count of numbers in each datum."""
+        self.starts, self._offsets = np.cumsum([[0, *sizes]], 1), np.array([0, template.variable_count])
+        self._template, self._kernel = template, _kernel_of(template)  # its header points into the template
+        self._header = np.frombuffer(bytearray(template.header), np.int64)[None]
+
+    def solve(self, data: Floats, scales: Floats, limit: float) -> tuple[Ints, Floats, bool] | None:
+        """The codes, the totals and whether there was a search; None unless the instance is solved."""
+        statuses, searched, totals = _UNFINISHED.copy(), np.zeros(1, bool), np.zeros((1, len(scales)))
+        codes = np.empty(self._template.variable_count, np.int64)
+        results = statuses, searched, self._offsets, codes, totals
+        self._kernel((_FIRST, _FIRST, self._header, data, self.starts), results, scales, limit, 0, 1)
+        return (codes, totals, searched.item()) if statuses.item() == SOLVED else None
 
 
 def in_order(members: Sequence[Ints]) -> tuple[Ints, Ints]:

@@ -14,6 +14,7 @@ from softcfn.gates.kinds import BLOCK_STRIDE, Floats, Ints
 from softcfn.gates.tape import Untraceable
 from softcfn.inference.compiled.environment import Environment
 from softcfn.inference.compiled.instantiation import OutOfBoundsError, instantiated
+from softcfn.inference.compiled.running import Runner
 from softcfn.inference.compiled.structure import OBJECTIVE, Additions, Structure, single_parameters
 from softcfn.inference.compiled.trace import TracedModel
 from softcfn.inference.model import Model
@@ -59,6 +60,7 @@ class Trace:
     def __init__(self, batch: Batch, instance: int, group_of: Callable[[str], int], makers: Makers) -> None:
         self.model: TracedModel | None = None
         self.template: Template | None = None  # if one serves all instances
+        self.runner: Runner | None = None  # of that template, once an instance has come alone
         self.obstacle: str | None = None
         self.steps: list[int] = []  # to replay
         self.folded: list[int] = []  # the blocks whose values each template is made for

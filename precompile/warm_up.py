@@ -71,7 +71,9 @@ def sums() -> None:
     x = m.ints(31, 0, 9)
     m.soft(x[1:] != x[np.arange(30) // 2])  # a binary tree, whose trellis is too wide
     sc.marginals(m)
-    sc.Decoder(["O", "B", "I"], sc.bio, transitions=np.zeros((3, 3))).marginals(np.zeros((1, 3, 3)))
+    plain = sc.Decoder(["O", "B", "I"], sc.bio, transitions=np.zeros((3, 3)))
+    plain.marginals(np.zeros((1, 3, 3)))
+    plain.decode(np.zeros((1, 3, 3)))
 
 
 def local_search_on_tables() -> None:

@@ -34,14 +34,14 @@ RULES = {
 @pytest.fixture
 def answered(monkeypatch):
     """For each call of the plain route, whether it gave the answer."""
-    calls, sums = [], PlainChain.sums
+    calls, run = [], PlainChain._run
 
     def spy(*arguments):
-        found = sums(*arguments)
+        found = run(*arguments)
         calls.append(found is not None)
         return found
 
-    monkeypatch.setattr(PlainChain, "sums", spy)
+    monkeypatch.setattr(PlainChain, "_run", spy)
     return calls
 
 
@@ -49,16 +49,21 @@ def options_of(table):
     return {"transitions": table[:-2], "start": table[-2], "end": table[-1]}
 
 
-def enumerated(scores, table, holds):
-    """The log-partition, the marginals and the transition counts."""
+def scored_paths(scores, table, holds):
+    """The paths that keep the rule, the cells of the table that they use, and their scores."""
     paths = np.array([path for path in itertools.product(range(5), repeat=len(scores)) if holds(path)])
     tokens = np.arange(len(scores))
     rows = np.concatenate([np.full((len(paths), 1), 5), paths[:, :-1], np.full((len(paths), 1), 6)], 1)
     columns = np.concatenate([paths, paths[:, -1:]], 1)
-    logs = scores[tokens, paths].sum(1) + table[rows, columns].sum(1)
+    return paths, (rows, columns), scores[tokens, paths].sum(1) + table[rows, columns].sum(1)
+
+
+def enumerated(scores, table, holds):
+    """The log-partition, the marginals and the transition counts."""
+    (paths, cells, logs), tokens = scored_paths(scores, table, holds), np.arange(len(scores))
     total, marginals, counts = np.logaddexp.reduce(logs), np.zeros_like(scores), np.zeros_like(table)
     np.add.at(marginals, (tokens, paths), np.exp(logs - total)[:, None])
-    np.add.at(counts, (rows, columns), np.exp(logs - total)[:, None])
+    np.add.at(counts, cells, np.exp(logs - total)[:, None])
     return total, marginals, counts
 
 
@@ -93,6 +98,21 @@ def test_sums_match_enumeration(name, scale, answered):
         assert_sums(decoder.contrast(batch, codes), differences)
 
 
+@pytest.mark.parametrize("name", RULES)
+def test_the_best_labels_match_enumeration(name, answered):
+    (rule, holds, is_plain), rng = RULES[name], np.random.default_rng(0)
+    scores, table = [rng.integers(-9, 9, (n, 5)) * 1.0 for n in (4, 1, 5, 2, 3)], rng.integers(-9, 9, (7, 5)) * 1.0
+    scores[0][1, L], scores[2][0, U], table[U, O] = -np.inf, -1e30, -1e4
+    found = sc.Decoder(TAGS, rule, **options_of(table)).decode(scores)
+    assert answered == [True] * is_plain and found.feasible.all() and found.proven.all()
+    for instance, own in enumerate(scores):
+        paths, _, logs = scored_paths(own, table, holds)
+        codes = list(map(TAGS.index, found[instance]))
+        assert codes == paths[logs.argmax()].tolist() or not is_plain
+        assert found.objectives[instance] == logs.max()
+        assert found.emission_scores[instance] == own[np.arange(len(own)), codes].sum()
+
+
 @pytest.mark.parametrize("count", [1, 2, 8, 9, 17, 33, 73])
 def test_any_number_of_labels_and_long_sequences_agree_with_the_general_route(count, answered):
     rng = np.random.default_rng(count)
@@ -100,7 +120,10 @@ def test_any_number_of_labels_and_long_sequences_agree_with_the_general_route(co
     decoder = sc.Decoder(count, lambda y: y[1:] >= y[:-1] - 3, n_jobs=2, **options_of(table))
     general = decoder.marginals([own / 2 for own in scores], emission_scale=2)
     assert_sums(decoder.marginals(scores), zip(general.log_partition, general, general.transition_counts, strict=True))
-    assert answered == [True]
+    best, general = decoder.decode(scores), decoder.decode([own / 2 for own in scores], emission_scale=2)
+    assert best.codes.tolist() == general.codes.tolist()
+    np.testing.assert_allclose(best.transition_scores, general.transition_scores)
+    assert answered == [True, True]
 
 
 def test_a_change_of_the_rules_is_noticed(answered):
@@ -117,8 +140,9 @@ def test_impossible_and_invalid_scores_go_to_the_general_route(answered):
     assert decoder.contrast(decoder.batch(scores), np.array([O, O, O, L])).log_partition[1] == np.inf
     scores[1, 0, [O, B, U]] = -np.inf
     assert decoder.marginals(scores).log_partition.tolist() == [pytest.approx(np.log(5)), -np.inf]
-    for number in (np.nan, np.inf):
+    assert decoder.decode(scores).feasible.tolist() == [True, False]
+    for number, call in itertools.product((np.nan, np.inf), (decoder.marginals, decoder.decode)):
         scores[1, 0, I] = number
         with pytest.raises(sc.ModelError, match="instance 1"):
-            decoder.marginals(scores)
-    assert answered == [False] * 4
+            call(scores)
+    assert answered == [False] * 7

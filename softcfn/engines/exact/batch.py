@@ -78,7 +78,8 @@ class Template:
                 inputs["is_whole_number"].any(),
             ]
         ).tobytes()
-        self.variable_count = count
+        self.variable_count, self.plan = count, plan
+        self.is_plain = room >= 0  # whether the plan is complete
         self.nbytes = sum(array.nbytes for array in self._arrays)
         self.size = len(plan.gates) + int(plan.variables["offset"][0]) * (room >= 0)  # a measure of work
 

@@ -1,10 +1,10 @@
-"""The forward-backward algorithm for *plain chains*, whose rules only forbid labels and pairs, alike at every token.
+"""The forward-backward algorithm for *plain chains*, whose rules only forbid labels and pairs, alike at all tokens.
 
 They need no trellis, and one table serves all lengths. With emission weights e and transition weights T,
 
     alpha[t] = (alpha[t - 1] @ T / sum(alpha[t - 1]) + FLOOR) * e[t]
 
-The floor prevents underflow. If it may have mattered, or the scores are unusual in another way, the answer is NaN,
+The floor prevents underflow. If it may have mattered, or the scores are unusual in another way, an answer stays NaN,
 and the general route must take the batch.
 """
 
@@ -39,12 +39,12 @@ class _Room(NamedTuple):
 
 
 @inner_kernel
-def _to_costs(scores: Floats, costs: Floats) -> bool:
-    """False if a score is NaN or +inf."""
+def to_costs(scores: Floats, costs: Floats) -> bool:
+    """False if a score is NaN, or so high that it would round others away."""
     is_valid = True
     for place in range(len(scores)):
         costs[place] = -scores[place]
-        is_valid &= scores[place] < np.inf
+        is_valid &= scores[place] < OVERWHELMING
     return is_valid
 
 
@@ -86,7 +86,7 @@ def _forward_backward(room: _Room, length: int, k: int) -> tuple[float, float]:
 
 
 @inner_kernel
-def _add_token_costs(costs: Floats, rules: Floats, transitions: Floats, given: Ints, k: int) -> None:
+def add_token_costs(costs: Floats, rules: Floats, transitions: Floats, given: Ints, k: int) -> None:
     """Add the rules' costs for single tokens and the start and end scores, and forbid what differs from ``given``."""
     last, has_middle = len(costs) // k - 1, False
     for label in range(k):
@@ -137,10 +137,10 @@ def sum_chains(k: int, arrays: tuple[Any, ...], first: int, last: int) -> int:
 
     All arrays are flat. The transitions and their counts have two more rows, for the start and the end.
     """
-    scores, transitions, rules, offsets, given, observed, logs, marginals, counts = arrays
+    scores, transitions, rules, offsets, logs, given, observed, marginals, counts = arrays
     width, longest, size = (k + LANES - 1) & -LANES, 0, len(transitions)
     for number in range(first, last):
-        longest, logs[number] = max(longest, offsets[number + 1] - offsets[number]), np.nan
+        longest = max(longest, offsets[number + 1] - offsets[number])
     square, rows = (k + 2) * width, (longest + 1) * width
     cells = np.empty(LANES + 5 * square + 5 * rows, np.float64)
     fill(cells, 0.0)
@@ -158,16 +158,16 @@ def sum_chains(k: int, arrays: tuple[Any, ...], first: int, last: int) -> int:
         squares[4 * square :],
         tokens[4 * rows :],
     )
-    if not _to_costs(transitions, room.costs):
+    if not to_costs(transitions, room.costs):
         return last
     step_cost = _weigh_steps(room, rules[PAIRS * k :], k)
     for number in range(first, last):
         begin, end = offsets[number], offsets[number + 1]
         if (begin - offsets[first]) * (width * width // LANES) > LONG_WORK:
             return number
-        if not _to_costs(scores[begin * k : end * k], room.emissions):
+        if not to_costs(scores[begin * k : end * k], room.emissions):
             break
-        _add_token_costs(room.emissions[: (end - begin) * k], rules, transitions, given[begin:end], k)
+        add_token_costs(room.emissions[: (end - begin) * k], rules, transitions, given[begin:end], k)
         own = marginals[begin * k : end * k]
         logs[number] = _sum_chain(room, observed[begin:end], own, counts[number * size :], k, step_cost)
         if logs[number] != logs[number]:

@@ -79,12 +79,14 @@ def _sum_lanes(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def _smaller(_: Any, one: Any, other: Any) -> Any:
+    number, name = (_LANES, f"v{LANES}f64") if one == _LANES else (types.float64, "f64")
+
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.minnum.f64")
+        kind = ir.FunctionType(given[0].type, [given[0].type] * 2)
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.minnum.{name}")
         return builder.call(function, given, fastmath=("nnan", "nsz"))
 
-    return types.float64(types.float64, types.float64), generate
+    return number(number, number), generate
 
 
 # ``one * other + total``, and the minimum of two numbers that are no NaN, in forms that let a loop be vectorised.

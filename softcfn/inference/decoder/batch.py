@@ -1,6 +1,7 @@
 """Scores and data of many instances, packed token after token."""
 
 import bisect
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -55,7 +56,6 @@ class Batch:
             self._read_listed(label_count, _listed(scores))
         self.offsets: Ints = np.zeros(len(self.lengths) + 1, np.int64)
         self.lengths.cumsum(out=self.offsets[1:])
-        self.by_length = _grouped(self.lengths)
         if data is not None and not isinstance(data, Mapping):
             raise TypeError(f"data must map names to values, as in {{'capital': masks}}, not {type(data).__name__}")
         self.data: dict[str, NDArray[Any]] = {}
@@ -69,10 +69,15 @@ class Batch:
                 self.data[name] = self.packed(values, f"the data {name!r}")
             if self.data[name].dtype.kind in "iu" and self.data[name].itemsize < 8:  # or arithmetic would wrap around
                 self.data[name] = self.data[name].astype(np.int64)
-        # What a trace depends on besides the length, as text, which is hashed only once.
-        self.kinds = str(
-            [(name, name in self.scalars, data.shape[1:], data.dtype.char) for name, data in self.data.items()]
-        )
+
+    @functools.cached_property
+    def by_length(self) -> dict[int, Ints]:
+        return _grouped(self.lengths)
+
+    @functools.cached_property
+    def kinds(self) -> str:
+        """What a trace depends on besides the length, as text, which is hashed only once."""
+        return str([(name, name in self.scalars, data.shape[1:], data.dtype.char) for name, data in self.data.items()])
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -88,7 +88,12 @@ class Decoder:
         matrix by gold label and label.
         """
         batch = self.batch(scores, mask, data=data)
-        return self._run(batch, self._scoring(batch, **options), None)
+        scoring = self._scoring(batch, **options)
+        chain = PlainChain.of(self._templates, self.rules, self._label_set, batch, scoring)
+        if chain is None or (found := chain.decoded(batch, scoring, self.n_jobs)) is None:
+            return self._run(batch, scoring, None)
+        self.obstacle = None
+        return found
 
     def evaluate(
         self, scores: Any, labels: Any, mask: Any = None, *, data: Mapping[str, Any] | None = None, **options: Any
@@ -211,24 +216,11 @@ class Decoder:
         return run.result(self._label_set)
 
     def _marginals(self, batch: Batch, scoring: Scoring, request: Request) -> SequenceMarginals:
-        chain = self._plain_chain(batch, scoring)
-        if chain is None or (sums := chain.sums(batch, scoring.transitions, request, self.n_jobs)) is None:
+        chain = PlainChain.of(self._sum_templates, self.rules, self._label_set, batch, scoring)
+        if chain is None or (found := chain.marginals(batch, scoring, request, self.n_jobs)) is None:
             return self._sum(batch, scoring, request).marginals()
-        self.obstacle, totals = None, {name: np.zeros(len(batch)) for name in list(self._sum_templates.groups)}
-        return SequenceMarginals(self._label_set.array, batch.offsets, batch.mask, *sums, None, totals)
-
-    def _plain_chain(self, batch: Batch, scoring: Scoring) -> PlainChain | None:
-        """The rules as one table, if that and the transitions are all that this call adds to the scores."""
-        if batch.data or not scoring.is_plain:
-            return None
-        templates, lengths = self._sum_templates, set(batch.lengths.tolist())
-        templates.follow(self.rules)
-        chain = templates.cached(PlainChain, lambda: PlainChain(len(self.labels)))
-        if not lengths <= chain.seen and lengths.isdisjoint(chain.unfit):
-            for wave in templates.waves(Sequences(self.rules, self._label_set, batch, scoring, True)):
-                for members, template in zip(wave.members, wave.templates, strict=True):
-                    chain.learn(int(batch.lengths[members[0]]), template)
-        return chain if lengths.isdisjoint(chain.unfit) else None
+        self.obstacle = None
+        return found
 
     def _sum(self, batch: Batch, scoring: Scoring, request: Request) -> Summing:
         self._sum_templates.follow(self.rules)

@@ -1,20 +1,26 @@
-"""Recognising rules, such as BIO, that only forbid some labels and pairs of labels, whatever the length."""
+"""A shortcut for rules, such as BIO, that only forbid some labels and pairs of labels, whatever the length."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from softcfn._support import budget
 from softcfn._support.jit import kernel
 from softcfn.compiler.parameters import HARD
 from softcfn.engines.exact.chains import slot_table
 from softcfn.engines.exact.layout import WIDE_SLOT, Plan
 from softcfn.engines.exact.rounds import new_workspace, weigh_terms
 from softcfn.engines.sums.plain_chains import ALONE, FIRST, LAST, MIDDLE, PAIRS, sum_chains
-from softcfn.engines.sums.template import SumTemplate
-from softcfn.gates.kinds import Floats
+from softcfn.engines.sums.plain_viterbi import decode_chains
+from softcfn.expressions import LabelSet
+from softcfn.gates.kinds import Floats, Ints
+from softcfn.inference.compiled.templates import Templates, Wave
 from softcfn.inference.decoder.batch import Batch
+from softcfn.inference.decoder.result import Decoded, SequenceMarginals
+from softcfn.inference.decoder.rules import Rules
+from softcfn.inference.decoder.scoring import Scoring
+from softcfn.inference.decoder.sequences import Sequences
 from softcfn.inference.probabilities.running import Request
 from softcfn.inference.threads import in_chunks
 
@@ -34,24 +40,46 @@ def _rule_costs(fields: tuple[Any, ...], slot: int, k: int) -> Floats:
 
 
 class PlainChain:
-    """What the rules forbid, in the lengths that were seen so far."""
+    """What the rules forbid, in the lengths that were seen so far. It is kept, and forgotten, with their templates."""
 
-    def __init__(self, label_count: int) -> None:
-        self.costs = np.zeros((PAIRS + label_count, label_count))
-        self.nbytes = 2 * self.costs.nbytes
-        self.seen, self.unfit = {0}, {0}  # lengths; the costs do not hold for the unfit ones
+    def __init__(self, label_set: LabelSet, names: Iterable[str]) -> None:
+        self._label_set, self._names = label_set, names
+        self._costs = np.zeros((PAIRS + len(label_set), len(label_set)))
         self._parts: dict[int, Floats] = {}  # of the costs, by their first row
+        self._fit: set[int] = set()  # the lengths for which the costs hold
+        self._unfit = {0}
+        self.nbytes = 2 * self._costs.nbytes
 
-    def learn(self, length: int, template: SumTemplate | None) -> None:
-        if length not in self.seen and not (template and template.is_plain and self._adopt(length, template.plan)):
-            self.unfit.add(length)
-        self.seen.add(length)
+    @staticmethod
+    def of(
+        templates: Templates, rules: Rules | None, labels: LabelSet, batch: Batch, scoring: Scoring
+    ) -> "PlainChain | None":
+        """None unless one table of costs and one of transitions are all that this call adds to the scores."""
+        if batch.data or not scoring.is_plain:
+            return None
+        templates.follow(rules)
+        chain = templates.cached(PlainChain, lambda: PlainChain(labels, templates.groups))
+        lengths = set(batch.lengths.tolist())
+        if not lengths <= chain._fit and lengths.isdisjoint(chain._unfit):
+            chain._learn(templates.waves(Sequences(rules, labels, batch, scoring, True)), batch.lengths)
+        return chain if lengths <= chain._fit else None
+
+    def _learn(self, waves: Iterable[Wave], lengths: Ints) -> None:
+        """Look at the templates of new lengths, up to the first that is unfit."""
+        for wave in waves:
+            for members, template in zip(wave.members, wave.templates, strict=True):
+                if (length := int(lengths[members[0]])) in self._fit:
+                    continue
+                if not (template and template.is_plain and self._adopt(length, template.plan)):
+                    self._unfit.add(length)
+                    return
+                self._fit.add(length)
 
     def _adopt(self, length: int, plan: Plan) -> bool:
         """Whether a template's rules agree with the costs, which get what they lacked."""
-        k, slots = self.costs.shape[1], plan.slots[WIDE_SLOT + 1 :]
+        k, slots = self._costs.shape[1], plan.slots[WIDE_SLOT + 1 :]
         middles, pairs = slots["key"][2:-2:2], slots["key"][3::2]
-        is_local = len(slots) == 2 * length and not plan.slots["last_term"][WIDE_SLOT]
+        is_local = plan.variables["size"][1:].tolist() == [k] * length and not plan.slots["last_term"][WIDE_SLOT]
         is_hard = (plan.terms["group"] == HARD).all() and (slots["last_datum"] == slots["last_gate"]).all()
         if not (is_local and is_hard and len(set(middles)) <= 1 and len(set(pairs)) <= 1):
             return False
@@ -60,18 +88,38 @@ class PlainChain:
             table = _rule_costs(tuple(plan), slot, k)[: k * k if row == PAIRS else k].reshape(k, -1).T.copy()
             if not np.array_equal(self._parts.setdefault(row, table), table):
                 return False
-            self.costs[row : row + len(table)] = table
+            self._costs[row : row + len(table)] = table
         return True
 
-    def sums(
-        self, batch: Batch, transitions: Floats, request: Request, n_jobs: int | None
-    ) -> tuple[Floats, Floats, Floats] | None:
-        """The log-partitions, marginals and transition counts; None if the scores need the general route."""
-        (tokens, k), count = batch.scores.shape, len(batch)
-        logs, marginals, counts = np.empty(count), np.empty((tokens, k)), np.empty((count, k + 2, k))
-        inputs = batch.scores.ravel(), transitions.ravel(), self.costs.ravel(), batch.offsets
-        arrays = *inputs, request.given, request.observed, logs, marginals.ravel(), counts.ravel()
+    def marginals(
+        self, batch: Batch, scoring: Scoring, request: Request, n_jobs: int | None
+    ) -> SequenceMarginals | None:
+        """None if the scores need the general route."""
+        marginals, counts = np.empty(batch.scores.shape), np.empty((len(batch), *scoring.transitions.shape))
+        others = request.given, request.observed, marginals.ravel(), counts.ravel()
+        if (logs := self._run(sum_chains, batch, scoring, others, n_jobs)) is None:
+            return None
+        totals = {name: np.zeros(len(logs)) for name in list(self._names)}
+        return SequenceMarginals(
+            self._label_set.array, batch.offsets, batch.mask, logs, marginals, counts, None, totals
+        )
+
+    def decoded(self, batch: Batch, scoring: Scoring, n_jobs: int | None) -> Decoded | None:
+        """None if the scores need the general route."""
+        transition, codes = np.empty(len(batch)), np.empty(len(batch.scores), np.int64)
+        if (emission := self._run(decode_chains, batch, scoring, (transition, codes), n_jobs)) is None:
+            return None
+        feasible, totals = batch.lengths > 0, {name: np.zeros(len(emission)) for name in list(self._names)}
+        parts = feasible, emission + transition, emission, transition, totals, 0, feasible.copy()
+        return Decoded(self._label_set.array, codes, batch.offsets, batch.mask, *parts)
+
+    def _run(
+        self, run: Any, batch: Batch, scoring: Scoring, others: tuple[Any, ...], n_jobs: int | None
+    ) -> Floats | None:
+        """The kernel's first answer, a number for each instance, unless one is missing."""
+        (tokens, k), numbers = batch.scores.shape, np.empty(len(batch))
+        numbers.fill(np.nan)
+        arrays = batch.scores.ravel(), scoring.transitions.ravel(), self._costs.ravel(), batch.offsets, numbers, *others
         size = int(_SIZE_PER_PRODUCT * tokens * k * (k + 30))  # a label's own work equals some 30 products
-        in_chunks(functools.partial(sum_chains, k, arrays), count, size, n_jobs, arrays)
-        budget.checkpoint()
-        return None if np.count_nonzero(logs != logs) else (logs, marginals, counts)
+        in_chunks(functools.partial(run, k, arrays), len(numbers), size, n_jobs, arrays)
+        return None if np.count_nonzero(numbers != numbers) else numbers

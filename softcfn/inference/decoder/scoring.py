@@ -20,7 +20,7 @@ def checked_scores(values: Any, shape: tuple[int, ...], what: str) -> Floats:
     scores = as_scores(values, what)
     if scores.shape != shape:
         raise ModelError(f"{what} have shape {scores.shape}, but must have {shape}")
-    if not (scores < np.inf).all():
+    if np.count_nonzero(scores < np.inf) < scores.size:
         place = np.argwhere(~(scores < np.inf))[0]
         fault = "NaN" if np.isnan(scores[tuple(place)]) else "+inf"
         raise ModelError(f"{what} have {fault}{at(place)}; a score is a finite number, or -inf to forbid")

@@ -55,8 +55,9 @@ def optimum_in_glpk(path):
 
 def optimum_in_pulp(path):
     problem = pulp.LpProblem.fromMPS(str(path))[1]
-    problem.solve(pulp.COIN_CMD(path=executable(), msg=False, options=["preprocess off"]))
-    return pulp.value(problem.objective) if problem.status == pulp.LpStatusOptimal else None
+    result = problem.solve(pulp.COIN_CMD(path=executable(), msg=False, options=["preprocess off"]))
+    is_optimal = result == 1 if isinstance(result, int) else result.status.name == "Optimal"  # PuLP 3, or 4
+    return pulp.value(problem.objective) if is_optimal else None
 
 
 def test_rows_read_as_they_are_written_on_paper():
@@ -112,6 +113,9 @@ def edge_cases():
 def test_other_tools_find_the_same_optimum(suffix, read, tmp_path):
     path = tmp_path / f"model{suffix}"
     for program, best in [*edge_cases(), *((program, (optimum(program) or [None])[0]) for program in programs(40))]:
+        is_bound = dense(program)[np.isfinite(program.row_lower) | np.isfinite(program.row_upper)].any()
+        if read in (optimum_in_cbc, optimum_in_pulp) and not is_bound:
+            continue  # the CBC of PuLP 4 crashes on a matrix without entries
         program.write(path)
         if best is not None and program.maximize and suffix == ".mps":
             best = -best

@@ -56,7 +56,7 @@ def optimum_in_glpk(path):
 def optimum_in_pulp(path):
     problem = pulp.LpProblem.fromMPS(str(path))[1]
     result = problem.solve(pulp.COIN_CMD(path=executable(), msg=False, options=["preprocess off"]))
-    is_optimal = result == 1 if isinstance(result, int) else result.status.name == "Optimal"  # PuLP 3, or 4
+    is_optimal = result == 1 if isinstance(result, int) else result.has_solution  # PuLP 3, or 4
     return pulp.value(problem.objective) if is_optimal else None
 
 

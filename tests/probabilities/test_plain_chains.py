@@ -111,6 +111,9 @@ def test_the_best_labels_match_enumeration(name, answered):
         assert codes == paths[logs.argmax()].tolist() or not is_plain
         assert found.objectives[instance] == logs.max()
         assert found.emission_scores[instance] == own[np.arange(len(own)), codes].sum()
+    without_transitions = sc.Decoder(TAGS, rule).decode(scores).objectives
+    assert without_transitions.tolist() == [scored_paths(own, np.zeros((7, 5)), holds)[2].max() for own in scores]
+    assert name != "bilou" or answered == [True, True]
 
 
 @pytest.mark.parametrize("count", [1, 2, 8, 9, 17, 33, 73])

@@ -74,7 +74,7 @@ def _forward_backward(room: _Room, length: int, k: int) -> tuple[float, float]:
             weights = multiply_add(load(emissions, token * k + lane), repeated(room.scales[token - 1]), zero)
             store(onward, token * width + lane, multiply_add(weights, load(betas, token * width + lane), zero))
         combine_rows(betas[(token - 1) * width :][:width], onward[token * width :], 1, k, room.transposed, width)
-    multiply(room.pairs, k, width, alphas, (np.int64(1), width), length - 1, onward[width:])
+    multiply(room.pairs, k, width, alphas, (np.int64(1), width), length - 1, onward[width:])  # type: ignore[arg-type]
     sums = zero
     for token in range(length):
         total -= math.log(room.scales[token])

@@ -13,6 +13,7 @@ from softcfn.engines.exact.layout import WIDE_SLOT, Plan
 from softcfn.engines.exact.rounds import new_workspace, weigh_terms
 from softcfn.engines.sums.plain_chains import ALONE, FIRST, LAST, MIDDLE, PAIRS, sum_chains
 from softcfn.engines.sums.plain_viterbi import decode_chains
+from softcfn.engines.sums.weights import fill
 from softcfn.expressions import LabelSet
 from softcfn.gates.kinds import Floats, Ints
 from softcfn.inference.compiled.templates import Templates, Wave
@@ -30,13 +31,12 @@ _SIZE_PER_PRODUCT = 0.03  # of two labels at a token, in the measure of ``in_chu
 @kernel
 def _rule_costs(fields: tuple[Any, ...], slot: int, k: int) -> Floats:
     """A slot's table without its scores, by [label, label before]."""
-    plan, numbers = Plan(*fields), np.empty(k * k + HARD + 1, np.float64)
+    plan, ones = Plan(*fields), np.empty(k * k, np.float64)  # as the hard group's scale, and as scores of weight 0
     work = new_workspace(len(plan.gates), len(plan.variables), len(plan.terms), 0, k * k, 4, np.empty(1, np.int64))
-    for place in range(len(numbers)):
-        numbers[place] = 1.0
-    weigh_terms(plan, work, numbers)
+    fill(ones, 1.0)
+    weigh_terms(plan, work, ones)
     work.choices[slot >> 1].transitions, work.choices[slot >> 1].transition_weight = 0, 0.0
-    return work.arena[slot_table(plan, work, slot, numbers) :]
+    return work.arena[slot_table(plan, work, slot, ones) :]
 
 
 class PlainChain:
@@ -58,7 +58,7 @@ class PlainChain:
         if batch.data or not scoring.is_plain:
             return None
         templates.follow(rules)
-        chain = templates.cached(PlainChain, lambda: PlainChain(labels, templates.groups))
+        chain = templates.cached((PlainChain, scoring.chained), lambda: PlainChain(labels, templates.groups))
         lengths = set(batch.lengths.tolist())
         if not lengths <= chain._fit and lengths.isdisjoint(chain._unfit):
             chain._learn(templates.waves(Sequences(rules, labels, batch, scoring, True)), batch.lengths)
@@ -76,12 +76,16 @@ class PlainChain:
                 self._fit.add(length)
 
     def _adopt(self, length: int, plan: Plan) -> bool:
-        """Whether a template's rules agree with the costs, which get what they lacked."""
-        k, slots = self._costs.shape[1], plan.slots[WIDE_SLOT + 1 :]
-        middles, pairs = slots["key"][2:-2:2], slots["key"][3::2]
-        is_local = plan.variables["size"][1:].tolist() == [k] * length and not plan.slots["last_term"][WIDE_SLOT]
-        is_hard = (plan.terms["group"] == HARD).all() and (slots["last_datum"] == slots["last_gate"]).all()
-        if not (is_local and is_hard and len(set(middles)) <= 1 and len(set(pairs)) <= 1):
+        """Whether a template's rules agree with the costs, which get what they lacked.
+
+        The n-th token has the slot 2n for its label, and 2n + 1 for the step to it. Equal keys mean equal tables.
+        """
+        k, slots = self._costs.shape[1], plan.slots
+        middles, pairs = slots["key"][4:-2:2], slots["key"][5::2]
+        is_local = plan.variables["size"][1:].tolist() == [k] * length and not slots["last_term"][WIDE_SLOT]
+        is_hard = (plan.terms["group"] == HARD).all() and (slots["last_datum"] == slots["last_gate"])[2:].all()
+        is_chain = plan.variables["before"][1:].tolist() == list(range(length))
+        if not (is_chain and is_local and is_hard and len(set(middles)) <= 1 and len(set(pairs)) <= 1):
             return False
         wanted = {ALONE: 2} if length == 1 else {FIRST: 2, LAST: 2 * length, PAIRS: 5}
         for row, slot in (wanted | {MIDDLE: 4} if length > 2 else wanted).items():
@@ -95,6 +99,8 @@ class PlainChain:
         self, batch: Batch, scoring: Scoring, request: Request, n_jobs: int | None
     ) -> SequenceMarginals | None:
         """None if the scores need the general route."""
+        if not scoring.chained:  # then no transitions are counted
+            return None
         marginals, counts = np.empty(batch.scores.shape), np.empty((len(batch), *scoring.transitions.shape))
         others = request.given, request.observed, marginals.ravel(), counts.ravel()
         if (logs := self._run(sum_chains, batch, scoring, others, n_jobs)) is None:

@@ -50,9 +50,9 @@ class Scoring(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether there is one table of transitions, and no other option."""
+        """Whether there is at most one table of transitions, and no other option."""
         is_unscaled = self.emission_scale == self.transition_scale == 1
-        return self.chained and is_unscaled and not (len(self.steps) or len(self.gold) or self.weights)
+        return is_unscaled and not (len(self.steps) or len(self.gold) or self.weights)
 
     def completed(self, rules: Model, all_scores: Floats, tokens: slice) -> Model:
         """The model of one instance's rules, with their weights and the objective."""

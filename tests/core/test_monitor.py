@@ -40,6 +40,29 @@ def test_the_bound_at_a_gap_is_true(solver):
         assert early.status == "feasible" or early.objective == pytest.approx(best)
 
 
+def test_a_gap_ends_the_search_that_follows_roof_duality():
+    """Strong scores settle three quarters of the variables, and the others are a hard maximum cut."""
+    rng, m = np.random.default_rng(0), sc.Model()
+    x = m.bools(600)
+    m.maximize(x @ (rng.integers(-9, 9, 600) * np.where(np.arange(600) < 150, 0.25, 40)))
+    m.soft(x[rng.integers(150, size=1200)] != x[rng.integers(150, size=1200)])
+    m.soft(x[rng.integers(600, size=1800)] == x[rng.integers(600, size=1800)], 0.25)
+    s = m.solve(gap=0.05)
+    assert s.route.startswith("roof duality, then") and s.status == "feasible" and 0 < s.gap <= 0.05
+    assert s.bound >= m.solve("local", iterations=2000).objective
+
+
+def test_a_gap_ends_the_branching_on_soft_rules():
+    rng, m = np.random.default_rng(0), sc.Model()
+    y = m.labels(60, range(8))
+    m.maximize(y.score(5 + rng.normal(size=(60, 8))))
+    m.soft(y[1:] == y[:-1], 0.5)
+    m.soft((y.onehot * rng.integers(1, 99, (60, 8))).sum(0).max() <= 230, 60.0)
+    s = m.solve(gap=0.05)
+    assert "branching on soft rules" in s.route and s.status == "feasible" and 0 < s.gap <= 0.05
+    assert s.bound >= m.solve("local", iterations=2000).objective
+
+
 @pytest.mark.parametrize("gap", [-0.1, 1, 5, "1%", float("nan")])
 def test_a_gap_is_a_fraction(gap):
     with pytest.raises(sc.ModelError, match="gap must be a fraction"):

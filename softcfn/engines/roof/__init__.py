@@ -5,6 +5,7 @@ submodular. What it leaves open is a smaller network of the same kind, for anoth
 """
 
 import dataclasses
+import math
 
 import numpy as np
 
@@ -33,37 +34,64 @@ def solve(network: Network, settings: Settings, engine: Engine) -> Outcome | Non
     if is_open.mean() > 1 - _LEAST_FIXED:
         return None
 
-    def completed(rest: Ints) -> Ints:
-        steps = values[1:].copy()
-        steps[is_open] = rest
-        return np.minimum(network.lower + steps, network.upper)
-
-    def offer(rest: Ints) -> None:
-        run.offer(completed(rest), ROUTE)
-
     if not is_open.any():
-        offer(values[:0])
+        run.offer(_completed(network, values, values[:0]), ROUTE)
         run.prove(ROUTE)
         return run.outcome()
     with run.until_stopped():
         if settings.start is not None:
             run.offer_start()
-            start = (settings.start[: network.variable_count] - network.lower)[is_open]
-            settings = dataclasses.replace(settings, start=start)
-        if settings.on_solution is not None:
-            settings = dataclasses.replace(settings, on_solution=offer)
-        rest = _open_part(terms, values)
-        outcome = engine(rest, settings)
-        assignment = None if outcome.assignment is None else completed(outcome.assignment)
-        bounds = run.bounds
-        if assignment is not None and outcome.status in (Status.OPTIMAL, Status.FEASIBLE):
-            gap = rest.cost_values(rest.gate_values(outcome.assignment))[0] - outcome.bounds[0]  # type: ignore[arg-type]
-            bounds = (network.cost_values(network.gate_values(assignment))[0] - gap,)
-        run.take(Outcome(outcome.status, assignment, bounds, f"{ROUTE}, then {outcome.route}", outcome.interrupted))
+        _OpenPart(run, terms, values).solve(engine)
     return run.outcome()
 
 
-def _open_part(terms: Posiform, values: Ints) -> Network:
+def _completed(network: Network, values: Ints, open_values: Ints) -> Ints:
+    steps = values[1:].copy()
+    steps[steps == OPEN] = open_values
+    return np.minimum(network.lower + steps, network.upper)
+
+
+class _OpenPart:
+    """Solves the open variables, and passes each solution and bound on as one of the whole network."""
+
+    def __init__(self, run: Incumbent, terms: Posiform, values: Ints) -> None:
+        self._run, self._values, self._network = run, values, _network_of_open(terms, values)
+        self._bound = -math.inf
+        self._offset = -math.inf  # the constant by which the whole costs more, once a solution has shown it
+
+    def solve(self, engine: Engine) -> None:
+        run, whole, settings = self._run, self._run.network, self._run.settings
+        if settings.start is not None:
+            start = (settings.start[: whole.variable_count] - whole.lower)[self._values[1:] == OPEN]
+            settings = dataclasses.replace(settings, start=start)
+        if settings.on_solution is not None:
+            settings = dataclasses.replace(settings, on_solution=self._take_solution)
+        if settings.on_bound is not None:
+            settings = dataclasses.replace(settings, on_bound=self._take_bound)
+        found = engine(self._network, settings)
+        assignment = None if found.assignment is None else self._as_whole(found.assignment)
+        is_solution = found.status in (Status.OPTIMAL, Status.FEASIBLE)
+        bounds = (found.bounds[0] + self._offset,) if is_solution else run.bounds
+        run.take(Outcome(found.status, assignment, bounds, f"{ROUTE}, then {found.route}", found.interrupted))
+
+    def _as_whole(self, part: Ints) -> Ints:
+        assignment, values = _completed(self._run.network, self._values, part), self._network.gate_values(part)
+        if (point := self._run.evaluated(assignment)) is not None:
+            self._offset = point.costs[0] - self._network.cost_values(values)[0]
+        return assignment
+
+    def _take_solution(self, part: Ints) -> None:
+        self._run.offer(self._as_whole(part), ROUTE)
+        self._take_bound(self._network, self._bound)
+
+    def _take_bound(self, solved: Network, bound: float) -> None:
+        listener = self._run.settings.on_bound
+        if listener is not None and solved is self._network and bound < math.inf:
+            self._bound = max(self._bound, bound)
+            listener(self._run.network, self._bound + self._offset)
+
+
+def _network_of_open(terms: Posiform, values: Ints) -> Network:
     """The network of the open variables, with the others at their values."""
     model, is_open = Builder(), values == OPEN
     kept = is_open[gate_of(terms.literals)].any(1)

@@ -35,6 +35,7 @@ class Portfolio:
         self.violation, self.node_values = math.inf, np.zeros(0)
         self.work = self.improved_at = 0
         self._is_wide = False
+        self._may_have_rows = False
         with budget.applied():
             self.landscape = Landscape(network)
             if not self._add_worker():
@@ -74,7 +75,7 @@ class Portfolio:
         return True
 
     def _widen(self, count: int) -> None:
-        """Start as many other workers as fit in memory, and give all of them cost tables or rows if these suit."""
+        """Start as many other workers as fit in memory, and give all of them cost tables if these suit."""
         first = self.workers[0].walker
         with self.settings.budget.applied():
             tables = None if first.calls_python else cost_tables(self.landscape)
@@ -86,9 +87,16 @@ class Portfolio:
                 for worker in self.workers:
                     self.budget.check()
                     worker.use_tables(tables)
-            elif (graphs := row_graphs(self.landscape)) is not None:
-                for worker in self.workers:
-                    worker.use_rows(graphs)
+        self._may_have_rows = tables is None
+
+    def _add_rows(self) -> None:
+        """Rows only improve a feasible assignment, so building their graphs must not delay the first one."""
+        self._may_have_rows = False
+        with self.settings.budget.applied():
+            graphs = row_graphs(self.landscape)
+        if graphs is not None:
+            for worker in self.workers:
+                worker.use_rows(graphs)
 
     def _is_ahead(self, walker: Walker) -> bool:
         """Whether its best beats the best so far. Terms that are equal in both drop out, however large."""
@@ -142,6 +150,8 @@ class Portfolio:
             self._is_wide = True
             self._widen(1 if calls_python else threads)
             self.limit(self.workers[0].most_work)
+        if self._may_have_rows and not self.violation:
+            self._add_rows()
         is_short = pool is None or calls_python or self.work <= 4 * tuning.LONG_ROUND
         amount = tuning.SHORT_ROUND if is_short else tuning.LONG_ROUND
         amount = max(amount, tuning.ROUND_WORK_PER_OPERAND * len(self.network.circuit.edges))

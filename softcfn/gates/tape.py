@@ -178,8 +178,9 @@ class Tape:
             wire = self._constants[value] = self._leaf(CONST, value)
         return wire
 
-    def constants(self, values: NDArray[Any]) -> Wires:
-        first, wires = self.gate_count, self._batch(CONST, values.shape, values.size, 0)[0]
+    def constants(self, values: NDArray[Any], op: int = CONST) -> Wires:
+        """One gate without operands per value, which is its number."""
+        first, wires = self.gate_count, self._batch(op, values.shape, values.size, 0)[0]
         self.number[first : self.gate_count] = values.ravel()
         return wires
 

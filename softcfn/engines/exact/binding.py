@@ -74,6 +74,8 @@ def largest_gain(plan: Plan, work: Workspace) -> float:
     largest = 0.0
     for index in range(len(plan.terms)):
         term, weight = plan.terms[index], work.weights[index]
+        if not weight:  # as for most rules whose condition is data
+            continue
         gate = plan.gates[term.gate]
         amount = (gate.lower if weight > 0 else gate.upper) - term.origin
         only_forbids = amount == 0 or (not term.gate and weight * amount > 0)

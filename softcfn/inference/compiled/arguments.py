@@ -19,7 +19,7 @@ from softcfn.inference.model import Model
 
 _NO_NUMBERS = np.zeros(0)
 _MANY = 16  # instances, from which on it is quicker to read them by name
-_FEW_NUMBERS = 2**20  # in a batch; more are copied faster by NumPy, which asks for huge pages
+_JOINED_ARRAYS, _SMALL_ARRAY = 32, 512  # so many arrays of so many numbers stay in the processor's cache
 _SHAPE, _DTYPE = operator.attrgetter("shape"), operator.attrgetter("dtype")
 _SCALARS = frozenset([bool, int, float])
 Path = str | tuple[Any, ...]  # a datum's name; for an entry of a mapping, that name and the keys that lead to it
@@ -58,7 +58,7 @@ class Arguments:
         keys = [sum(zip(first, own, dtypes, strict=True), ()) for own in kinds]
         self.groups = [(key, order[start:stop]) for key, start, stop in zip(keys, [0, *stops], stops, strict=False)]
         sizes = np.array(list(map(math.prod, itertools.chain(*kinds)))).reshape(len(kinds), -1)[groups].T
-        self.data = _joined(columns) if sizes.sum() <= _FEW_NUMBERS else flattened(list(itertools.chain(*columns)))
+        self.data = _copied(columns, sizes.sum(1).tolist())
         self.starts = np.ascontiguousarray((sizes.cumsum().reshape(sizes.shape) - sizes).T)
         self._read, self._names = given, list(first)
         return True
@@ -131,13 +131,25 @@ def flattened(pieces: list[Any]) -> Floats:
     return np.concatenate(pieces or [_NO_NUMBERS], None, dtype=np.float64)
 
 
-def _joined(columns: list[Any]) -> Floats:
-    """As ``flattened`` for lists of arrays of one type each, in a third of the time per array."""
+def _copied(columns: list[Any], sizes: list[int]) -> Floats:
+    """As ``flattened``, for lists of arrays that have one type each, and so many numbers in all."""
+    data, top = np.empty(sum(sizes)), 0
+    for column, size in zip(columns, sizes, strict=True):
+        room, top = data[top : top + size], top + size
+        if size > _SMALL_ARRAY * len(column) or not _joined(column, room):
+            np.concatenate(column, None, out=room)
+    return data
+
+
+def _joined(arrays: list[Any], room: Floats) -> bool:
+    """Copy arrays as bytes, in a third of NumPy's time per array. False if one is not contiguous."""
     try:
-        parts = [np.frombuffer(bytearray().join(column), column[0].dtype) for column in columns]
-    except TypeError:  # an array is not contiguous
-        return flattened(list(itertools.chain(*columns)))
-    return flattened(parts) if len(parts) > 1 else parts[0].astype(np.float64, copy=False)
+        for first in range(0, len(arrays), _JOINED_ARRAYS):
+            part = np.frombuffer(b"".join(arrays[first : first + _JOINED_ARRAYS]), arrays[0].dtype)
+            room[: len(part)], room = part, room[len(part) :]
+    except TypeError:
+        return False
+    return True
 
 
 def read_instance(given: Mapping[str, Any], pieces: list[Any], sizes: list[int]) -> tuple[dict[Path, Any], Hashable]:

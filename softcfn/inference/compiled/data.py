@@ -206,8 +206,7 @@ class Data(Parameter):
         return block._replace(**changes) if changes else block
 
     def _gates(self, block: Block) -> Wires:
-        numbers = self.tape.first_number(block) + self.places
-        return self.tape.gates(PARAMETER, np.empty((*self.shape, 0), np.int64), numbers)
+        return self.tape.constants(self.tape.first_number(block) + self.places, PARAMETER)
 
     @property
     def wires(self) -> Wires:  # type: ignore[override]

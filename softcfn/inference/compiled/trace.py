@@ -97,6 +97,8 @@ def traced(state: Statement, example: Mapping[Any, Any], counts_truths: bool) ->
     choices = np.diff(tape.start[: tape.gate_count + 1]) @ (tape.op[: tape.gate_count] == SELECT)
     if choices > max(_MANY_CHOICES, _CHOICES_PER_GATE * tape.gate_count):
         raise Untraceable("it has many indices into a long array of variables")
-    model.rules = [Rule._make(mapped(list(rule), Expr, _on_tape)) for rule in model.rules] if sources else model.rules
+    model.rules = [
+        Rule._make([_on_tape(part) if isinstance(part, Expr) else part for part in rule]) for rule in model.rules
+    ]
     tape.is_tracing = False
     return model

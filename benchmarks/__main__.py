@@ -30,6 +30,7 @@ BENCHMARKS = (
     "training",
     "conflicts",
     "interfaces",
+    "installing",
 )
 
 options(__doc__).parse_args()

@@ -74,6 +74,23 @@ def files(length, command):
         return sc.read(path)
 
 
+def compiled(count):
+    def build(m, scores):
+        y = m.labels(len(scores), TAGS, name="tag")
+        m.maximize(y.score(scores))
+        rules(m, y)
+
+    return sc.compile(build).solve_many([{"scores": scores} for scores in corpus(count)])
+
+
+def parse(length):
+    m = sc.Model()
+    heads = m.labels(length, range(length + 1))
+    m.hard(sc.tree(heads))
+    m.maximize(heads.score(np.random.default_rng(0).normal(size=(length, length + 1))))
+    return m
+
+
 def solving(solver):
     return lambda length: sentence(corpus(1, length)[0]).solve(solver)
 
@@ -84,6 +101,9 @@ WORK = {  # title: the usual size, what it counts, and the work
     "solve_top(10)": (40, "labels", lambda length: sentence(corpus(1, length)[0]).solve_top(10)),
     "solve_many": (300, "sentences", lambda count: sc.solve_many(map(sentence, corpus(count)))),
     "Decoder": (2000, "sentences", lambda count: sc.Decoder(TAGS, rules).decode(corpus(count))),
+    "sc.compile": (2000, "sentences", compiled),
+    "sc.tree": (40, "words", lambda length: parse(length).solve()),
+    "sc.marginals of a tree": (40, "words", lambda length: sc.marginals(parse(length))),
     "learn_penalties": (100, "sentences", learn_penalties),
     "ConstrainedTagger": (300, "sentences", estimator),
     "learn_cost": (

@@ -265,6 +265,14 @@ def test_an_estimate_comes_on_request_and_says_so(crowded):
     assert sc.marginals(chain(rng)[0], estimate=True).exact
 
 
+def test_a_sum_that_would_overrun_the_limit_is_not_begun(monkeypatch):
+    m = chain(np.random.default_rng(9))[0]
+    assert sc.marginals(m, time_limit=600).exact
+    monkeypatch.setattr("softcfn.engines.sums.template._TIMES", np.full(4, 1e12))  # nanoseconds for each step
+    with pytest.raises(TimeoutError):
+        sc.marginals(m, time_limit=600)
+
+
 def test_limits_and_bad_arguments():
     m, stop = chain(np.random.default_rng(9))[0], threading.Event()
     stop.set()

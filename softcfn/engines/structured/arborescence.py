@@ -32,9 +32,9 @@ def cheapest_arborescence(count: int, spares_root: bool, costs: Floats, heads: I
             row, source = rows[group], 0
             least = least_of(costs[row + spares_root : row + width])
             if least < np.inf:
-                source = int(spares_root)
-                while costs[row + source] != least:
-                    source += 1
+                source = width
+                for other in range(int(spares_root), width):  # an early exit would be mispredicted
+                    source = min(source, other if costs[row + other] == least else width)
             elif costs[row] == np.inf:
                 return 0
             sources[group], targets[group] = source, group if group < width else entered[row + source]

@@ -4,7 +4,7 @@ A group of Boolean variables is one categorical variable. Groups of tests on var
 So a Boolean matrix with at most one entry per row and per column is a matching of its rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -130,7 +130,8 @@ def matched_columns(circuit: Circuit, hard: Ints) -> Columns | None:
     is_test = gates["op"] == IS
     tested[is_test] = gate_of(circuit.edges["literal"][gates["start"][is_test]])
     found = zip(_bounded_sums(circuit, hard), _unrepeated_counts(circuit, hard), strict=True)
-    groups = _disjoint_groups(circuit, gates["op"][tested] == VAR, *map(np.concatenate, found))
+    bounded: list[Any] = [np.append(*pair) for pair in found]
+    groups = _disjoint_groups(circuit, gates["op"][tested] == VAR, *bounded)
     variables, count = tested[groups.members], len(groups.literals)
     if count < FEWEST_COLUMNS or len(np.unique(variables)) > ITEMS_PER_COLUMN * count:
         return None

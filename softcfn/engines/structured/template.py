@@ -180,7 +180,7 @@ def _is_nearly_a_forest(source: Source, pairs: Ints, counts: Ints) -> bool:
     forks = len(one) - min(np.count_nonzero(np.bincount(one)), np.count_nonzero(np.bincount(other)))
     cycles = max(len(one) - int(np.count_nonzero(np.bincount(pairs.ravel()))), 0)
     others = np.count_nonzero(counts[source.terms["gate"]] > 2) + cycles
-    variables = np.count_nonzero(source.circuit.gates["op"] == VAR)  # a forest has no more pairs than that
+    variables = int(np.count_nonzero(source.circuit.gates["op"] == VAR))  # a forest has no more pairs than that
     has_forks = forks >= max(tuning.FEWEST_FORKS, tuning.FORKS_PER_PAIR * len(one))
     return bool(has_forks and others <= tuning.OTHER_TERMS_PER_PAIR * min(len(one), variables))
 

@@ -23,6 +23,7 @@ from softcfn.inference.threads import in_chunks
 _NO_HEADER, _NO_CODES = bytes(8 * HEADER_SIZE), np.zeros(0, np.int64)
 _SIZE_PER_NANOSECOND = 0.2  # in the measure of ``in_chunks``, which then gives a thread at least 150 microseconds
 _OVERRUN = 0.2  # seconds past a time limit, by which a sum that is begun may be expected to end
+_SLOWDOWN = 3  # of a sum whose chart outgrows the caches, against the time that its template expects
 # By template: its factors for elimination, or itself with a long trellis. Each was slow to make.
 _ROUTES: weakref.WeakKeyDictionary[SumTemplate, Any] = weakref.WeakKeyDictionary()
 _ROUTES_LOCK = threading.Lock()
@@ -118,7 +119,7 @@ class Summation:
         size = sum([count * template.size for count, template in zip(counts, templates, strict=True) if template])
         if (allowed := budget.current()).is_timed:  # one instance's sum cannot be interrupted
             longest = max(template.size if template else 0 for template in templates)
-            if longest > 1e9 * (allowed.remaining() + _OVERRUN):
+            if _SLOWDOWN * longest > 1e9 * (allowed.remaining() + _OVERRUN):
                 raise budget.OutOfBudget
         run = functools.partial(sum_range, instances, tuple(self._sums), self._scales)
         in_chunks(run, len(order), int(size * _SIZE_PER_NANOSECOND), self._n_jobs, templates)

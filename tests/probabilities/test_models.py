@@ -284,3 +284,20 @@ def test_limits_and_bad_arguments():
             sc.sample(m, count)
     with pytest.raises(TypeError, match="need a Model"):
         sc.marginals(sc.Decoder(TAGS))
+
+
+def test_the_time_limit_of_a_decoder_or_a_compiled_model_covers_its_sums():
+    def rules(m, y):
+        m.soft((y == 0).sum() <= 1)
+
+    def build(m, scores):
+        m.maximize((y := m.labels(3, range(3))).score(scores))
+        rules(m, y)
+
+    for ask in (
+        lambda limit: sc.Decoder(3, rules, time_limit=limit).marginals([np.eye(3)]).log_partition[0],
+        lambda limit: sc.compile(build, time_limit=limit).marginals(scores=np.eye(3)).log_partition,
+    ):
+        assert ask(600) == pytest.approx(ask(None))
+        with pytest.raises(TimeoutError):
+            ask(0)

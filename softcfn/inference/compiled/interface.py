@@ -97,14 +97,16 @@ class Compiled:
         if isinstance(instances, Mapping):
             raise TypeError("marginals_many takes a list with a mapping of data per instance; for one, call marginals")
         self._sum_templates.follow(self.build)
-        with limited(None, self._stop):
-            result = ManyMarginals(self._sum_templates, Arguments(self.build, instances), given, self._threads)
+        arguments, seconds = Arguments(self.build, instances), self._options.get("time_limit")
+        with limited(seconds and seconds * max(len(arguments), 1), self._stop):
+            result = ManyMarginals(self._sum_templates, arguments, given, self._threads)
         self.obstacle = result.obstacle
         return result
 
     def sample(self, count: int, /, *arrays: Any, seed: int | None = None, **data: Any) -> list[Solution]:
         """What ``sc.sample`` gives for one instance's model."""
-        return sample(self.model(*arrays, **data), count, seed=seed, stop=self._stop)
+        model, seconds = self.model(*arrays, **data), self._options.get("time_limit")
+        return sample(model, count, seed=seed, time_limit=seconds, stop=self._stop)
 
     def with_function(self, build: Callable[..., Any]) -> "Compiled":
         """Another function, compiled with the same options."""

@@ -1,5 +1,6 @@
 """The decoder's interface."""
 
+import contextlib
 import itertools
 import math
 import pickle
@@ -24,7 +25,7 @@ from softcfn.inference.decoder.scoring import Scoring, checked_scores, checked_w
 from softcfn.inference.decoder.sequences import FIRST_NAMED_GROUP, Sequences
 from softcfn.inference.decoder.summing import Summing
 from softcfn.inference.model import Model
-from softcfn.inference.probabilities.running import Request, sum_template
+from softcfn.inference.probabilities.running import Request, limited, sum_template
 
 _PROBE_LENGTH = 32
 _NO_GOLD, _NO_STEPS = np.zeros(0, np.int64), np.zeros(0)
@@ -226,7 +227,9 @@ class Decoder:
         self._sum_templates.follow(self.rules)
         sequences = Sequences(self.rules, self._label_set, batch, scoring, True)
         summing = Summing(self._sum_templates, sequences, self._label_set, batch, scoring)
-        summing.run(request, self.n_jobs)
+        seconds = self.time_limit and self.time_limit * max(len(sequences), 1)
+        with contextlib.nullcontext() if seconds is None else limited(seconds, None):
+            summing.run(request, self.n_jobs)
         self.obstacle = summing.obstacle
         self._check_names(self._sum_templates, batch, scoring)
         return summing

@@ -227,7 +227,7 @@ class Decoder:
         self._sum_templates.follow(self.rules)
         sequences = Sequences(self.rules, self._label_set, batch, scoring, True)
         summing = Summing(self._sum_templates, sequences, self._label_set, batch, scoring)
-        seconds = self.time_limit and self.time_limit * max(len(sequences), 1)
+        seconds = self.time_limit and self.time_limit * max(len(batch), 1)
         with contextlib.nullcontext() if seconds is None else limited(seconds, None):
             summing.run(request, self.n_jobs)
         self.obstacle = summing.obstacle

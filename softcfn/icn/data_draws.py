@@ -128,12 +128,12 @@ class DataDraws:
         wider = max(domain.codes[-1] - domain.codes[0], 1) / max(training.setting.high - training.setting.low, 1)
         while True:
             # Arrays of one role share their picks, so that a release date stays with its deadline.
-            picks, unit = rng.integers(0, 2**30, max(n, len(domain) + abs(domain.codes[0]))), rng.choice([1, 1, 1, 2])
-            data = {}
+            picks = rng.integers(0, 2**30, max(n, len(domain) + abs(domain.codes[0])))
+            unit, data = int(rng.choice([1, 1, 1, 2])), {}
             for name, entries in self.data.items():
-                scale = unit * rng.choice([1, 1, longer, wider, longer * wider, longer / wider])
+                scale = unit * float(rng.choice([1, 1, longer, wider, longer * wider, longer / wider]))
                 if name in self.per_position:
-                    scale = unit * rng.choice([1, 1, 1, 1, 0.6, wider, wider])
+                    scale = unit * float(rng.choice([1, 1, 1, 1, 0.6, wider, wider]))
                     data[name] = self._per_position(name, domain, picks[: len(entries) + n - training.n], scale)
                 elif name in self.per_value:
                     size = domain.codes[-1] + 1 - (first_value(entries, training.domain) or 0)

@@ -45,7 +45,7 @@ def _with_resources(automata: Automata, sums: Sums, counts: Ints) -> RowGraphs:
     across, within = (sums.rows < 0).nonzero()[0], (sums.rows >= 0).nonzero()[0]
     within, numbers = within[sums.rows[within].argsort(kind="stable")], np.zeros(len(sums.rows), np.int64)
     numbers[across], numbers[within] = np.arange(len(across)), ranges(0 * counts, counts)[1]
-    labels, shares, most = automata.labels, automata.shares, max(counts.max(), 1)
+    labels, shares, most = automata.labels, automata.shares, max(int(counts.max()), 1)
     owners, is_own = np.arange(len(labels)).repeat(labels["last"] - labels["first"]), sums.rows[shares["sum"]] >= 0
     shares["sum"], uses = numbers[shares["sum"]], np.zeros((len(labels), most), np.int32)
     np.add.at(uses, (owners[is_own], shares["sum"][is_own]), shares["amount"][is_own])

@@ -1,5 +1,8 @@
 """The errors that softcfn raises on purpose."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class ModelError(ValueError):
     """A model, a rule or its data is not valid."""
@@ -29,3 +32,9 @@ class EngineError(RuntimeError):
 
 class NoSolutionError(ValueError):
     """Values were asked of a solve that found no assignment."""
+
+
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """A question that names the closest of the known names; empty if none is close."""
+    close = difflib.get_close_matches(str(name), list(known), 1)
+    return f"did you mean {close[0]!r}?" if close else ""

@@ -38,7 +38,7 @@ class Settings:
     # Called with a network and a proven lower bound on its first cost. The listener ignores networks that it does not
     # know, so settings can be handed to the search of a subproblem as they are.
     on_bound: Callable[[Network, float], None] | None = None
-    gap: float = 0.0  # at which the budget's signal ends the solve; only CBC, which reports nothing, has to be told
+    gap: float | None = None  # at which the budget's signal ends the solve; only CBC, which reports nothing, is told
 
     def __post_init__(self) -> None:
         for name, value, least in (
@@ -48,7 +48,7 @@ class Settings:
         ):
             if value is not None and not (isinstance(value, int | Integral) and value >= least):
                 raise ModelError(f"{name} must be a whole number, at least {least}, not {value!r}")
-        if not (isinstance(self.gap, float | Real) and 0 <= self.gap < 1):
+        if self.gap is not None and not (isinstance(self.gap, float | Real) and 0 <= self.gap < 1):
             raise ModelError(f"gap must be a fraction from 0 to below 1, such as 0.01 for 1%, not {self.gap!r}")
 
     def for_relaxation(self, relaxed: Network, network: Network) -> "Settings":

@@ -43,7 +43,7 @@ def solve(network: Network, settings: Settings, solver: str | None = None) -> Ou
             verbose=settings.verbose,
             on_solution=improved if settings.on_solution or budget.is_timed else None,
             on_bound=bounded if settings.on_bound else None,
-            cbc_gap=settings.gap,
+            cbc_gap=settings.gap or 0.0,
             stop=Signal(budget.is_stopped) if budget.is_stoppable else None,
         )
     except ilp.RangeError as error:

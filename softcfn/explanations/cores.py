@@ -1,7 +1,5 @@
 """Unsatisfiable cores from CP-SAT: each truth value gets a selector that requires it, and the selectors are assumed."""
 
-import copy
-
 import numpy as np
 
 from ilp import RangeError
@@ -53,7 +51,7 @@ class Cores:
 
         problem = Problem()
         with TAPE_LOCK:
-            tape = problem.tape = copy.deepcopy(self._problem.tape)  # the selectors must not stay in the user's model
+            tape = problem.tape = self._problem.tape.copy()  # the selectors must not stay in the user's model
         self._variable_count, selectors = tape.variable_count, tape.variables((len(places),), 0, 1)
         implied = negation(tape.binary(AND, selectors, negation(self._wires[places])))
         problem.rules = [requiring(problem, np.concatenate([implied, self._given]))]
@@ -67,9 +65,6 @@ class Cores:
             return False
         selected = self._variable_count + np.arange(len(places))
         has_column, literals = self._linear.binary_literals(selected)
-        self._loaded_count, self._is_assumed[places], self._literals[places[has_column]] = (
-            len(places),
-            has_column,
-            literals,
-        )
+        self._loaded_count = len(places)
+        self._is_assumed[places], self._literals[places[has_column]] = has_column, literals
         return bool((has_column == self._linear.used[selected]).all())

@@ -1,6 +1,5 @@
 """Why a model has no solution, and what to give up."""
 
-import difflib
 import math
 import threading
 from collections.abc import Iterator, Mapping
@@ -10,7 +9,7 @@ from numbers import Real
 import numpy as np
 
 from softcfn._support.budget import OutOfBudget
-from softcfn._support.errors import ModelError
+from softcfn._support.errors import ModelError, did_you_mean
 from softcfn._support.reports import Block, Report, counted, listing, number
 from softcfn.compiler.network import compile_network
 from softcfn.engines.base import Status
@@ -73,8 +72,7 @@ def conflict_blocks(conflict: list[HardElement], minimal: bool, context: str = "
 
 
 def unknown_rule(name: object, names: list[str], kind: str) -> ModelError:
-    close = difflib.get_close_matches(str(name), names, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"they are {listing(list(map(repr, names)), 20) or 'none'}"
+    hint = did_you_mean(name, names) or f"they are {listing(list(map(repr, names)), 20) or 'none'}"
     return ModelError(f"none of the {kind} rules is named {name!r}; {hint}")
 
 

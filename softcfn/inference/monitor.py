@@ -42,7 +42,7 @@ class Monitor:
         tell = None if report is None else lambda assignment: report(network, assignment)
         self._run = Incumbent(network, Settings(budget=settings.budget, on_solution=tell))
         on_bound = self._take_bound if self._follows_bounds and len(network.costs) == 1 else None
-        gap = 0.0 if network.has_huge_costs or network.circuit.predicates else settings.gap  # solved in rounds
+        gap = None if network.has_huge_costs or network.circuit.predicates else settings.gap  # solved in rounds
         return dataclasses.replace(settings, budget=self.budget, on_solution=self.offer, on_bound=on_bound, gap=gap)
 
     def offer(self, assignment: Ints) -> None:
@@ -65,13 +65,14 @@ class Monitor:
         return math.inf if best is None else sum(best.costs)
 
     def _has_reached_gap(self) -> bool:
-        cost = self._cost()
-        return cost < math.inf and relative_gap(cost, min(self._bound, cost)) <= self._settings.gap != 0
+        if not self._settings.gap or (cost := self._cost()) == math.inf:
+            return False
+        return relative_gap(cost, min(self._bound, cost)) <= self._settings.gap
 
     def _should_stop(self) -> bool:
         if self._settings.budget.elapsed() >= self._next_drawing:
             self._draw()
-        return self._settings.gap > 0 and self._has_reached_gap()
+        return self._has_reached_gap()
 
     def _draw(self) -> None:
         with self._lock:

@@ -30,7 +30,7 @@ def settings_for(problem: Problem, options: Mapping[str, Any]) -> Settings:
     for name in options:
         if name not in OPTIONS:
             raise TypeError(f"unknown option {name!r}; the options are {', '.join(OPTIONS)}")
-    rest = {name: value for name, value in options.items() if value is not None or name != "gap"}
+    rest = dict(options)
     budget, start = Budget(rest.pop("time_limit", None), rest.pop("stop", None)), rest.pop("start", None)
     return Settings(budget=budget, start=None if start is None else problem.encode(start), **rest)
 

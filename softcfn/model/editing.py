@@ -1,13 +1,12 @@
 """Copies of a model with rules softened or dropped, or with another objective."""
 
-import difflib
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from softcfn._support.errors import ModelError
+from softcfn._support.errors import ModelError, did_you_mean
 from softcfn.model.builder import Builder, checked_penalty, checked_priority
 from softcfn.model.problem import Rule, UnknownNameError
 
@@ -86,8 +85,7 @@ class Editor(Builder):
             if not isinstance(each, str):
                 raise TypeError(f"give the name of a rule, or a list of names, not {each!r}")
         if unknown := set(names).difference(known):
-            close = difflib.get_close_matches(min(unknown), known, 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the rules are {known[:20]}"
+            hint = did_you_mean(min(unknown), known) or f"the rules are {known[:20]}"
             raise UnknownNameError(f"no rule is named {min(unknown)!r}; {hint}")
         return set(names)
 

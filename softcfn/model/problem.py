@@ -1,13 +1,12 @@
 """What a model states, as plain data: variables, rules and a score."""
 
-import difflib
 import math
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from softcfn._support.errors import ModelError
+from softcfn._support.errors import ModelError, did_you_mean
 from softcfn.expressions import Expr, Labels
 from softcfn.expressions.data import subscript, whole_numbers
 from softcfn.gates.kinds import Flags, Floats
@@ -143,8 +142,7 @@ class Problem:
     def variable(self, name: str) -> Variable:
         """The record of the variable with that name. ``m[name]`` gives its array."""
         if name not in self.variables:
-            close = difflib.get_close_matches(str(name), list(self.variables), 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"the variables are {list(self.variables)[:20]}"
+            hint = did_you_mean(name, self.variables) or f"the variables are {list(self.variables)[:20]}"
             raise UnknownNameError(f"no variable is named {name!r}; {hint}")
         return self.variables[name]
 
